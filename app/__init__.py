@@ -1,0 +1,1 @@
+"""fieldcheck: checks citizen-science observations as they arrive."""

@@ -1,0 +1,1 @@
+"""Simulated programs, for the demo, the tests and the benchmarks."""

@@ -1,0 +1,115 @@
+"""What goes into a model of readings, and what every such model offers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from app.inference.common import Bools, Floats, Ints
+
+Characteristics = Sequence[Mapping[str, str]]  # one mapping an observer
+
+
+class Qualifier(IntEnum):
+    NONE = 0
+    TRACE = 1
+    AT_LEAST = 2
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a program measures. With no tolerance set, a model decides how close is right."""
+
+    unit: str
+    minimum: float
+    maximum: float
+    tolerance: float | None = None
+    relative_tolerance: float | None = None
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Which stored readings can be a reading's neighbours."""
+
+    kilometres: float
+    seconds: float
+    count: int  # the nearest this many, one an observer, are all that a model uses
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Columns of equal length. NaN is unknown."""
+
+    observer: Ints  # a row of `characteristics` or `profiles`; past their end for a mere neighbour
+    value: Floats
+    qualifier: Ints
+    event: Ints  # equal within an event; -1 for none
+    time: Floats  # seconds since 1970; unknown if it lay in the future
+    latitude: Floats
+    longitude: Floats
+    days: Floats  # above 1 where the reading may hold several days of a quantity that accumulates
+    prior_mean: Floats
+    prior_sd: Floats
+    verdict: Ints
+    true_value: Floats  # known for CORRECT and CORRECTED
+    selection: Floats  # the chance it had of being put before a reviewer; unknown for imported history
+
+    @classmethod
+    def of(cls, observer: ArrayLike, value: ArrayLike, **given: ArrayLike) -> Self:
+        """Readings from the columns given, with the rest unknown."""
+        size = np.size(value)
+        given |= {"observer": observer, "value": value}
+        whole = {"observer": 0, "qualifier": 0, "event": -1, "verdict": 0}
+        columns: dict[str, Any] = {}
+        for name in cls.__dataclass_fields__:
+            blank, kind = (whole[name], np.int64) if name in whole else (np.nan, np.float64)
+            columns[name] = np.asarray(given.pop(name), kind) if name in given else np.full(size, blank, kind)
+        return cls(**columns, **given)  # type: ignore[arg-type]
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+class Scores(Protocol):
+    error_probability: Floats
+    priority: Floats  # how much a review is worth, at least 0
+
+    def answers(self) -> list[dict[str, Any]]:
+        """A JSON-ready dict a reading: `error_probability`, `error_types`, `true_value`,
+        `expected_error`, `community` and `reasons`."""
+
+
+class ReadingModel(Protocol):
+    """A fitted model. It holds nothing of any one observer: that is in their profile."""
+
+    quantity: Quantity
+    reach: Reach | None
+    tolerance: tuple[float, float]  # absolute and relative, as set or as learned
+    typical_priorities: Floats  # 200 evenly spaced quantiles, which start the flag threshold
+
+    def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
+        """(observers, width): what is known of each observer, from their record, oldest first."""
+
+    def score(self, readings: Readings, profiles: Floats, count: int | None = None) -> Scores:
+        """Score the first `count` readings, with all the others as context.
+
+        A scored reading with a verdict is in its observer's profile. It is scored as if it had none.
+        """
+
+    def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
+        """The `true_value` of the one event that these readings are of."""
+
+    def describe(self) -> dict[str, Any]:
+        """`error_types`, `communities` (each with a `message`), `evidence` and more, ready for JSON."""
+
+    def describe_observers(self, profiles: Floats) -> list[dict[str, Any]]:
+        """For each: `community`, `error_types`, `habits` and `message`."""
+
+    def save(self) -> dict[str, Any]:
+        """Plain data with a `format` number, from which `methods.load` makes the same model."""
