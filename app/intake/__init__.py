@@ -1,0 +1,1 @@
+"""Files and form servers in."""
