@@ -22,9 +22,10 @@ MILLIMETRES = {
 }
 
 # Arabic decimal and thousands marks are never ambiguous, so they become a point and a space.
-_SIGNS = str.maketrans({"٫": ".", "٬": " ", "−": "-", "–": "-", "'": " ", "’": " "})
+_SIGNS = str.maketrans("٫٬．，−–－\u00a0\u2009\u202f", ". .,---   ")
+_SWISS_THOUSANDS = re.compile(r"(?<=\d)['’](?=\d{3})")
 _PLAIN = re.compile(r"-?\d{1,15}(\.\d+)?")
-_AMOUNT = re.compile(r"([-+]?[.,]?\d(?:[\d., ]*\d)?[.,]?(?:[eE][-+]?\d+)?) *([^\d_.,]\D*[23]?)?")
+_AMOUNT = re.compile(r"([-+]?[.,]?\d(?:[\d., ]*\d)?[.,]?(?:[eE][-+]?\d+)?) *([^\d_.,]\D*[23]?(?:/s)?)?")
 _SHAPES: dict[Mark, re.Pattern[str]] = {
     ".": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([, ]\d{3})+|\d\d?(,\d\d)+,\d{3})(\.\d*)?([eE].+)?"),
     ",": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([. ]\d{3})+)(,\d*)?([eE].+)?"),
@@ -56,7 +57,7 @@ def read_number(text: str, mark: Mark | None = None) -> float:
 def convert(number: float, given: str, unit: str) -> float:
     if not given:
         return number
-    source, target = (_plain(name).casefold().rstrip(".").lstrip("°") for name in (given, unit))
+    source, target = (unicodedata.normalize("NFKC", name).casefold().strip(" .°") for name in (given, unit))
     if source == target:
         return number
     if source not in MILLIMETRES or target not in MILLIMETRES:
@@ -127,7 +128,7 @@ def quoted(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).translate(_SIGNS).strip()
+    return _SWISS_THOUSANDS.sub(" ", text.translate(_SIGNS)).strip()
 
 
 def _amount(text: str, mark: Mark | None) -> tuple[float, str]:
