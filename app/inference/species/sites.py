@@ -1,0 +1,68 @@
+"""Which checklists are visits to one place in one season."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from app.inference.common import Floats, Ints
+from app.inference.species.data import Checklists
+
+SITE_KILOMETRES = 1.6
+SEASON_DAYS = 120
+OTHER_VISITS = 8
+EARTH_KILOMETRES = 6371.0
+
+
+def positions(latitude: Floats, longitude: Floats) -> Floats:
+    """(points, 3) in kilometres, so that straight distances hold at the poles and across the date line."""
+    north, east = np.radians(latitude), np.radians(longitude)
+    ring = np.cos(north)
+    return EARTH_KILOMETRES * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
+
+
+def group_sites(lists: Checklists, kilometres: float = SITE_KILOMETRES, days: float = SEASON_DAYS) -> Ints:
+    """A site for each list, numbered from 0. Named sites stay as they are.
+
+    The others are grouped within `kilometres` of a site's first place and `days` of its first visit, so a
+    row of places never chains into one site. A list with neither a site nor a place is a site of its own.
+    """
+    place = _places(lists, kilometres)
+    site = np.empty(len(lists), np.int64)
+    number, current, opened = -1, -1, np.nan
+    for row in np.lexsort((lists.time, place)).tolist():
+        if place[row] != current or (lists.site[row] < 0 and lists.time[row] - opened > days * 86400):
+            number, current, opened = number + 1, place[row], lists.time[row]
+        site[row] = number
+    return site
+
+
+def other_visits(lists: Checklists) -> Ints:
+    """(lists, up to OTHER_VISITS): the visits to the same place that are nearest in time, padded with -1."""
+    place, time = _places(lists, SITE_KILOMETRES), np.nan_to_num(lists.time)
+    order = np.lexsort((lists.key, time, place))
+    steps = np.r_[-OTHER_VISITS:0, 1 : OTHER_VISITS + 1]
+    position = np.argsort(order)[:, None] + steps
+    others = order[position.clip(0, max(len(lists) - 1, 0))]
+    apart = np.abs(time[others] - time[:, None])
+    near = (position >= 0) & (position < len(lists)) & (place[others] == place[:, None])
+    near &= (apart <= SEASON_DAYS * 86400) & (lists.key[others] != lists.key[:, None])
+    nearest = np.argsort(np.where(near, apart, np.inf), axis=1, kind="stable")
+    width = min(OTHER_VISITS, near.sum(axis=1).max(initial=0))
+    return np.take_along_axis(np.where(near, others, -1), nearest[:, :width], axis=1)
+
+
+def _places(lists: Checklists, kilometres: float) -> Ints:
+    """Equal for the lists of one named site, or of one cluster of coordinates."""
+    place = np.where(lists.site >= 0, len(lists) + lists.site, np.arange(len(lists)))
+    loose = np.flatnonzero((lists.site < 0) & ~np.isnan(lists.latitude + lists.longitude))
+    if len(loose) < 2:
+        return place
+    points, first, point, visits = np.unique(
+        positions(lists.latitude[loose], lists.longitude[loose]), True, True, True, axis=0
+    )
+    tree, leader = KDTree(points), np.full(len(points), -1)
+    for index in np.lexsort((first, -visits)).tolist():  # the most visited places lead
+        if leader[index] < 0:
+            near = np.array(tree.query_ball_point(points[index], kilometres))
+            leader[near[leader[near] < 0]] = index
+    place[loose] = loose[first[leader[point]]]
+    return place
