@@ -1,0 +1,67 @@
+"""What goes into the model of confusions, and what comes out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from app.inference.common import Bools, Floats, Ints
+
+Pair = tuple[int, int]  # (present, reported)
+
+
+@dataclass(frozen=True)
+class Surveys:
+    """Complete lists, one a visit. Covariates have no intercept column and may be on any scale."""
+
+    site: Ints  # (visits,) rows of `site_covariates`
+    reported: Bools  # (visits, species)
+    site_covariates: Floats  # (sites, p)
+    visit_covariates: Floats  # (visits, q)
+
+    @property
+    def n_sites(self) -> int:
+        return len(self.site_covariates)
+
+    @property
+    def n_species(self) -> int:
+        return self.reported.shape[1]
+
+    @cached_property
+    def visits(self) -> Ints:
+        """(sites,) how often each site was visited."""
+        return np.bincount(self.site, minlength=self.n_sites)
+
+    @cached_property
+    def reports(self) -> Floats:
+        """(sites, species) on how many visits each species was reported."""
+        return summing(self.site, self.n_sites) @ self.reported.astype(np.float64)
+
+    def of_visits(self, keep: Bools) -> "Surveys":
+        """These visits alone, without the sites that this leaves unvisited."""
+        sites, site = np.unique(self.site[keep], return_inverse=True)
+        return Surveys(site, self.reported[keep], self.site_covariates[sites], self.visit_covariates[keep])
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Where `present` lives, it is sometimes reported as `reported`."""
+
+    present: int
+    reported: int
+    strength: float  # the mean probability, on a visit, that it causes the report
+    probability: float  # that the pair is real
+    selected: bool
+
+
+def summing(site: Ints, n_sites: int) -> csr_array:
+    """The (sites, visits) matrix that adds up each site's visits."""
+    return csr_array((np.ones(len(site)), (site, np.arange(len(site)))), shape=(n_sites, len(site)))
+
+
+def standardized(columns: Floats, like: Floats | None = None) -> Floats:
+    """Columns centred and scaled as `like` must be for mean 0 and variance 1. A constant one becomes 0."""
+    like = columns if like is None else like
+    varies = np.ptp(like, axis=0) > 1e-9 * np.abs(like).max(axis=0)
+    return (columns - like.mean(axis=0)) / np.where(varies, like.std(axis=0), np.inf)

@@ -1,0 +1,112 @@
+"""Finds the most probable coefficients of a group of species."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment, minimize
+
+from app.inference.common import Floats
+from app.inference.species.confusion.beliefs import Inference
+from app.inference.species.confusion.likelihood import Evidence, Network
+from app.inference.species.confusion.terms import PRIORS, Coefficients, Kind, Term, basics, cause
+
+MAX_STEPS = 400
+ORDER_PENALTY = 2000.0  # on the square of how far a confusion's strength passes the species' own detection
+
+
+@dataclass(frozen=True)
+class Fit:
+    coefficients: Coefficients
+    score: float  # the log-likelihood plus the log of the prior's density, relative to its peak
+    strength: dict[Term, float]  # each cause's mean chance on a visit
+    narrowing: dict[Term, float]  # the log of how much the data narrow each term's prior: Occam's factor
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    """Species that are fitted together."""
+
+    evidence: dict[int, Evidence]
+    inference: Inference
+    tolerance: float  # in standard errors, roughly
+
+    def fit(self, terms: Iterable[Term], start: Coefficients, *, ordered: bool = True) -> Fit:
+        """The posterior mode. Terms that `start` lacks begin at their prior's mean.
+
+        If `ordered`, no species is taken for another more often than it is named rightly.
+        """
+        network = Network(self.evidence, terms, self.inference)
+        widths = {term: self.evidence[term.species].width(term) for term in network.terms}
+        ends = np.cumsum(list(widths.values()))
+        places = {term: slice(end - widths[term], end) for term, end in zip(widths, ends, strict=True)}
+        mean = np.concatenate([PRIORS[term.kind].mean(width) for term, width in widths.items()])
+        sd = np.concatenate([PRIORS[term.kind].sd(width) for term, width in widths.items()])
+        precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
+
+        def split(flat: Floats) -> Coefficients:
+            return {term: flat[place] for term, place in places.items()}
+
+        def narrowing(flat: Floats) -> Floats:
+            return np.sqrt(1 + sd**2 * np.concatenate(list(network.information(split(flat)).values())))
+
+        origin = np.concatenate([start.get(term, mean[place]) for term, place in places.items()])
+        unit = sd / narrowing(origin)  # the optimizer is much faster in steps of about one standard error
+
+        def loss(step: Floats) -> tuple[float, Floats]:
+            flat = origin + unit * step
+            value, gradient = network.gradient(split(flat))
+            if ordered:
+                value -= _disorder(network, gradient)
+            pull = precision * (flat - mean)
+            return pull @ (flat - mean) / 2 - value, unit * (pull - np.concatenate(list(gradient.values())))
+
+        options = {"maxiter": MAX_STEPS, "gtol": self.tolerance, "ftol": 1e-10, "maxcor": 20}
+        result = minimize(loss, np.zeros_like(origin), jac=True, method="L-BFGS-B", options=options)
+        best = origin + unit * result.x
+        narrowed = {term: float(part.sum()) for term, part in split(np.log(narrowing(best))).items()}
+        strength = {term: float(network.chance(term).mean()) for term in places if term.kind >= Kind.OWN}
+        return Fit(split(best), -float(result.fun), strength, narrowed, result.nit < MAX_STEPS)
+
+    def start(self, crosses: Iterable[Term]) -> Coefficients:
+        """A good place to start from. Each of two beginnings sometimes ends on a poor local peak."""
+        alone: Coefficients = {}
+        for species in self.evidence:
+            alone |= self.fit(basics([species]), {}).coefficients
+        terms = {*alone, *crosses}
+        fits = [self.fit(terms, start, ordered=False) for start in ({}, alone)]
+        return _renamed(max(fits, key=lambda fit: fit.score), list(self.evidence))
+
+
+def _disorder(network: Network, gradient: Coefficients) -> float:
+    """The penalty on confusions that are stronger than the species' own detection. Updates `gradient`."""
+    penalty = 0.0
+    for cross in (term for term in network.terms if term.kind is Kind.CROSS):
+        own = cause(cross.other, cross.other)
+        excess = (network.chance(cross).sum() - network.chance(own).sum()) / len(network.chance(own))
+        if excess > 0:
+            penalty += ORDER_PENALTY * excess**2 / 2
+            for term, sign in ((cross, 1), (own, -1)):
+                chance, design = network.chance(term), network.nodes[term.species].evidence.detection
+                slope = (chance * (1 - chance)) @ design / len(design)
+                gradient[term] -= sign * ORDER_PENALTY * excess * slope
+    return penalty
+
+
+def _renamed(fit: Fit, members: list[int]) -> Coefficients:
+    """Species that are taken for each other fit as well with their names swapped.
+
+    So each hidden species gets the name that it is most often reported under.
+    """
+    strengths = [[fit.strength.get(cause(present, name), 0.0) for name in members] for present in members]
+    _, best = linear_sum_assignment(strengths, maximize=True)
+    name = {species: members[index] for species, index in zip(members, best, strict=True)}
+    renamed = {}
+    for term, values in fit.coefficients.items():
+        if term.kind is Kind.OCCUPANCY:
+            term = Term(Kind.OCCUPANCY, name[term.species], name[term.species])
+        elif term.kind in (Kind.OWN, Kind.CROSS):
+            term = cause(name[term.other], term.species)
+        renamed[term] = values
+    return renamed

@@ -1,0 +1,119 @@
+"""The likelihood of a group of species, with its gradient."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from app.inference.common import Bools, Floats, Ints
+from app.inference.species.confusion.beliefs import Inference, states
+from app.inference.species.confusion.data import summing
+from app.inference.species.confusion.terms import Coefficients, Kind, Term
+
+
+class Evidence:
+    """One species' reports and design matrices, whose columns are laid out like `Coefficients`."""
+
+    def __init__(self, site: Ints, reported: Bools, occupancy: Floats, detection: Floats) -> None:
+        self.occupancy = occupancy  # (sites, p)
+        self.order = np.argsort(~reported, kind="stable")  # reports first, so that they are a slice
+        self.n_reports = int(reported.sum())
+        self.site = site[self.order]
+        self.detection = np.asfortranarray(detection[self.order])  # (visits, q)
+        self.sum_reports = summing(self.site[: self.n_reports], len(occupancy))
+        self.sum_silences = summing(self.site[self.n_reports :], len(occupancy))
+
+    def width(self, term: Term) -> int:
+        return (self.occupancy if term.kind <= Kind.LINK else self.detection).shape[1]
+
+
+class Node:
+    """One species' share of the likelihood: its occupancy and its reports, given the species in its scope."""
+
+    def __init__(self, evidence: Evidence, terms: Sequence[Term]) -> None:
+        self.evidence = evidence
+        self.terms = sorted(terms)
+        self.scope = tuple(sorted({term.other for term in terms}))
+        self.n_links = sum(term.kind is Kind.LINK for term in terms)
+        present = states(len(self.scope))
+        acts = np.column_stack(
+            [present[:, [self.scope.index(s) for s in term.needs]].prod(axis=1) for term in self.terms]
+        )
+        self.present = present[:, [self.scope.index(terms[0].species)]]  # (states, 1)
+        self.linked = acts[:, 1 : 1 + self.n_links]  # (states, links)
+        self.causes = self.terms[1 + self.n_links :]
+        self.acts = acts[:, 1 + self.n_links :]  # (states, causes)
+
+    def update(self, coefficients: Coefficients) -> None:
+        """Sets `prior` and `table` (states, sites), and `chance` and `hazard` (causes, visits)."""
+        data = self.evidence
+        shifts = np.array([coefficients[term][0] for term in self.terms[1 : 1 + self.n_links]])
+        logit = (data.occupancy @ coefficients[self.terms[0]]).clip(-30, 30)
+        shift = self.linked @ shifts
+        odds = np.outer(np.exp(shift), np.exp(logit))
+        self.occupancy = odds / (1 + odds)
+        self.prior = np.log(np.where(self.present, odds, 1) / (1 + odds))
+
+        odds = np.exp(
+            (np.array([coefficients[term] for term in self.causes]) @ data.detection.T).clip(-30, 30)
+        )
+        self.chance = odds / (1 + odds)
+        self.hazard = np.log1p(odds)  # minus the log of the chance that the cause gives no report
+        self.reporting = -np.expm1(self.hazard[:, : data.n_reports].T @ -self.acts.T)  # (reports, states)
+        silent = data.sum_silences @ self.hazard[:, data.n_reports :].T
+        self.table = self.prior + (data.sum_reports @ np.log(self.reporting)).T - self.acts @ silent.T
+
+    def gradient(self, belief: Floats) -> list[Floats]:
+        """Of the log-likelihood in each term's coefficients, given the (states, sites) posterior."""
+        data, n = self.evidence, self.evidence.n_reports
+        surprise = belief * (self.present - self.occupancy)
+        links = np.zeros((self.n_links, data.occupancy.shape[1]))
+        links[:, 0] = surprise.sum(axis=1) @ self.linked
+        by_hazard = -(self.acts.T @ belief).take(data.site, axis=1)
+        by_hazard[:, :n] += ((belief.T[data.site[:n]] / self.reporting) @ self.acts).T
+        return [surprise.sum(axis=0) @ data.occupancy, *links, *((by_hazard * self.chance) @ data.detection)]
+
+    def information(self, belief: Floats) -> list[Floats]:
+        """Roughly the curvature in each coefficient: half of what it would be if nothing were hidden."""
+        data = self.evidence
+        spread = belief * self.occupancy * (1 - self.occupancy)
+        links = np.outer(spread.sum(axis=1) @ self.linked, np.ones(data.occupancy.shape[1]))
+        odds_against = (belief.T[data.site] / np.expm1(self.hazard.T @ self.acts.T)) @ self.acts
+        causes = (odds_against.T * self.chance**2) @ data.detection**2
+        return [part / 2 for part in (spread.sum(axis=0) @ data.occupancy**2, *links, *causes)]
+
+
+class Network:
+    """A group of species, joined by terms."""
+
+    def __init__(self, evidence: dict[int, Evidence], terms: Iterable[Term], inference: Inference) -> None:
+        by_species: dict[int, list[Term]] = {}
+        for term in sorted(terms):
+            by_species.setdefault(term.species, []).append(term)
+        self.nodes = {species: Node(evidence[species], own) for species, own in by_species.items()}
+        self.terms = [term for node in self.nodes.values() for term in node.terms]
+        self._solver = inference.solver(len(self.nodes))
+
+    def infer(self, coefficients: Coefficients, *, use_reports: bool = True) -> tuple[float, list[Floats]]:
+        """The log-likelihood, and each node's (states, sites) posterior."""
+        nodes = self.nodes.values()
+        for node in nodes:
+            node.update(coefficients)
+        tables = [node.table if use_reports else node.prior for node in nodes]
+        log_likelihood, beliefs = self._solver([node.scope for node in nodes], tables)
+        return float(log_likelihood.sum()), beliefs
+
+    def gradient(self, coefficients: Coefficients) -> tuple[float, Coefficients]:
+        """The log-likelihood and its gradient."""
+        value, beliefs = self.infer(coefficients)
+        parts = (node.gradient(belief) for node, belief in zip(self.nodes.values(), beliefs, strict=True))
+        return value, dict(zip(self.terms, (row for part in parts for row in part), strict=True))
+
+    def information(self, coefficients: Coefficients) -> Coefficients:
+        _, beliefs = self.infer(coefficients)
+        parts = (node.information(belief) for node, belief in zip(self.nodes.values(), beliefs, strict=True))
+        return dict(zip(self.terms, (row for part in parts for row in part), strict=True))
+
+    def chance(self, cause: Term) -> Floats:
+        """(visits,) that the cause gives a report where it acts, under the last coefficients."""
+        node = self.nodes[cause.species]
+        return node.chance[node.causes.index(cause)]
