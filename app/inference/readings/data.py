@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from app.inference.common import Bools, Floats, Ints
+from app.inference.readings.posterior import Posterior
 
 Characteristics = Sequence[Mapping[str, str]]  # one mapping an observer
 
@@ -79,6 +80,7 @@ class Readings:
 class Scores(Protocol):
     error_probability: Floats
     priority: Floats  # how much a review is worth, at least 0
+    posterior: Posterior
 
     def answers(self) -> list[dict[str, Any]]:
         """A JSON-ready dict a reading: `error_probability`, `error_types`, `true_value`,
@@ -104,6 +106,9 @@ class ReadingModel(Protocol):
 
     def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
         """The `true_value` of the one event that these readings are of."""
+
+    def classify(self, readings: Readings) -> list[str]:
+        """The likeliest error type of each reading, given its true value, which all must have."""
 
     def describe(self) -> dict[str, Any]:
         """`error_types`, `communities` (each with a `message`), `evidence` and more, ready for JSON."""

@@ -1,0 +1,197 @@
+"""From what a reading says alone to what is believed, given all else that is known.
+
+Other readings of the event, neighbours and an outside estimate work alike. Each is a likelihood of
+the true value, Gaussian bumps plus a flat part for being wrong, that multiplies the reading's mixture.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from app.inference.common import Floats, Ints, Verdict
+from app.inference.readings import neighbours
+from app.inference.readings.data import Qualifier, Reach, Readings
+from app.inference.readings.events import LIMIT, event_factors
+from app.inference.readings.lines import is_right
+from app.inference.readings.mixture import NEVER, Mixture, Scale, log_sum
+from app.inference.readings.posterior import Posterior
+from app.inference.readings.reasons import Notes
+
+NEAR = Reach(kilometres=15.0, seconds=6 * 3600.0, count=8)
+_LADDER = 0.6 ** np.arange(9)  # bumps that tile the way from an overflow to the range's top
+_FALSE_OVERFLOW = 0.02
+_LOST = -25.0  # the log mass of a mistake that no error type explains
+_VERBS = (
+    ("do not speak against it", "point to a lower value", "point to a higher value"),
+    ("does not speak against it", "points to a lower value", "points to a higher value"),
+)
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How far outside information is believed. The defaults are cautious, for want of data."""
+
+    reach: Reach | None = NEAR
+    strength: tuple[float, ...] = neighbours.CAUTIOUS
+    outside_stretch: float = 1.0  # by how much an outside estimate understates its sd
+    outside_doubt: float = 0.05  # how often it is unrelated to the true value
+
+    def save(self) -> dict[str, Any]:
+        return asdict(self) | {"strength": list(self.strength)}
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Trust":
+        reach = saved["reach"] and Reach(**saved["reach"])
+        return cls(**saved | {"reach": reach, "strength": tuple(saved["strength"])})
+
+
+@dataclass(frozen=True)
+class Context:
+    scale: Scale
+    prior: Mixture  # of the true value; one row
+    unknown: int  # the index of the error type `unknown`
+    tolerance: tuple[float, float]
+    trust: Trust
+
+    def posterior(
+        self, readings: Readings, alone: Mixture, likelihood: Callable[[Ints], Mixture]
+    ) -> tuple[Posterior, Callable[[], Notes]]:
+        """The posterior of the first `len(alone)` readings, and a way to say what moved it.
+
+        `alone` is each one's posterior from its own value and observer, the prior included.
+        `likelihood` gives any rows' mixtures without the prior. It is asked only about rows in events.
+        """
+        count, scale = len(alone), self.scale
+        mixture = self._qualified(alone, readings, slice(count), self.prior)
+        sources = self._sources(readings, count)
+        if readings.event[:count].max(initial=-1) >= 0:
+            mates = event_factors(readings, count, lambda rows: self._said(readings, rows, likelihood), scale)
+            if mates:
+                sources.append((mates[0], mates[1], "The other readings of this event"))
+        if not sources:
+            return Posterior.of(mixture, scale), list
+        for rows, factor, _ in sources:
+            product = mixture[rows].fused(factor, scale, 4 * LIMIT, depth=25)
+            mixture = product if len(rows) == count else mixture.replacing(rows, product)
+        posterior = Posterior.of(self._judged(mixture, readings, count), scale)
+        return posterior, lambda: [line for source in sources for line in self._notes(readings, *source)]
+
+    def event(self, readings: Readings, likelihood: Callable[[Ints], Mixture]) -> dict[str, Any]:
+        """The `true_value` of the event that these readings are of. Its components have no error type."""
+        scale, everyone = self.scale, np.arange(len(readings))
+        # The event as seen by one more observer, who says nothing.
+        joined = readings[np.r_[0, everyone]]
+        joined = replace(joined, event=np.zeros(len(joined), np.int64), observer=np.r_[-1, readings.observer])
+        joined.verdict[0], joined.true_value[0] = Verdict.REJECTED, np.nan
+        mates = event_factors(
+            joined, 1, lambda rows: self._said(readings, np.maximum(rows - 1, 0), likelihood), scale
+        )
+        assert mates
+        mixture = self.prior.fused(mates[1], scale, 4 * LIMIT)
+        if outside := self._outside(joined, 1):
+            mixture = mixture.fused(outside[1], scale, 4 * LIMIT)
+        return Posterior.of(mixture, scale).true_values([None])[0]
+
+    def _said(self, readings: Readings, rows: Ints, likelihood: Callable[[Ints], Mixture]) -> Mixture:
+        return self._qualified(
+            likelihood(rows), readings, rows, Mixture.flat(self.scale, -math.log(self.scale.span))
+        )
+
+    def _qualified(self, mixture: Mixture, readings: Readings, rows: Ints | slice, prior: Mixture) -> Mixture:
+        """Mend the rows that overflowed or lie outside the range."""
+        scale, value = self.scale, readings.value[rows]
+        outside = scale.outside(value)
+        overflowed = readings.qualifier[rows] == Qualifier.AT_LEAST
+        if not (outside | overflowed).any():
+            return mixture
+        anything = replace(prior, kind=np.full_like(prior.kind, self.unknown))
+        if overflowed.any():
+            place = np.clip(scale.forward(value[overflowed]), scale.low, scale.high)[:, None]
+            step = (scale.high - place) * _LADDER
+            above = Mixture.of(np.log(step + scale.speck), place + step, (step / 3.5) ** 2).times(
+                prior, scale
+            )
+            mixture = mixture.replacing(overflowed, _blend(above, anything, math.log(_FALSE_OVERFLOW), scale))
+        if outside.any():
+            wrong = mixture[outside]
+            wrong.log_weight[wrong.kind == 0] = NEVER
+            mixture = mixture.replacing(outside, _blend(wrong, anything, _LOST, scale))
+        return mixture
+
+    def _sources(self, readings: Readings, count: int) -> list[tuple[Ints, Mixture, str]]:
+        """The rows that neighbours and an outside estimate bear on, with their likelihoods."""
+        sources = []
+        trust = self.trust
+        if trust.reach and (nearby := neighbours.find(readings, np.arange(count), trust.reach, self.scale)):
+            factor = neighbours.factor(nearby, np.array(trust.strength), self.scale)
+            sources.append((nearby.rows, factor, "Nearby readings at about the same time"))
+        if outside := self._outside(readings, count):
+            sources.append((*outside, "The outside estimate"))
+        return sources
+
+    def _outside(self, readings: Readings, count: int) -> tuple[Ints, Mixture] | None:
+        """A row's own outside estimate, or else its event's sharpest. One source never counts twice."""
+        given = np.isfinite(readings.prior_mean + readings.prior_sd).nonzero()[0]
+        if not len(given):
+            return None
+        source = np.full(len(readings), -1)
+        shared = given[readings.event[given] >= 0]
+        if len(shared):
+            shared = shared[
+                np.lexsort([x[shared] for x in (readings.prior_mean, readings.prior_sd, readings.event)])
+            ]
+            first = shared[np.searchsorted(readings.event[shared], readings.event).clip(max=len(shared) - 1)]
+            source = np.where(readings.event[first] == readings.event, first, -1)
+        source[given] = given
+        rows = (source[:count] >= 0).nonzero()[0]
+        if not len(rows):
+            return None
+        mean, sd = readings.prior_mean[source[rows]], readings.prior_sd[source[rows]]
+        return rows, outside_factor(mean, sd, self.trust, self.scale)
+
+    def _judged(self, mixture: Mixture, readings: Readings, count: int) -> Mixture:
+        """Where context pins the true value to a point, the tolerance alone says if the reading is right."""
+        value = readings.value[:count, None]
+        pinned = (mixture.variance == 0) & (readings.qualifier[:count, None] != Qualifier.AT_LEAST)
+        place = np.minimum(np.maximum(mixture.mean, self.scale.low), self.scale.high)
+        right = is_right(value, self.scale.back(place), self.tolerance) & ~self.scale.outside(value)
+        judged = np.where(right, 0, np.where(mixture.kind == 0, self.unknown, mixture.kind))
+        return replace(mixture, kind=np.where(pinned, judged, mixture.kind))
+
+    def _notes(self, readings: Readings, rows: Ints, factor: Mixture, source: str) -> Notes:
+        """Whether a source backs each reading. Its values stay unsaid: they are other people's."""
+        scale = self.scale
+        place = np.minimum(np.maximum(scale.forward(readings.value[rows]), scale.low), scale.high)[:, None]
+        centres = np.minimum(np.maximum(factor.mean, scale.low), scale.high)
+        variance = factor.variance + max(scale.grain / 2, 1e-4 * scale.span) ** 2
+        height = factor.log_weight - 0.5 * np.log(variance)
+        peak = height - 0.5 * (centres - factor.mean) ** 2 / variance
+        fits = (height - 0.5 * (place - factor.mean) ** 2 / variance).max(1) > peak.max(1) - 1.5
+        higher = centres[np.arange(len(rows)), peak.argmax(1)] > place[:, 0]
+        texts = [f"{source} {verb}." for verb in _VERBS[source.endswith("estimate")]]
+        return [
+            (row, texts[i])
+            for row, i in zip(rows.tolist(), np.where(fits, 0, 1 + higher).tolist(), strict=True)
+        ]
+
+
+def outside_factor(mean: Floats, sd: Floats, trust: Trust, scale: Scale) -> Mixture:
+    """An outside estimate as a noisy measurement of the true value."""
+    sd = np.minimum(sd, 1e3 * (scale.maximum - scale.minimum)) * trust.outside_stretch
+    place = scale.forward(mean)
+    if scale.log:
+        sd = np.log1p(sd / np.exp(np.maximum(place, 0)))
+    sd = np.maximum(sd, 1e-6 * scale.span)
+    bump = Mixture.of(math.log1p(-trust.outside_doubt), place[:, None], sd[:, None] ** 2)
+    # A vague estimate is no likelier than a sharp one to be unrelated.
+    return bump.plus(Mixture.flat(scale, np.log(trust.outside_doubt / (scale.span + 2.5 * sd[:, None]))))
+
+
+def _blend(main: Mixture, other: Mixture, log_share: float, scale: Scale) -> Mixture:
+    """`main` scaled to a mass of 1, if it has any, with a share of `other`."""
+    mass = log_sum(main.log_mass(scale))[:, None]
+    main = replace(main, log_weight=np.where(mass > NEVER / 2, main.log_weight - mass, NEVER))
+    return main.plus(replace(other, log_weight=other.log_weight - log_sum(other.log_mass(scale)) + log_share))
