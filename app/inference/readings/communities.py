@@ -13,6 +13,7 @@ from app.inference.readings.lines import Lines
 from app.inference.readings.mixture import shares
 
 THANKS = "Thank you: your readings are reliably right."
+TOO_EARLY = "Thank you for your readings. Too few have been checked yet to say more."
 
 
 @dataclass(frozen=True)

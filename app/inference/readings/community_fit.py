@@ -135,7 +135,7 @@ def fit_communities(
 ) -> tuple[Communities, list[dict[str, float]]]:
     """The communities with the most evidence, and the evidence for each number of them."""
     seen = np.flatnonzero(counts.sum(1) > 0)
-    counts, levels = counts[seen], Levels([characteristics[observer] for observer in seen])
+    counts, levels = counts[seen], Levels([characteristics[observer] for observer in seen.tolist()])
     found = search(counts, levels, random)
     best = max(found, key=lambda grouping: grouping.evidence)
     curve = [{"count": size, "evidence": grouping.evidence} for size, grouping in enumerate(found, 1)]

@@ -45,7 +45,7 @@ class Trust:
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Trust":
         reach = saved["reach"] and Reach(**saved["reach"])
-        return cls(**saved | {"reach": reach, "strength": tuple(saved["strength"])})
+        return cls(reach, tuple(saved["strength"]), saved["outside_stretch"], saved["outside_doubt"])
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ class Context:
     tolerance: tuple[float, float]
     trust: Trust
 
-    def posterior(
+    def mixture(
         self, readings: Readings, alone: Mixture, likelihood: Callable[[Ints], Mixture]
-    ) -> tuple[Posterior, Callable[[], Notes]]:
-        """The posterior of the first `len(alone)` readings, and a way to say what moved it.
+    ) -> tuple[Mixture, Callable[[], Notes]]:
+        """The unpruned posterior of the first `len(alone)` readings, and a way to say what moved it.
 
         `alone` is each one's posterior from its own value and observer, the prior included.
         `likelihood` gives any rows' mixtures without the prior. It is asked only about rows in events.
@@ -72,12 +72,12 @@ class Context:
             if mates:
                 sources.append((mates[0], mates[1], "The other readings of this event"))
         if not sources:
-            return Posterior.of(mixture, scale), list
+            return mixture, list
         for rows, factor, _ in sources:
             product = mixture[rows].fused(factor, scale, 4 * LIMIT, depth=25)
             mixture = product if len(rows) == count else mixture.replacing(rows, product)
-        posterior = Posterior.of(self._judged(mixture, readings, count), scale)
-        return posterior, lambda: [line for source in sources for line in self._notes(readings, *source)]
+        mixture = self._judged(mixture, readings, count)
+        return mixture, lambda: [line for source in sources for line in self._notes(readings, *source)]
 
     def event(self, readings: Readings, likelihood: Callable[[Ints], Mixture]) -> dict[str, Any]:
         """The `true_value` of the event that these readings are of. Its components have no error type."""

@@ -91,9 +91,12 @@ class ReadingModel(Protocol):
     """A fitted model. It holds nothing of any one observer: that is in their profile."""
 
     quantity: Quantity
-    reach: Reach | None
     tolerance: tuple[float, float]  # absolute and relative, as set or as learned
     typical_priorities: Floats  # 200 evenly spaced quantiles, which start the flag threshold
+
+    @property
+    def reach(self) -> Reach | None:
+        """None if the model has no use for neighbours."""
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         """(observers, width): what is known of each observer, from their record, oldest first."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from app.inference.common import Bools, Floats
-from app.inference.readings.data import Quantity
+from app.inference.readings.data import Qualifier, Quantity, Readings
 from app.inference.readings.mixture import Mixture
 
 
@@ -70,6 +70,12 @@ def is_right(value: Floats, truth: Floats, tolerance: tuple[float, float]) -> Bo
     """Within the absolute tolerance or the relative one, give or take floating point."""
     size = np.abs(truth)
     return np.abs(value - truth) <= np.maximum(tolerance[0], tolerance[1] * size) + 1e-9 * size + 1e-12
+
+
+def was_right(judged: Readings, tolerance: tuple[float, float]) -> Bools:
+    """By their true values. An overflow is right if the true value was at least as much."""
+    overflowed = (judged.qualifier == Qualifier.AT_LEAST) & (judged.true_value >= judged.value)
+    return is_right(judged.value, judged.true_value, tolerance) | overflowed
 
 
 def choose_tolerance(quantity: Quantity, value: Floats, truth: Floats) -> tuple[float, float]:

@@ -68,7 +68,8 @@ class Posterior:
     def type_probabilities(self, types: int) -> Floats:
         """(rows, types)"""
         cell = self.kind + np.arange(0, len(self) * types, types)[:, None]
-        return np.bincount(cell.ravel(), self.weight.ravel(), len(self) * types).reshape(-1, types).round(9)
+        totals = np.bincount(cell.ravel(), self.weight.ravel(), len(self) * types)
+        return np.asarray(totals, float).reshape(-1, types).round(9)
 
     def centres(self) -> Floats:
         """(rows, components): where each component peaks, as a value."""

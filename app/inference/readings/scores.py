@@ -57,3 +57,8 @@ class MixtureScores:
                 strict=True,
             )
         ]
+
+
+def typical(priority: Floats) -> Floats:
+    """A model's `typical_priorities`."""
+    return np.quantile(priority, np.linspace(0, 1, 200)).round(9)

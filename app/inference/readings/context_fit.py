@@ -1,0 +1,102 @@
+"""Learns how far to believe neighbours and outside estimates."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from scipy.optimize import minimize
+
+from app.inference.common import Floats, Ints, Verdict
+from app.inference.readings import neighbours
+from app.inference.readings.context import NEAR, Trust, outside_factor
+from app.inference.readings.data import Qualifier, Reach, Readings
+from app.inference.readings.mixture import Mixture, Scale, log_sum
+
+_FEWEST = 100  # rows with neighbours, below which the defaults stand
+_SAMPLE = 2500
+_LATEST = 40_000  # rows searched for neighbours
+_KILOMETRES = (2.0, 5.0, 15.0, 40.0, 100.0, 300.0)
+_HOURS = (1.0, 6.0, 18.0, 72.0, 336.0)
+
+
+def fit_trust(readings: Readings, scale: Scale, prior: Mixture, random: np.random.Generator) -> Trust:
+    """The trust under which context best predicts true values, starting from `prior`.
+
+    Where no true value is known the reading stands in. A sample of all rows is free of the reviewers'
+    selection, and its mistakes only make the trust more cautious.
+    """
+    truth = np.where(np.isnan(readings.true_value), readings.value, readings.true_value)
+    usable = ~scale.outside(truth) & (readings.verdict != Verdict.REJECTED) & ~(readings.days > 1)
+    usable &= readings.qualifier != Qualifier.AT_LEAST
+    place = scale.forward(truth)
+
+    trust = Trust()
+    rows = random.permutation(np.flatnonzero(usable & np.isfinite(readings.prior_mean + readings.prior_sd)))
+    if len(rows) >= 30:
+        trust = _fit_outside(readings[rows[:_SAMPLE]], place[rows[:_SAMPLE]], prior, scale)
+
+    placed = np.flatnonzero(np.isfinite(readings.latitude + readings.longitude + readings.time))
+    placed = placed[np.argsort(readings.time[placed], kind="stable")[-_LATEST:]]
+    rows = random.permutation(np.flatnonzero(usable[placed]))[:_SAMPLE]
+    if len(rows) < _FEWEST:
+        return trust
+    # Most neighbours are unverified when a reading is scored, so they are here too.
+    pool = replace(readings[placed], true_value=np.full(len(placed), np.nan), verdict=np.zeros_like(placed))
+    return _fit_neighbours(trust, pool, rows, place[placed], prior, scale)
+
+
+def _gain(factor: Mixture, place: Floats, prior: Mixture, scale: Scale) -> float:
+    """The log of how much likelier the factor makes these true values than the prior alone does."""
+    at_truth = factor.log_weight - 0.5 * (
+        (place[:, None] - factor.mean) ** 2 / factor.variance + np.log(2 * np.pi * factor.variance)
+    )
+    expected = log_sum(factor.times(prior, scale).log_mass(scale)) - log_sum(prior.log_mass(scale))
+    return float((log_sum(at_truth) - expected).sum())
+
+
+def _fit_outside(readings: Readings, place: Floats, prior: Mixture, scale: Scale) -> Trust:
+    def merit(trust: Trust) -> float:
+        factor = outside_factor(readings.prior_mean, readings.prior_sd, trust, scale)
+        return _gain(factor, place, prior, scale) - 2 * np.log(trust.outside_stretch) ** 2
+
+    choices = product((0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0), (0.02, 0.05, 0.15, 0.4, 0.9))
+    return max((Trust(outside_stretch=stretch, outside_doubt=doubt) for stretch, doubt in choices), key=merit)
+
+
+def _fit_neighbours(
+    trust: Trust, pool: Readings, rows: Ints, place: Floats, prior: Mixture, scale: Scale
+) -> Trust:
+    reach = _choose_reach(pool, rows, place, scale)
+    nearby = neighbours.find(pool, rows, reach, scale)
+    if nearby is None or len(nearby.rows) < _FEWEST:
+        return trust
+    truth, cautious = place[nearby.rows], np.array(neighbours.CAUTIOUS)
+    prior = prior.reduced(scale, 6)
+
+    def loss(strength: Floats) -> float:
+        gain = _gain(neighbours.factor(nearby, strength, scale), truth, prior, scale)
+        return (((strength - cautious) ** 2).sum() / 2 - gain) / len(truth)
+
+    bounds = [(start - 5, start + 5) for start in cautious]
+    best = minimize(loss, cautious, method="L-BFGS-B", bounds=bounds, options={"maxfun": 800, "ftol": 1e-4})
+    return replace(trust, reach=reach, strength=tuple(best.x.round(4).tolist()))
+
+
+def _choose_reach(pool: Readings, rows: Ints, place: Floats, scale: Scale) -> Reach:
+    """The reach whose neighbours best tell how a true value ranks among all: distance and time in turn."""
+    ordered = np.sort(place[rows])
+
+    def rank(values: Floats) -> Floats:
+        return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+
+    def miss(reach: Reach) -> float:
+        guess = np.full(len(pool), len(rows) / 2)
+        if nearby := neighbours.find(pool, rows, reach, scale):
+            guess[nearby.rows] = rank(nearby.bands[:, 0])
+        return float(((guess[rows] - rank(place[rows])) ** 2).mean())
+
+    reach = NEAR
+    for _ in range(2):  # the present reach comes first, so it wins a tie
+        reach = min([reach, *(replace(reach, kilometres=far) for far in _KILOMETRES)], key=miss)
+        reach = min([reach, *(replace(reach, seconds=3600 * hours) for hours in _HOURS)], key=miss)
+    return reach

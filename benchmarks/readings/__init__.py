@@ -1,0 +1,1 @@
+"""How well the methods for readings find errors and true values, beside their peers."""
