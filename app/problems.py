@@ -1,9 +1,11 @@
 """Refusals. HTTP shows one as a problem document, a page as a message, a command as a line."""
 
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class Refusal(Exception):
@@ -58,6 +60,13 @@ class Unavailable(Refusal):
     """A passing fault: the same call will work later."""
 
     status = 503
+
+
+def validated(schema: type[Schema], /, **fields: Any) -> Schema:
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise Refusal.of(error) from None
 
 
 def _field_error(item: Any) -> dict[str, str]:

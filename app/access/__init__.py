@@ -1,0 +1,1 @@
+"""Keys, roles and the record of admins' actions."""

@@ -1,0 +1,1 @@
+"""Observers, their characteristics and their profiles."""

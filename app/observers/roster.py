@@ -1,0 +1,60 @@
+"""The observers of one batch of submissions: found, created on first sight, and described."""
+
+from collections.abc import Collection, Mapping
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app import limits
+from app.database import Row, among, fetch_among, update_many
+from app.observations.tables import observations
+from app.observers.tables import observers
+from app.problems import Refusal
+from app.programs.service import Program
+
+_LATEST = sa.select(sa.func.max(observations.c.observed_at)).where(
+    observations.c.observer_key == observers.c.key, observations.c.observed_at <= sa.bindparam("now")
+)
+_FIND = sa.select(observers, _LATEST.scalar_subquery().label("latest_at")).where(
+    observers.c.program_id == sa.bindparam("program_id"), among(observers.c.id)
+)
+_INSERT = observers.insert().returning(observers.c.id, observers.c.key)
+
+
+class Roster:
+    def __init__(self, connection: Connection, program: Program, ids: Collection[str], now: float) -> None:
+        self._connection, self._program = connection, program
+        found = fetch_among(connection, _FIND, ids, program_id=program.id, now=now)
+        self.observers = {observer["id"]: observer for observer in found}
+        self._new: list[Row] = []
+        self._described: dict[str, Row] = {}
+
+    def meet(self, id: str, characteristics: Mapping[str, str | None] | None, replace: bool = False) -> Row:
+        """The observer's row. Until `save`, a newcomer's key is negative."""
+        observer = self.observers.get(id)
+        if observer is None:
+            observer = {"key": -1 - len(self._new), "id": id, "characteristics": {}, "latest_at": None}
+            observer |= {"new": True, "stale": True, "profile_version": None}
+            self.observers[id] = observer
+            self._new.append(observer)
+        if characteristics or replace:
+            known = {} if replace else observer["characteristics"]
+            merged = known | {name: level for name, level in (characteristics or {}).items() if level}
+            if len(merged) > limits.CHARACTERISTICS:
+                cause = f"characteristics: an observer may have at most {limits.CHARACTERISTICS}"
+                raise Refusal(cause, field="characteristics")
+            if merged != observer["characteristics"]:
+                observer |= {"characteristics": merged, "stale": True}
+                self._described[id] = observer
+        return observer
+
+    def save(self) -> None:
+        changed = [observer for observer in self._described.values() if "new" not in observer]
+        update_many(self._connection, observers, changed, ["characteristics", "stale"])
+        if self._new:
+            rows = [
+                {"program_id": self._program.id, "id": new["id"], "characteristics": new["characteristics"]}
+                for new in self._new
+            ]
+            for id, key in self._connection.execute(_INSERT, rows):
+                self.observers[id]["key"] = key
