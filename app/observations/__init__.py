@@ -1,0 +1,1 @@
+"""Stored observations of every kind, their scores and their flags."""

@@ -1,0 +1,47 @@
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app.fields import Id, Output, Time
+from app.reviews.schemas import ReviewOut, Verdict
+
+
+class Filters(BaseModel):
+    flagged: bool | None = None
+    reviewed: bool | None = None
+    observer: Id | None = None
+    event: Id | None = None
+    species: Id | None = None
+    since: Time | None = Field(None, description="Observed at or after; where that is unknown, received.")
+    until: Time | None = Field(None, description="Observed before.")
+    error_type: Id | None = Field(None, description="The likeliest way in which it is wrong.")
+    verdict: Verdict | None = None
+    audit: bool | None = None
+
+
+class Score(Output):
+    id: str
+    model_version: int
+    needs_verification: bool
+    error_probability: float
+    reasons: list[str]
+
+
+class ObservationOut(Output):
+    """Also the other submitted fields."""
+
+    id: str
+    observer: str
+    observed_at: str | None
+    received_at: str
+    flagged: bool
+    audit: bool
+    withdrawn: bool
+    score: Score
+    first_score: Score
+    review: ReviewOut | None
+
+
+class HistoryOut(Output):
+    reviews: list[ReviewOut]
+    revisions: list[dict[str, Any]]

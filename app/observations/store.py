@@ -1,0 +1,125 @@
+"""Writing observations and their scores. Callers hold the program's lock."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from app.changes import service as changes
+from app.database import Row, among, fetch_among, insert_many, to_json, update_many
+from app.kinds import Scores, kind_of
+from app.observations import flags
+from app.observations.tables import KEY_BITS, observations, scores
+from app.problems import Refusal
+from app.programs import service as programs
+from app.programs.service import Program
+
+SUBMITTED = (
+    *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
+    *("event", "prior_mean", "prior_sd", "species"),
+)
+
+_BLANK: Row = {str(column.name): None for column in observations.columns}
+_BLANK |= {"withdrawn": False, "reopened": False}
+_BY_KEY = observations.select().where(among(observations.c.key))
+
+
+@dataclass(frozen=True)
+class History:
+    """Says that rows come from a file: they leave the threshold alone and announce nothing."""
+
+    import_id: int | None = None
+    queue: bool = False
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What became of one submission. A dry run says what would have."""
+
+    status: Literal["stored", "duplicate", "refused"]
+    answer: str = ""  # JSON
+    row: Row = field(default_factory=dict)
+    refusal: Refusal | None = None
+
+
+def new_id(now: float) -> str:
+    """Starts with the time, so that the index of ids grows at one end."""
+    return f"{int(now * 1000):012x}{secrets.token_hex(8)}"
+
+
+def new_row(program: Program, id: str, history: History | None, now: float) -> Row:
+    """Every column, for the kind to fill in `observer_key` and what was submitted."""
+    row = _BLANK.copy()
+    row["program_id"], row["id"], row["received_at"] = program.id, id, now
+    row["history"] = history is not None and not history.queue
+    row["import_id"] = history and history.import_id
+    return row
+
+
+def add(
+    connection: Connection,
+    program: Program,
+    rows: Sequence[Row],
+    scored: Scores,
+    history: History | None,
+    dry_run: bool = False,
+) -> list[str]:
+    """Flag and store new observations. Gives their answers as JSON."""
+    answers, recent = flags.apply(program, rows, scored, arriving=True)
+    texts = [to_json(answer) for answer in answers]
+    if dry_run:
+        return texts
+    numbers = programs.advance(connection, program, len(rows), recent=program.recent if history else recent)
+    for row, number in zip(rows, numbers, strict=True):
+        row["key"] = program.id << KEY_BITS | number
+        row["touched"] = number if _is_context(row) else None
+    insert_many(connection, observations, rows)
+    first = [
+        {"key": row["key"], "first": text, "latest": None} for row, text in zip(rows, texts, strict=True)
+    ]
+    insert_many(connection, scores, first)
+    if not history:
+        flagged = [row for row in rows if row["flagged"]]
+        changes.record(connection, "observation.flagged", flagged, rows[0]["received_at"])
+    return texts
+
+
+def load(connection: Connection, keys: Collection[int]) -> list[Row]:
+    return fetch_among(connection, _BY_KEY, keys)
+
+
+def change(connection: Connection, program: Program, rows: Sequence[Row], columns: Sequence[str]) -> None:
+    """Write columns that models learn from, and note that these rows changed as context."""
+    for row, number in zip(rows, programs.advance(connection, program, len(rows)), strict=True):
+        row["touched"] = number if row["touched"] or _is_context(row) else None
+    update_many(connection, observations, rows, [*columns, "touched"])
+
+
+def score_afresh(connection: Connection, program: Program, rows: Sequence[Row]) -> list[Row]:
+    """What the active model now says of stored observations. Updates the rows in memory only."""
+    if not rows:
+        return []
+    scored = kind_of(program).rescore(connection, program, [row["key"] for row in rows])
+    return flags.apply(program, rows, scored, arriving=False)[0]
+
+
+def rescore(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
+    """Score stored observations again, keeping the first answer."""
+    before = [row["flagged"] for row in rows]
+    answers = score_afresh(connection, program, rows)
+    update_many(connection, observations, rows, flags.COLUMNS)
+    latest = [
+        {"key": row["key"], "latest": to_json(answer)} for row, answer in zip(rows, answers, strict=True)
+    ]
+    update_many(connection, scores, latest, ["latest"])
+    turned = [
+        row for row, was in zip(rows, before, strict=True) if row["flagged"] != was and not row["import_id"]
+    ]
+    changes.record(connection, "observation.flagged", [row for row in turned if row["flagged"]], now)
+    changes.record(connection, "observation.cleared", [row for row in turned if not row["flagged"]], now)
+
+
+def _is_context(row: Row) -> bool:
+    return row["event"] is not None or row["latitude"] is not None or row["checklist_key"] is not None

@@ -1,0 +1,94 @@
+import sqlalchemy as sa
+
+from app.database import BigKey, metadata, partial_index
+from app.observers.tables import observers
+from app.programs.tables import program_column
+
+# A key is the program's id followed by 40 bits of its sequence. So a batch knows its keys before it
+# is inserted, and a program's rows lie together, in order of arrival.
+KEY_BITS = 40
+
+observations = sa.Table(
+    "observations",
+    metadata,
+    sa.Column("key", BigKey, primary_key=True, autoincrement=False),
+    program_column(),
+    sa.Column("id", sa.Text, nullable=False),  # the app's; everything else refers to `key`
+    sa.Column("observer_key", BigKey, sa.ForeignKey(observers.c.key), nullable=False),
+    sa.Column("received_at", sa.Double, nullable=False),
+    sa.Column("import_id", sa.Integer),
+    # What was submitted. For a species, `value` is its count.
+    sa.Column("value", sa.Double),
+    sa.Column("qualifier", sa.Text),
+    sa.Column("observed_at", sa.Double),
+    sa.Column("latitude", sa.Double),
+    sa.Column("longitude", sa.Double),
+    sa.Column("photo_url", sa.Text),
+    sa.Column("event", sa.Text),
+    sa.Column("prior_mean", sa.Double),
+    sa.Column("prior_sd", sa.Double),
+    sa.Column("species", sa.Text),
+    sa.Column("checklist_key", BigKey),
+    sa.Column("withdrawn", sa.Boolean, nullable=False),
+    # The program's sequence when this row last changed as context for others. None if it is never context.
+    sa.Column("touched", sa.BigInteger),
+    # From the current score.
+    sa.Column("model_version", sa.Integer, nullable=False),
+    sa.Column("error_probability", sa.Double, nullable=False),
+    sa.Column("error_type", sa.Text),  # the likeliest other than `none`
+    sa.Column("suspect", sa.Boolean, nullable=False),  # the score's `needs_verification`
+    sa.Column("history", sa.Boolean, nullable=False),  # imported, and kept out of the queue
+    sa.Column("flagged", sa.Boolean, nullable=False),  # suspect, and not history
+    sa.Column("audit", sa.Boolean, nullable=False),
+    sa.Column("reopened", sa.Boolean, nullable=False),  # flagged whatever its score
+    sa.Column("selection", sa.Double),  # the chance that it had of being flagged
+    sa.Column("rank", sa.Double, nullable=False),  # the queue gives the highest first
+    # From the review in force.
+    sa.Column("review_id", BigKey),
+    sa.Column("verdict", sa.Text),
+    sa.Column("true_value", sa.Double),
+    sa.Column("true_species", sa.Text),
+    sa.UniqueConstraint("program_id", "id"),
+    sa.Index(None, "observer_key", "observed_at"),
+)
+_c = observations.c
+QUEUED = _c.flagged & _c.verdict.is_(None)
+partial_index("observations_queue", _c.program_id, _c.rank, _c.key, where=QUEUED)
+partial_index("observations_reviewed", _c.program_id, _c.review_id, where=_c.review_id.is_not(None))
+partial_index("observations_verified", _c.observer_key, _c.key, where=_c.verdict.is_not(None))
+partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_not(None))
+partial_index("observations_placed", _c.program_id, _c.observed_at, where=_c.latitude.is_not(None))
+partial_index("observations_touched", _c.program_id, _c.touched, where=_c.touched.is_not(None))
+partial_index("observations_checklist", _c.checklist_key, where=_c.checklist_key.is_not(None))
+
+
+def observation_column(primary_key: bool = False) -> sa.Column[int]:
+    name = "key" if primary_key else "observation_key"
+    refers = sa.ForeignKey(_c.key, ondelete="CASCADE")
+    return sa.Column(name, BigKey, refers, nullable=False, primary_key=primary_key, index=not primary_key)
+
+
+def in_program(program_id: int) -> sa.ColumnElement[bool]:
+    """For reading a whole program in key order."""
+    return _c.key.between(program_id << KEY_BITS, ((program_id + 1) << KEY_BITS) - 1)
+
+
+# JSON texts, apart from `observations` so that its rows stay short and quick to scan.
+scores = sa.Table(
+    "scores",
+    metadata,
+    observation_column(primary_key=True),
+    sa.Column("first", sa.Text, nullable=False),
+    sa.Column("latest", sa.Text),  # none until it is scored again
+)
+
+# What an observation's submitted columns held before each edit.
+revisions = sa.Table(
+    "revisions",
+    metadata,
+    sa.Column("id", BigKey, primary_key=True),
+    observation_column(),
+    sa.Column("observer_key", BigKey, sa.ForeignKey(observers.c.key), nullable=False, index=True),
+    sa.Column("content", sa.JSON, nullable=False),
+    sa.Column("replaced_at", sa.Double, nullable=False),
+)

@@ -1,0 +1,88 @@
+import time
+from typing import Annotated
+
+from fastapi import Header, Request, Response
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from app import limits
+from app.api.callers import Db, Reviewer, Submitter, program_id_for
+from app.api.routing import JsonText, PathId, lean, new_router
+from app.database import to_json
+from app.fields import Id
+from app.observations.store import Outcome
+from app.problems import Refusal
+from app.readings import events
+from app.readings.schemas import Batch, BatchOut, EventOut, Reading, ReadingScore
+from app.readings.submit import submit
+
+router = new_router("Readings")
+
+
+async def score_leanly(request: Request) -> Response | None:
+    """`score` for its usual call. FastAPI's solving of parameters would cost as much as all the rest."""
+    query = request.query_params
+    if "idempotency-key" in request.headers or any(name != "program" for name in query):
+        return None
+    program_id = await program_id_for(request, query.get("program"), "submitter")
+    try:
+        reading = Reading.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise Refusal.of(error) from None
+    return _answer(await request.app.state.batcher.submit(program_id, reading))
+
+
+@router.post("/score", response_model=ReadingScore)
+@lean(score_leanly)
+async def score(
+    request: Request,
+    reading: Reading,
+    caller: Submitter,
+    database: Db,
+    dry_run: bool = False,
+    idempotency_key: Annotated[Id | None, Header()] = None,
+) -> Response:
+    """Score a reading and store it. The answer is sent once it is durable."""
+    reading.id = reading.id or idempotency_key
+    if not dry_run:
+        return _answer(await request.app.state.batcher.submit(caller.program.id, reading))
+
+    def try_out() -> Outcome:
+        with database.read() as connection:
+            return submit(connection, caller.program.id, [reading], time.time(), dry_run=True)[0]
+
+    return _answer(await run_in_threadpool(try_out))
+
+
+@router.post("/score/batch", response_model=BatchOut, max_body_size=limits.BATCH_BYTES)
+def score_batch(batch: Batch, caller: Submitter, database: Db, dry_run: bool = False) -> Response:
+    """Score many readings as each other's context. A bad row gets a problem, and the rest are stored."""
+    readings, refused = [], {}
+    for index, row in enumerate(batch.observations):
+        try:
+            readings.append(Reading.model_validate(row))
+        except ValidationError as error:
+            refused[index] = Outcome("refused", refusal=Refusal.of(error))
+    with database.read() if dry_run else database.write() as connection:
+        outcomes = iter(submit(connection, caller.program.id, readings, time.time(), dry_run=dry_run))
+    results = []
+    for index in range(len(batch.observations)):
+        outcome = refused.get(index) or next(outcomes)
+        if outcome.refusal:
+            where = {"detail": f"Row {index + 1}: {outcome.refusal}", "row": index + 1, "index": index}
+            outcome.answer = to_json({"problem": outcome.refusal.document() | where})
+        results.append(outcome.answer)
+    return JsonText('{"results":[' + ",".join(results) + "]}")
+
+
+@router.get("/events/{event:text}", response_model=EventOut)
+def get_event(event: Annotated[str, PathId("gauge-3/2026-07-14")], caller: Reviewer, database: Db) -> dict:
+    """The event's true value from all of its readings, and those readings."""
+    with database.read() as connection:
+        return events.get(connection, caller.program, event)
+
+
+def _answer(outcome: Outcome) -> Response:
+    if outcome.refusal:
+        raise outcome.refusal
+    return JsonText(outcome.answer)

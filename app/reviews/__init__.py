@@ -1,0 +1,1 @@
+"""Verdicts, their history, and handing out the queue."""

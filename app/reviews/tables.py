@@ -1,0 +1,35 @@
+import sqlalchemy as sa
+
+from app.access.tables import keys
+from app.database import BigKey, metadata, partial_index
+from app.observations.tables import observation_column
+
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("id", BigKey, primary_key=True),
+    observation_column(),
+    sa.Column("verdict", sa.Text, nullable=False),
+    sa.Column("true_value", sa.Double),
+    sa.Column("true_species", sa.Text),
+    sa.Column("note", sa.Text),
+    sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id)),
+    sa.Column("import_id", sa.Integer),
+    sa.Column("created_at", sa.Double, nullable=False),
+    # `undone`, `voided` or `edited`. The latest review that has not ended is the one in force.
+    sa.Column("ended", sa.Text),
+    sa.Column("ended_at", sa.Double),
+    sqlite_autoincrement=True,
+)
+partial_index("reviews_key", reviews.c.key_id, reviews.c.created_at, where=reviews.c.key_id.is_not(None))
+
+# Who is looking at an item of the queue, or has skipped it.
+claims = sa.Table(
+    "claims",
+    metadata,
+    observation_column(),
+    sa.Column("holder", sa.Text, nullable=False),
+    sa.Column("skipped", sa.Boolean, nullable=False),
+    sa.Column("until", sa.Double, nullable=False),
+    sa.PrimaryKeyConstraint("holder", "observation_key"),
+)
