@@ -1,0 +1,1 @@
+"""Trainings and the model versions that they give."""

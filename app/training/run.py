@@ -1,0 +1,123 @@
+"""One training from start to finish, alike in the worker and in `fieldcheck train`."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import structlog
+
+from app.database import Database, Row
+from app.inference.common import CannotFit, Progress, no_progress
+from app.observations import settling
+from app.observers import profiles
+from app.problems import Unavailable
+from app.programs import service as programs
+from app.training import candidate, service, versions
+
+HEARTBEAT_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+def run(database: Database, id: int, attempt: int, progress: Progress = no_progress) -> None:
+    """If the database fails meanwhile, the heartbeat stops and the training is started again."""
+    with database.write() as connection:
+        training = service.start(connection, id, attempt, time.time())
+    if training is None:
+        return
+    with _heartbeat(database, training, progress) as progress:
+        try:
+            made = candidate.make(
+                database, training["program_id"], training["cause"] == service.VOIDED, progress
+            )
+            outcome = {"status": "succeeded"} | _store(database, training, made)
+            progress(0.95, "Scoring the queue again")
+            profiles.refresh(database, training["program_id"])
+            settling.settle(database, training["program_id"])
+        except Unavailable:
+            raise
+        except CannotFit as error:
+            outcome = {"status": "failed", "reason": str(error)}
+        except Exception as error:
+            log.exception("training failed", training=id)
+            outcome = {
+                "status": "failed",
+                "reason": f"An unexpected {type(error).__name__}. See the worker's log.",
+            }
+        except KeyboardInterrupt:
+            _finish(database, training, {"status": "failed", "reason": "It was interrupted."})
+            raise
+        _finish(database, training, outcome)
+
+
+def run_now(database: Database, program_id: int, progress: Progress = no_progress) -> Row:
+    """Train in this process, after any training of the program that is under way."""
+    with database.write() as connection:
+        id = service.request(connection, program_id, "command", time.time())["id"]
+    while True:
+        with database.read() as connection:
+            training = service.get(connection, programs.get(connection, program_id), id)
+            ready = [one for one in service.ready(connection, time.time()) if one["program_id"] == program_id]
+        if training["finished_at"]:
+            return training
+        if ready:
+            run(database, ready[0]["id"], ready[0]["attempt"], progress)
+        else:
+            progress(training["progress"], "Waiting for a training in another process")
+            time.sleep(0.5)
+
+
+def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:
+    with database.write() as connection:
+        program = programs.lock(connection, training["program_id"])
+        if not service.report(connection, training, heartbeat_at=time.time()):
+            raise CannotFit("Another worker has taken this training over.")
+        if versions.basis(program) != made.basis:
+            raise CannotFit("The program's settings changed while it ran.")
+        version = versions.add(connection, program, made.model, time.time(), made.last_review_id)
+        activated = made.acceptable and not program.held
+        if activated:
+            versions.activate(connection, program, version, made.model, time.time())
+        held = (
+            f" A rollback holds version {program.active_version} until an admin lifts it."
+            if program.held
+            else ""
+        )
+        reason = f"{'Activated' if activated else 'Not activated'}. {made.reason}{held}"
+        outcome = {
+            "model_version": version,
+            "activated": activated,
+            "reason": reason,
+            "comparison": made.comparison,
+        }
+        service.report(connection, training, **outcome)
+    return outcome
+
+
+def _finish(database: Database, training: Row, outcome: Row) -> None:
+    with database.write() as connection:
+        service.finish(connection, training, time.time(), **outcome)
+    log.info("training finished", training=training["id"], **outcome)
+
+
+@contextmanager
+def _heartbeat(database: Database, training: Row, progress: Progress) -> Iterator[Progress]:
+    """Say that the training is alive, and how far it is, for as long as the block runs."""
+    latest: Row = {}
+    done = threading.Event()
+
+    def note(share: float, step: str) -> None:
+        latest.update(progress=float(share), step=step)
+        progress(share, step)
+
+    def beat() -> None:
+        while not done.wait(HEARTBEAT_SECONDS):
+            with suppress(Unavailable), database.write() as connection:
+                service.report(connection, training, heartbeat_at=time.time(), **latest)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield note
+    finally:
+        done.set()
