@@ -1,0 +1,118 @@
+"""Who is calling, and for which program. An endpoint says in its signature who may call it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cachetools import TTLCache
+from fastapi import Depends, Query, Request
+from fastapi.security import HTTPBearer
+from limits import RateLimitItemPerMinute, storage, strategies
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+
+from app.access import actions
+from app.access import service as access
+from app.access.service import Key
+from app.database import Database
+from app.fields import Id
+from app.problems import Refusal, TooFast, Unauthorized
+from app.programs.service import Program
+
+REMEMBER_SECONDS = 2  # so a key revoked on one replica works this much longer on the others
+
+
+@dataclass(frozen=True)
+class Caller:
+    key: Key
+    program: Program
+
+    def did(self, connection: Connection, action: str, /, **details: Any) -> None:
+        actions.record(connection, self.key.id, self.program.name, action, **details)
+
+
+class Doorkeeper:
+    """Checks keys, remembering each for a moment so that a busy one costs no query. For the event loop."""
+
+    def __init__(self, database: Database, requests_per_minute: int) -> None:
+        self._database = database
+        self._rate = RateLimitItemPerMinute(requests_per_minute)
+        self._limiter = strategies.FixedWindowRateLimiter(storage.MemoryStorage())
+        self.forget()
+
+    def forget(self) -> None:
+        """Call after revoking a key or changing the default program."""
+        self._known: TTLCache[Any, Any] = TTLCache(10_000, REMEMBER_SECONDS, time.monotonic)
+
+    async def admit(self, secret: str) -> Key:
+        key = await self._remembered(secret, lambda connection: access.authenticate(connection, secret))
+        if not self._limiter.hit(self._rate, str(key.id)):
+            raise TooFast(f"This key has made more than {self._rate.amount:,} requests in a minute.")
+        return key
+
+    async def program_id(self, key: Key, name: str | None) -> int:
+        return await self._remembered(
+            (key.id, name), lambda connection: access.program_for(connection, key, name).id
+        )
+
+    async def _remembered(self, question: Any, look_up: Callable[[Connection], Any]) -> Any:
+        known = self._known  # an answer from before a `forget` must not outlive it
+        try:
+            return known[question]
+        except KeyError:
+            answer = known[question] = await run_in_threadpool(self._read, look_up)
+            return answer
+
+    def _read(self, look_up: Callable[[Connection], Any]) -> Any:
+        with self._database.read() as connection:
+            return look_up(connection)
+
+
+async def admit(request: Request) -> None:
+    """Check the key before anything else, the body included, is read."""
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthorized("Send a key, as the header `Authorization: Bearer KEY`.")
+    request.scope["key"] = await request.app.state.doorkeeper.admit(secret.strip())
+
+
+async def program_id_for(request: Request, name: str | None, *roles: str) -> int:
+    request.scope["key"].require(*roles)
+    return await request.app.state.doorkeeper.program_id(request.scope["key"], name)
+
+
+async def _database(request: Request) -> Database:
+    return request.app.state.database
+
+
+Db = Annotated[Database, Depends(_database)]
+_BEARER = Depends(HTTPBearer(auto_error=False))  # only tells the API docs; `admit` has done the checking
+
+
+def _refuse_unknown_parameters(request: Request) -> None:
+    """Ignored, a misspelt `dry_run` would store, and a misspelt `program` would store in the wrong one."""
+    for name in request.query_params.keys() - request.scope["route"].parameters - {"program"}:
+        raise Refusal(f"{name}: unknown parameter", field=name)
+
+
+def _caller(*roles: str) -> Any:
+    def caller(
+        request: Request,
+        database: Db,
+        program: Annotated[Id | None, Query(description="For an admin's key. Left out, the default.")] = None,
+        _: Any = _BEARER,
+    ) -> Caller:
+        key: Key = request.scope["key"]
+        key.require(*roles)
+        _refuse_unknown_parameters(request)
+        with database.read() as connection:
+            return Caller(key, access.program_for(connection, key, program))
+
+    return Depends(caller)
+
+
+Submitter = Annotated[Caller, _caller("submitter")]
+Reviewer = Annotated[Caller, _caller("reviewer")]
+AnyRole = Annotated[Caller, _caller("submitter", "reviewer")]
+Admin = Annotated[Caller, _caller()]

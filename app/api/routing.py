@@ -1,0 +1,90 @@
+"""The route class and parameter types of the API."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import cached_property
+from json import JSONDecodeError
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, unquote
+
+import pydantic_core
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.routing import APIRoute
+from starlette.convertors import StringConvertor, register_url_convertor
+
+from app import limits
+from app.api.callers import admit
+from app.api.errors import PROBLEM_RESPONSES
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ROWS)]
+Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
+Serial = Annotated[int, Path(ge=0, lt=2**31, examples=[1])]
+
+
+def PathId(example: str) -> Any:
+    return Path(max_length=limits.ID_LENGTH, examples=[example], description="Percent-encoded.")
+
+
+class TextConvertor(StringConvertor):
+    """`{id:text}`. Routes are matched on the path as it was sent, so an id may hold `/`."""
+
+    def convert(self, value: str) -> str:
+        return unquote(value)
+
+    def to_string(self, value: str) -> str:
+        return quote(value, safe="")
+
+
+register_url_convertor("text", TextConvertor())
+
+
+class JsonText(Response):
+    """For an answer that is JSON already."""
+
+    media_type = "application/json"
+
+
+class JsonRequest(Request):
+    async def json(self) -> Any:
+        """Pydantic's parser limits nesting, and refuses text that no database could store."""
+        try:
+            return pydantic_core.from_json(await self.body())
+        except ValueError as error:
+            raise JSONDecodeError(str(error), "", 0) from None
+
+
+class KeyedRoute(APIRoute):
+    """A route that needs a key."""
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        """The names that its query may hold."""
+        return {field.alias for field in get_flat_params(self.dependant)}
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        usual = super().get_route_handler()
+        shortcut = getattr(self.endpoint, "shortcut", None)
+
+        async def handle(request: Request) -> Response:
+            await admit(request)
+            if shortcut and (response := await shortcut(request)):
+                return response
+            return await usual(JsonRequest(request.scope, request.receive))
+
+        return handle
+
+
+def lean(shortcut: Callable[[Request], Awaitable[Response | None]]) -> Callable[[Endpoint], Endpoint]:
+    """Offer each request to `shortcut` first. It gives None, without reading the body, to decline."""
+
+    def mark(endpoint: Endpoint) -> Endpoint:
+        endpoint.shortcut = shortcut  # type: ignore[attr-defined]
+        return endpoint
+
+    return mark
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=KeyedRoute, responses=PROBLEM_RESPONSES)

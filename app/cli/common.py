@@ -1,0 +1,92 @@
+"""What the commands share. Imports here are light, or inside functions, so that `--help` is instant."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from app.database import Database
+    from app.inference.common import Progress
+    from app.programs.service import Program
+
+ProgramName = Annotated[str | None, typer.Option("--program", help="The program. Left out, the default one.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def group(help: str) -> typer.Typer:
+    return typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None)
+
+
+def say(message: str) -> None:
+    """Messages go to standard error, so that results can be piped."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def open_database() -> "Database":
+    from app import logs, migrations
+    from app.settings import read_settings
+
+    logs.configure()
+    return migrations.open_database(read_settings().database_url)
+
+
+def open_program(name: str | None) -> tuple["Database", "Program"]:
+    from app.programs import service
+
+    database = open_database()
+    with database.read() as connection:
+        program = service.find(connection, name)
+    if name is None:
+        say(f"Program: {program.name}")
+    return database, program
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def print_table(rows: Sequence[dict[str, Any]], title: str | None = None) -> None:
+    """The first row's keys are the headings."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(title=title and Text(title), box=box.SIMPLE_HEAD, title_justify="left")
+    for name, value in (rows[0] if rows else {}).items():
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        table.add_column(
+            Text(name.replace("_", " ")), justify="right" if is_number else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row.values()))
+    Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+    )
+    errors = console.Console(stderr=True)
+    with progress.Progress(
+        *columns, console=errors, transient=True, redirect_stdout=False, disable=not errors.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda done, step: bar.update(task, completed=done, description=step)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "" if value is None else str(value)

@@ -1,0 +1,37 @@
+"""The `fieldcheck` command."""
+
+import os
+import sys
+
+import typer
+
+from app.cli import keys, programs, serve, training
+from app.cli.common import say
+
+cli = typer.Typer(
+    help="Checks citizen-science observations as they arrive.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+cli.command()(serve.serve)
+cli.command()(serve.worker)
+cli.command()(training.train)
+cli.add_typer(programs.commands, name="programs")
+cli.add_typer(keys.commands, name="keys")
+
+
+def main() -> None:
+    # Our arrays are small: more threads would only take cores from the server.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    try:
+        cli()
+    except Exception as error:
+        from app.inference.common import CannotFit
+        from app.problems import Refusal
+
+        if not isinstance(error, Refusal | CannotFit):
+            raise
+        say(f"Error: {error}")
+        sys.exit(1)
