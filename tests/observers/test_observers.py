@@ -1,0 +1,37 @@
+import pytest
+
+from app import limits
+from tests.support.api import ok, refused, review, score
+
+
+def test_scoring_adds_characteristics_and_put_replaces_them(client):
+    score(client, characteristics={"education": "bachelor"})
+    score(client, characteristics={"age": 2, "education": None})
+    assert ok(client.get("/observers/asha"))["characteristics"] == {"education": "bachelor", "age": "2"}
+    assert ok(client.put("/observers/asha", json={"characteristics": {"a": "b"}}))["characteristics"] == {
+        "a": "b"
+    }
+
+
+def test_characteristics_cannot_pile_up_past_the_limit(client):
+    score(client, characteristics={str(n): "x" for n in range(limits.CHARACTERISTICS)})
+    body = {"observer": "asha", "value": 1, "characteristics": {"more": "x"}}
+    assert "characteristics" in refused(client.post("/score", json=body), 422)
+
+
+def test_an_observer_has_counts_a_community_and_a_message(client):
+    review(client, score(client, 2.5)["id"], "corrected", true_value=25)
+    score(client)
+    observer = ok(client.get("/observers/asha"))
+    assert (observer["counts"]["observations"], observer["counts"]["errors"]) == (2, 1)
+    assert sum(observer["community"].values()) == pytest.approx(1)
+    assert ok(client.get("/observers/asha/message"))["message"] == observer["message"]
+
+
+def test_a_search_takes_its_text_literally(client):
+    for observer in ("100%", "1000", "Asha"):
+        score(client, observer=observer)
+    for text, found in (("0%", "100%"), ("ash", "Asha")):
+        assert [one["id"] for one in ok(client.get("/observers", params={"search": text}))["items"]] == [
+            found
+        ]

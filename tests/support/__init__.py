@@ -1,0 +1,1 @@
+"""Real parts for tests: PostgreSQL clusters, server processes and a client."""
