@@ -1,0 +1,80 @@
+"""Large simulated databases for the benchmarks, filled through the product's own services."""
+
+import hashlib
+import sqlite3
+import tempfile
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from app import logs
+from app.demo.readings import RAIN_SLIPS, misread
+from app.migrations import HERE, open_database
+from app.observations.store import History
+from app.programs import service as programs
+from app.readings.schemas import Reading
+from app.readings.submit import submit
+from app.reviews import service as reviews
+from app.training.run import run_now
+
+AT_ONCE = 2_000
+
+
+def simulated_rain(count, observers, seed=0):
+    """Observers, readings and true values: everyone reads once a day."""
+    random = np.random.default_rng(seed)
+    observer = np.arange(count) % observers
+    truth = np.minimum(9 * np.maximum(random.normal(0.5, 1.1, count), 0) ** 1.7, 190).round()
+    value = misread(observer, truth, RAIN_SLIPS, random)[0].round(1)
+    return observer, value, truth
+
+
+def fill(url, count, observers, verified_share=0.1):
+    """Fill `rainfall` up to today, with a queue and verdicts on a random share, and train it."""
+    logs.configure()
+    database = open_database(url)
+    observer, value, truth = simulated_rain(count, observers)
+    verified = np.random.default_rng(1).random(count) < verified_share
+    when = time.time() - 86_400 * np.arange(count, 0, -1) / observers
+    for start in range(0, count, AT_ONCE):
+        part = range(start, min(start + AT_ONCE, count))
+        readings = [
+            Reading(
+                id=f"r{n:07}",
+                observer=f"o{observer[n]}",
+                value=float(value[n]),
+                observed_at=datetime.fromtimestamp(round(when[n]), UTC),
+            )
+            for n in part
+        ]
+        with database.write() as connection:
+            now = float(when[part[-1]])
+            outcomes = submit(connection, 1, readings, now, history=History(queue=True))
+            known = [n for n in part if verified[n]]
+            verdicts = [
+                {"verdict": "correct" if value[n] == truth[n] else "corrected", "true_value": float(truth[n])}
+                for n in known
+            ]
+            rows = [outcomes[n - start].row for n in known]
+            reviews.record(connection, programs.get(connection, 1), rows, verdicts, now)
+    training = run_now(database, 1)
+    assert training["activated"], training
+    database.engine.dispose()
+
+
+def big_database(copy_to: Path, count=1_000_000, observers=10_000):
+    """The URL of a copy of a filled SQLite database. The original is kept for later runs."""
+    format = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(HERE.glob("versions/*.py"))))
+    folder = Path(tempfile.gettempdir()) / "fieldcheck-benchmarks"
+    original = folder / f"{count}-{observers}-{format.hexdigest()[:8]}.db"
+    if not original.exists():
+        folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            fill(f"sqlite:///{scratch}/filling.db", count, observers)
+            Path(scratch, "filling.db").rename(original)
+    with closing(sqlite3.connect(original)) as source, closing(sqlite3.connect(copy_to)) as copy:
+        source.backup(copy)
+    return f"sqlite:///{copy_to}"
