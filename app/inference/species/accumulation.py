@@ -4,7 +4,6 @@ An observer's lists enter only through six sums, so those sums are all that a pr
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -70,13 +69,6 @@ class SkillGroups:
         misfit = (squares - self._shrinkage(sums) * total**2) / self.variance
         volume = lists * np.log(2 * np.pi * self.variance) + np.log1p(lists * self.spread / self.variance)
         return np.log(self.shares) - (misfit + volume) / 2
-
-    def save(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
-
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> Self:
-        return cls(np.array(saved["shares"]), np.array(saved["curves"]), saved["variance"], saved["spread"])
 
     def _shrinkage(self, sums: Floats) -> Floats:
         return self.spread / (self.variance + sums[:, :1] * self.spread)

@@ -31,6 +31,11 @@ def key_of(checklist_id: str) -> int:
     return zlib.crc32(checklist_id.encode())
 
 
+def among(values: Ints, ordered: Ints) -> Bools:
+    """As `np.isin`, which would sort `ordered` again."""
+    return np.searchsorted(ordered, values, "right") > np.searchsorted(ordered, values)
+
+
 @dataclass(frozen=True)
 class Checklists:
     """Columns with a row a list, then with a row a record: one species on one list. NaN is unknown."""
@@ -99,6 +104,10 @@ class Checklists:
         return np.array([is_vague(name) for name in self.names], bool)
 
     @cached_property
+    def reviewed(self) -> bool:
+        return bool(self.verdict.any())
+
+    @cached_property
     def wrong(self) -> Bools:
         """A row a record. A correction that names no other species is of the count alone."""
         renamed = (self.true_species >= 0) & (self.true_species != self.species)
@@ -107,10 +116,7 @@ class Checklists:
     @cached_property
     def sightings(self) -> tuple[Ints, Ints]:
         """The list and species of what stands after the verdicts: nothing rejected, and corrections made."""
-        species = np.where(self.wrong, self.true_species, self.species)
-        stands = (species >= 0) & ~self.vague[species]
-        cells = np.unique(self._cells(self.checklist[stands], species[stands]))
-        return np.divmod(cells, max(len(self.names), 1))
+        return np.divmod(self._sighted, max(len(self.names), 1))
 
     @cached_property
     def found(self) -> Ints:
@@ -131,11 +137,11 @@ class Checklists:
         return np.where(cells[place] == wanted, records[place], -1)
 
     def sighted(self, rows: Ints, species: Ints) -> Bools:
-        return np.isin(self._cells(rows, species), self._cells(*self.sightings))
+        return among(self._cells(rows, species), self._sighted)
 
     def searched(self, rows: Ints, species: Ints) -> Bools:
         """Whether a list's silence on a species is an absence: it is complete, with nothing vague for it."""
-        return self.complete[rows] & ~np.isin(self._cells(rows, species), self._cells(*self.hidden))
+        return self.complete[rows] & ~among(self._cells(rows, species), self._cells(*self.hidden))
 
     @cached_property
     def hidden(self) -> tuple[Ints, Ints]:
@@ -146,6 +152,12 @@ class Checklists:
         rows, species = np.array(sorted(pairs), np.int64).reshape(-1, 2).T
         missing = self.find(rows, species) < 0
         return rows[missing], species[missing]
+
+    @cached_property
+    def _sighted(self) -> Ints:
+        species = np.where(self.wrong, self.true_species, self.species)
+        stands = (species >= 0) & ~self.vague[species]
+        return np.unique(self._cells(self.checklist[stands], species[stands]))
 
     @cached_property
     def _index(self) -> tuple[Ints, Ints]:

@@ -50,6 +50,22 @@ def other_visits(lists: Checklists) -> Ints:
     return np.take_along_axis(np.where(near, others, -1), nearest[:, :width], axis=1)
 
 
+def sample_sites(lists: Checklists, most: int) -> Checklists:
+    """At most so many lists, in runs of visits to one site, and those with verdicts before others."""
+    if len(lists) <= most:
+        return lists
+    site = group_sites(lists)
+    order = np.lexsort((lists.time, site))
+    visit = np.arange(len(lists)) - np.searchsorted(site[order], site[order])
+    run = np.cumsum(visit % (2 * OTHER_VISITS) == 0)[np.argsort(order)]
+    rank = np.random.default_rng(0).random(run.max() + 1)
+    # Half of the room at most, or a much-reviewed program would train on its oddest lists alone.
+    reviewed = np.unique(run[lists.checklist[lists.verdict > 0]])
+    reviewed = reviewed[np.argsort(rank[reviewed])]
+    rank[reviewed[np.cumsum(np.bincount(run)[reviewed]) <= most // 2]] -= 1
+    return lists[np.sort(np.argsort(rank[run], kind="stable")[:most])]
+
+
 def _places(lists: Checklists, kilometres: float) -> Ints:
     """Equal for the lists of one named site, or of one cluster of coordinates."""
     place = np.where(lists.site >= 0, len(lists) + lists.site, np.arange(len(lists)))

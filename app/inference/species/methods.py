@@ -1,0 +1,108 @@
+"""Making a model of checklists: before any training, by fitting, or from its saved form."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from app.inference.common import CannotFit, Floats, Progress, no_progress
+from app.inference.species import saving
+from app.inference.species.accumulation import SkillGroups, fit_skill_groups, hard_species
+from app.inference.species.adaptive.method import Adaptive
+from app.inference.species.data import Checklists
+from app.inference.species.frequency import FEWEST_LISTS, Frequency
+from app.inference.species.judging import CURVE
+from app.inference.species.model import FORMAT, ChecklistModel, blank_profiles, tally
+from app.inference.species.yu2013 import TwoStep
+
+METHODS = ("adaptive", "yu2013")
+QUANTILES = 200
+_NO_GROUPS = SkillGroups(np.ones(1), np.zeros((1, 2)), 1.0, 0.0)
+
+
+def starter(method: str) -> ChecklistModel:
+    nothing = Frequency.fit(Checklists.of([], observer=[], species=[]))
+    summary = {"checklists": 0, "records": 0, "confusions": [], "hard_species": []}
+    # Nothing that it says is worth a review, so its priorities never reach these.
+    return ChecklistModel(method, [], nothing, _NO_GROUPS, TwoStep.untrained(), np.ones(QUANTILES), summary)
+
+
+def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_progress) -> ChecklistModel:
+    """`labels` has a row an observer: 1 for a known expert, -1 for a known novice, else 0."""
+    from app.inference.species.adaptive import fitting
+
+    if not len(lists.sightings[0]):
+        raise CannotFit("There are no species records to learn from yet.")
+    lists = _commonest_first(lists)
+    progress(0, "counting reports")
+    profiles = tally(blank_profiles(labels), lists, np.arange(len(lists)))
+    try:
+        groups = fit_skill_groups(profiles[:, CURVE])[0]
+    except CannotFit:
+        groups = _NO_GROUPS
+    membership = groups.membership(profiles[:, CURVE])
+    confusions = fitting.learn_confusions(lists, lambda done, step: progress(0.05 + 0.25 * done, step))
+    summary = {
+        "checklists": len(lists),
+        "records": len(lists.species),
+        "confusions": [
+            vars(pair) | {"present": lists.names[pair.present], "reported": lists.names[pair.reported]}
+            for pair in confusions
+            if pair.selected
+        ],
+        "hard_species": _hard_species(lists, groups, membership),
+    }
+    model = replace(
+        starter(method),
+        names=list(lists.names),
+        frequency=Frequency.fit(lists),
+        groups=groups,
+        summary=summary,
+    )
+    if method == "yu2013":
+        model = replace(model, method=TwoStep.fit(lists, profiles))
+    elif len(lists) >= FEWEST_LISTS and (~lists.vague).sum() > 1:
+        adaptive = fitting.fit_adaptive(
+            lists, membership, lambda done, step: progress(0.3 + 0.5 * done, step), confusions
+        )
+        model = replace(model, method=adaptive)
+
+    progress(0.8, "weighing the observers")
+    profiles = model.profiles(lists, labels)
+    if isinstance(model.method, Adaptive):
+        model = replace(model, method=fitting.calibrate(model.method, lists, profiles, membership))
+    shuffled = replace(lists, counted=np.ones(len(lists), bool))[
+        np.random.default_rng(0).permutation(len(lists))
+    ]
+    priority = model.score(shuffled, profiles, min(len(lists), 2000)).priority
+    if not len(priority):
+        return model
+    return replace(model, typical_priorities=np.quantile(priority, (np.arange(QUANTILES) + 0.5) / QUANTILES))
+
+
+def load(saved: dict[str, Any]) -> ChecklistModel:
+    if saved["format"] != FORMAT:
+        raise ValueError(f"This release cannot read checklist models of format {saved['format']}.")
+    judge: Any = saving.load({"Adaptive": Adaptive, "TwoStep": TwoStep}[saved["judge"]], saved["method"])
+    return saving.load(ChecklistModel, saved | {"method": judge})
+
+
+def _commonest_first(lists: Checklists) -> Checklists:
+    """With vague entries last, and without names that no record has."""
+    used = np.append(lists.species, lists.true_species[lists.true_species >= 0])
+    reports = np.bincount(used, minlength=len(lists.names))
+    order = np.lexsort((np.array(lists.names), -reports, lists.vague))
+    order = order[reports[order] > 0]
+    place = np.full(len(lists.names) + 1, -1)
+    place[order] = np.arange(len(order))
+    names = [lists.names[index] for index in order]
+    return replace(lists, names=names, species=place[lists.species], true_species=place[lists.true_species])
+
+
+def _hard_species(lists: Checklists, groups: SkillGroups, membership: Floats) -> list[dict[str, Any]]:
+    lists = lists[np.flatnonzero(lists.complete)[-20_000:]]
+    hardest, shares = hard_species(membership[lists.observer], lists.detections())
+    return [
+        {"name": lists.names[species], "detection": dict(zip(groups.names, share.tolist(), strict=True))}
+        for species, share in zip(hardest, shares.T, strict=True)
+    ]

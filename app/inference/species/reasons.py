@@ -1,0 +1,89 @@
+"""A record's score in plain words, and what to tell an observer."""
+
+from dataclasses import dataclass
+from math import isnan
+
+from app.inference.species.frequency import UNUSUAL
+
+UNTRAINED = "No model has been trained yet, so there is too little data to judge this record."
+
+
+@dataclass(slots=True)
+class Facts:
+    """Of one record. The fields of `Rates` and `Judged` come first, in their order."""
+
+    frequency: float
+    reports: int
+    lists: int
+    kilometres: int
+    days: int
+    error_probability: float
+    by_habitat: float
+    seen: int
+    missed: int
+    confirmed: bool
+    too_high: float
+    typical_count: float
+    count: float
+    expertise: float
+    vague: bool
+    new: bool
+
+
+def reasons(facts: Facts, instead: list[str]) -> list[str]:
+    if facts.vague:
+        return ["This names no one species, so it is not checked, and implies no absence."]
+    doubted, unusual = facts.error_probability >= 0.05, facts.frequency < UNUSUAL
+    said = []
+    if facts.too_high > 0.1:
+        said.append(f"A count of {facts.count:,.0f} is far above the usual {facts.typical_count:,.0f} or so.")
+    if instead and doubted:
+        hedge = "Probably" if facts.error_probability > 0.5 else "Could be"
+        said.append(f"{hedge} a mistake for {' or '.join(instead[:2])}.")
+    said.append(
+        "This name has never been reported in this program: check its spelling."
+        if facts.new
+        else _rarity(facts)
+    )
+    if doubted and not (unusual or facts.new) and facts.by_habitat < 0.1:
+        said.append("It does not fit this habitat and date, or the other species on the list.")
+    if facts.confirmed:
+        said.append("A reviewer confirmed it on another visit to this site.")
+    elif facts.seen and (doubted or unusual):
+        said.append(f"Also reported on {_plural(facts.seen, 'other visit')} to this site.")
+    elif facts.missed and doubted:
+        said.append(f"Not found on {_plural(facts.missed, 'other visit')} to this site.")
+    if (doubted or unusual) and facts.expertise > 0.5:
+        said.append(
+            "This observer's record is that of an expert."
+            if facts.expertise > 0.8
+            else "This observer's record is fair."
+        )
+    elif doubted or unusual:
+        said.append("This observer's record does not yet show expertise.")
+    return said
+
+
+def observer_message(lists: int, per_hour: float | None, pairs: list[tuple[str, str]]) -> str:
+    if not lists:
+        return "Welcome! Complete checklists, with their duration, help the most."
+    said = [f"Thank you for your {_plural(lists, 'checklist')}."]
+    if per_hour is not None:
+        said.append(f"You find about {per_hour:.0f} species in an hour.")
+    said += [f"Take a second look at {reported}: it may have been {present}." for present, reported in pairs]
+    return " ".join(said)
+
+
+def _rarity(facts: Facts) -> str:
+    if isnan(facts.frequency):
+        return "There is too little data to say how often it is reported here at this time of year."
+    where = f"within {facts.kilometres} km" if facts.kilometres else "in this region"
+    start = "Unusual: on" if facts.frequency < UNUSUAL else "On"
+    return (
+        f"{start} {facts.reports:,} of {facts.lists:,} complete lists {where} "
+        f"and within {facts.days} days of this time of year."
+    )
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
