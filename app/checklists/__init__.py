@@ -1,0 +1,1 @@
+"""Programs whose observations are species on a list."""

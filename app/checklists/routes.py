@@ -1,0 +1,102 @@
+import time
+from typing import Annotated
+
+from fastapi import Header, Response
+from pydantic import ValidationError
+
+from app import limits
+from app.api.callers import Admin, AnyRole, Db, Submitter
+from app.api.routing import JsonText, PathId, new_router
+from app.checklists import service, taxonomy
+from app.checklists.schemas import (
+    Checklist,
+    ChecklistBatch,
+    ChecklistBatchOut,
+    ChecklistOut,
+    ChecklistScore,
+    Taxonomy,
+    TaxonomyOut,
+)
+from app.checklists.submit import submit
+from app.database import to_json
+from app.fields import Id
+from app.observations.store import Outcome
+from app.problems import Refusal, TooLarge
+from app.programs import service as programs
+
+router = new_router("Checklists")
+
+ChecklistId = Annotated[str, PathId("c1")]
+BATCH_RECORDS = 3 * limits.BATCH_ROWS
+
+
+@router.post("/checklists", response_model=ChecklistScore)
+def score_checklist(
+    checklist: Checklist,
+    caller: Submitter,
+    database: Db,
+    dry_run: bool = False,
+    idempotency_key: Annotated[Id | None, Header()] = None,
+) -> Response:
+    """Score each species on a list, and store it. The answer is sent once it is durable."""
+    checklist.id = checklist.id or idempotency_key
+    with database.read() if dry_run else database.write() as connection:
+        outcome = submit(connection, caller.program.id, [checklist], time.time(), dry_run=dry_run)[0]
+        if outcome.refusal:
+            raise outcome.refusal
+    return JsonText(outcome.answer)
+
+
+@router.post("/checklists/batch", response_model=ChecklistBatchOut, max_body_size=limits.BATCH_BYTES)
+def score_checklists(
+    batch: ChecklistBatch, caller: Submitter, database: Db, dry_run: bool = False
+) -> Response:
+    """Score many lists as each other's context. A bad one gets a problem, and the rest are stored."""
+    lists, refused = [], {}
+    for index, given in enumerate(batch.checklists):
+        try:
+            lists.append(Checklist.model_validate(given))
+        except ValidationError as error:
+            refused[index] = Outcome("refused", refusal=Refusal.of(error))
+    if sum(len(one.species) for one in lists) > BATCH_RECORDS:
+        raise TooLarge(f"A batch may have at most {BATCH_RECORDS:,} species records.")
+    with database.read() if dry_run else database.write() as connection:
+        outcomes = iter(submit(connection, caller.program.id, lists, time.time(), dry_run=dry_run))
+    results = []
+    for index in range(len(batch.checklists)):
+        outcome = refused.get(index) or next(outcomes)
+        if outcome.refusal:
+            where = {"detail": f"Checklist {index + 1}: {outcome.refusal}", "index": index}
+            outcome.answer = to_json({"problem": outcome.refusal.document() | where})
+        results.append(outcome.answer)
+    return JsonText('{"results":[' + ",".join(results) + "]}")
+
+
+@router.get("/checklists/{id:text}", response_model=ChecklistOut)
+def get_checklist(id: ChecklistId, caller: AnyRole, database: Db) -> dict:
+    """The list with its records' current scores and reviews. A submitter is not shown its coordinates."""
+    with database.read() as connection:
+        return service.get(connection, caller.program, id, caller.key.role != "submitter")
+
+
+@router.put("/checklists/{id:text}", response_model=ChecklistOut)
+def replace_checklist(id: ChecklistId, checklist: Checklist, caller: Submitter, database: Db) -> dict:
+    """Replace the whole list, and score it again. Species that stay keep their ids."""
+    with database.write() as connection:
+        service.replace(connection, caller.program.id, id, checklist, time.time())
+        return service.get(connection, caller.program, id, caller.key.role != "submitter")
+
+
+@router.delete("/checklists/{id:text}", status_code=204)
+def withdraw_checklist(id: ChecklistId, caller: Submitter, database: Db) -> None:
+    """Take the list and all its records out of the queue, context, training and exports, for good."""
+    with database.write() as connection:
+        program = programs.lock(connection, caller.program.id)
+        service.withdraw(connection, program, [service.find(connection, program, id)], time.time())
+
+
+@router.put("/taxonomy", response_model=TaxonomyOut, max_body_size=limits.BATCH_BYTES)
+def load_taxonomy(given: Taxonomy, caller: Admin, database: Db) -> dict:
+    """Make common names, codes and subspecies meet under one scientific name, in stored records too."""
+    with database.write() as connection:
+        return taxonomy.load(connection, caller.program.id, given.taxa, time.time())

@@ -1,0 +1,35 @@
+"""A program's checklists in memory, for fitting and evaluating."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from app.checklists import arrays
+from app.inference.common import Floats, Ints, Progress
+from app.inference.species import evaluation, methods
+from app.inference.species.model import ChecklistModel
+from app.programs.service import Program
+
+
+class TrainingSet:
+    def __init__(self, connection: Connection, program: Program) -> None:
+        stored = arrays.of_program(connection, program)
+        self.program, self.lists, self.keys = program, stored.lists, stored.keys
+        self.labels = arrays.labels_of(stored.observers)
+
+    def fit(
+        self, previous: ChecklistModel, progress: Progress, hidden: Collection[int] = ()
+    ) -> ChecklistModel:
+        lists = evaluation.without_verdicts(self.lists, self._records(hidden))
+        return methods.fit(self.program.method, lists, self.labels, progress)
+
+    def losses(self, model: ChecklistModel, hidden: Collection[int]) -> Floats:
+        return evaluation.held_out_losses(model, self.lists, self.labels, self._records(hidden))
+
+    def evaluate(self, progress: Progress) -> dict[str, Any]:
+        return evaluation.evaluate(self.lists, self.labels, self.program.review_share, progress)
+
+    def _records(self, keys: Collection[int]) -> Ints:
+        return np.flatnonzero(np.isin(self.keys, list(keys)))
