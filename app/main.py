@@ -15,6 +15,7 @@ from app.access import service as access
 from app.api import docs, errors, health
 from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
+from app.checklists import routes as checklist_routes
 from app.database import Database
 from app.migrations import open_database
 from app.observations import routes as observation_routes
@@ -30,6 +31,7 @@ from app.training import routes as training_routes
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = [
     reading_routes.router,
+    checklist_routes.router,
     observation_routes.router,
     review_routes.router,
     observer_routes.router,

@@ -11,9 +11,7 @@ from tests.support.api import ok
 @pytest.fixture
 def birds(client):
     """The client, with a checklist program as the default."""
-    from app.checklists.routes import router
 
-    client.app.include_router(router)  # TEMP
     ok(client.put("/programs/birds", json={"kind": "checklist", "default": True}))
     return client
 
