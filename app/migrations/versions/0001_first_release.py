@@ -92,6 +92,15 @@ def upgrade() -> None:
         sa.UniqueConstraint("program_id", "id", name="observers_program_id_id_unique"),
     )
     op.create_table(
+        "taxa",
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("spelling", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("common_name", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="taxa_program_id_fk"),
+        sa.PrimaryKeyConstraint("program_id", "spelling", name="taxa_pk"),
+    )
+    op.create_table(
         "trainings",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("program_id", sa.Integer(), nullable=False),
@@ -131,6 +140,39 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["key_id"], ["keys.id"], name="actions_key_id_fk"),
         sa.PrimaryKeyConstraint("id", name="actions_pk"),
+    )
+    op.create_table(
+        "checklists",
+        sa.Column("key", BigKey, autoincrement=False, nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("observer_key", BigKey, nullable=False),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.Column("import_id", sa.Integer(), nullable=True),
+        sa.Column("observed_at", sa.Double(), nullable=True),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("site", sa.Text(), nullable=True),
+        sa.Column("duration_minutes", sa.Double(), nullable=True),
+        sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("covariates", sa.Text(), nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
+        sa.Column("place", sa.BigInteger(), nullable=True),
+        sa.Column("digests", sa.Text(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["observer_key"], ["observers.key"], name="checklists_observer_key_fk"),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="checklists_program_id_fk"),
+        sa.PrimaryKeyConstraint("key", name="checklists_pk"),
+        sa.UniqueConstraint("program_id", "id", name="checklists_program_id_id_unique"),
+    )
+    op.create_index("checklists_observer_key", "checklists", ["observer_key"], unique=False)
+    op.create_index(
+        "checklists_place",
+        "checklists",
+        ["program_id", "place", "observed_at"],
+        unique=False,
+        sqlite_where=sa.text("place IS NOT NULL"),
+        postgresql_where=sa.text("place IS NOT NULL"),
     )
     op.create_table(
         "observations",
