@@ -1,12 +1,13 @@
 """Simulated programs of readings, with planted error types, for the demo, the tests and the benchmarks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings.data import Quantity, Readings
+from app.inference.readings.data import unverified as unverified
 
 DAY = 86_400.0
 START = 1_748_736_000.0  # 1 June 2025, UTC
@@ -22,14 +23,6 @@ class Simulation:
     readings: Readings
     characteristics: list[dict[str, str]]
     planted: list[str]  # each reading's error type
-
-
-def unverified(readings: Readings, rows: Bools | bool = True) -> Readings:
-    return replace(
-        readings,
-        verdict=np.where(rows, Verdict.NONE, readings.verdict),
-        true_value=np.where(rows, np.nan, readings.true_value),
-    )
 
 
 RAIN_SLIPS: dict[str, tuple[float, Slip]] = {

@@ -18,7 +18,7 @@ from app.inference.readings.data import Characteristics
 from app.inference.readings.mixture import shares
 
 MOST_COMMUNITIES = 10
-_RESTARTS = 4
+_RESTARTS = 6
 _MOST_LEVELS = 30
 _FEWEST_HOLDERS = 3  # a rarer level teaches nothing, and would put one person's details in the model
 
@@ -151,9 +151,10 @@ def _names(rates: Floats, types: Sequence[str], previous: Sequence[dict]) -> lis
         return ["everyone"]
     stems = ["few" if row[0] >= 0.92 else types[1 + row[1:].argmax()] for row in rates]
     names = [""] * len(stems)
-    for stem in set(stems):
+    for stem in sorted(set(stems)):
         ours = [index for index, other in enumerate(stems) if other == stem]
-        numbered = [stem, *(f"{stem}_{number}" for number in range(2, MOST_COMMUNITIES + 1))]
+        numbered = [stem, *(f"{stem}_{number}" for number in range(2, 2 * MOST_COMMUNITIES))]
+        numbered = [name for name in numbered if name not in names]
         old = [community for community in previous if community["name"] in numbered]
         if old:
             before = np.array(

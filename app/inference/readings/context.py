@@ -80,7 +80,7 @@ class Context:
         return mixture, lambda: [line for source in sources for line in self._notes(readings, *source)]
 
     def event(self, readings: Readings, likelihood: Callable[[Ints], Mixture]) -> dict[str, Any]:
-        """The `true_value` of the event that these readings are of. Its components have no error type."""
+        """The `true_value` of the event that these readings are of. It has no error type but `none`."""
         scale, everyone = self.scale, np.arange(len(readings))
         # The event as seen by one more observer, who says nothing.
         joined = readings[np.r_[0, everyone]]
@@ -93,7 +93,7 @@ class Context:
         mixture = self.prior.fused(mates[1], scale, 4 * LIMIT)
         if outside := self._outside(joined, 1):
             mixture = mixture.fused(outside[1], scale, 4 * LIMIT)
-        return Posterior.of(mixture, scale).true_values([None])[0]
+        return Posterior.of(mixture, scale).true_values(["none"])[0]
 
     def _said(self, readings: Readings, rows: Ints, likelihood: Callable[[Ints], Mixture]) -> Mixture:
         return self._qualified(

@@ -1,14 +1,14 @@
 """What goes into a model of readings, and what every such model offers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from app.inference.common import Bools, Floats, Ints
+from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings.posterior import Posterior
 
 Characteristics = Sequence[Mapping[str, str]]  # one mapping an observer
@@ -75,6 +75,15 @@ class Readings:
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def unverified(readings: Readings, rows: Bools | bool = True) -> Readings:
+    """With the verdicts of these rows hidden."""
+    return replace(
+        readings,
+        verdict=np.where(rows, Verdict.NONE, readings.verdict),
+        true_value=np.where(rows, np.nan, readings.true_value),
+    )
 
 
 class Scores(Protocol):

@@ -3,11 +3,14 @@
 from typing import Any
 
 from app.inference.common import Progress, no_progress
+from app.inference.readings.adaptive import starters as adaptive_starters
+from app.inference.readings.adaptive.model import AdaptiveModel
 from app.inference.readings.data import Characteristics, Quantity, ReadingModel, Readings
-from app.inference.readings.eisma2023 import starters
+from app.inference.readings.eisma2023 import starters as published_starters
 from app.inference.readings.eisma2023.model import PublishedModel
 
-METHODS = ("adaptive", "eisma2023")
+_STARTERS = {"adaptive": adaptive_starters, "eisma2023": published_starters}
+METHODS = tuple(_STARTERS)
 
 
 def fit(
@@ -21,23 +24,24 @@ def fit(
     previous: ReadingModel | None = None,
 ) -> ReadingModel:
     """Train on readings, oldest first, or raise CannotFit. Names carry over from the `previous` model."""
-    from app.inference.readings.eisma2023.fit import (
-        fit,
-    )  # a process that only scores never loads the optimizers
+    # A process that only scores never loads the optimizers.
+    from app.inference.readings.adaptive.fitting import fit as fit_adaptive
+    from app.inference.readings.eisma2023.fit import fit as fit_published
 
-    return fit(quantity, readings, characteristics, previous=previous, seed=seed, progress=progress)
+    chosen = fit_adaptive if method == "adaptive" else fit_published
+    return chosen(quantity, readings, characteristics, previous=previous, seed=seed, progress=progress)
 
 
 def starter(method: str, quantity: Quantity) -> ReadingModel:
     """An untrained model for any range."""
-    return starters.starter(quantity)
+    return _STARTERS[method].starter(quantity)
 
 
 def rainfall_starter(method: str, quantity: Quantity) -> ReadingModel:
     """An untrained model for rain in millimetres, from the figures of Eisma et al. (2023)."""
-    return starters.rainfall_starter(quantity)
+    return _STARTERS[method].rainfall_starter(quantity)
 
 
 def load(saved: dict[str, Any]) -> ReadingModel:
     """The model whose `save` gave this."""
-    return PublishedModel.load(saved)
+    return AdaptiveModel.load(saved) if saved["method"] == "adaptive" else PublishedModel.load(saved)

@@ -134,7 +134,7 @@ class Posterior:
         widths = (half * node_weights).reshape(len(self), -1) * (np.exp(places) if self.scale.log else 1)
         return ((self._cdf(places) - (places > target)) ** 2 * widths).sum(1) + np.abs(truth - inside)
 
-    def true_values(self, names: Sequence[str | None]) -> list[dict[str, Any]]:
+    def true_values(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """Each row as the API's `true_value`. `names` are those of the error types."""
         scale = self.scale
         figures = np.empty((len(self), 5))

@@ -132,6 +132,7 @@ def _grow(
     """The best fit found with each number of types, adding a line at a time.
 
     A new line starts from one of the paper's priors, or from a vague one through random wrong readings.
+    It must be another mistake, not a part of one that has its line.
     """
 
     def moved(prior: tuple[float, ...]) -> Floats:
@@ -140,16 +141,22 @@ def _grow(
     typical_miss = float(np.median(np.abs(pairs.value - pairs.truth))) if len(pairs.value) else 0.0
     start = Regression.empty(pairs).extended(moved(regression.UNKNOWN), 1, 0, 10 + 3 * typical_miss)
     found = [refine(start, pairs, membership, levels)]
+    usual = np.quantile(pairs.truth, [0.1, 0.9]) if len(pairs.truth) else np.zeros(1)
     unused = [regression.MENISCUS, regression.UNIT, regression.SLOPE_OUTLIER]
     while len(found) < MOST_TYPES - 1:
         starts = [found[-1].extended(prior, prior[0], prior[2], 0.5) for prior in map(moved, unused)]
-        for slope, offset in _guesses(pairs, found[-1], random):
+        for slope, offset in [*_guesses(pairs, found[-1], random), (1.0, 1e9)]:  # the last stays unused
             vague = np.array(regression.VAGUE, float)
             vague[2] = (slope - 1) * origin
             starts.append(found[-1].extended(vague, slope, offset, 0.5))
         tried = [refine(start, pairs, membership, levels, steps=8) for start in starts]
-        best = max(range(len(tried)), key=lambda index: tried[index].bound)
-        found.append(refine(tried[best], pairs, membership, levels))
+        for best in sorted(range(len(tried)), key=lambda index: -tried[index].bound):
+            grown = refine(tried[best], pairs, membership, levels)
+            if grown.distinct(usual):
+                break
+        else:
+            break
+        found.append(grown)
         unused = [prior for index, prior in enumerate(unused) if index != best]
     return found
 
@@ -161,7 +168,7 @@ def _guesses(pairs: Pairs, fit: Regression, random: np.random.Generator) -> list
     near = np.abs(x[:, None] - fit.mean[1:, 0] * t[:, None] - fit.mean[1:, 1]) < 3 * sd
     loose = np.flatnonzero(~(near & (sd < 3)).any(1))
     if len(loose) < 2:
-        return [(1.0, 0.0)]
+        return []
     first, second = random.choice(loose, (_RESTARTS, 2, 30)).transpose(1, 0, 2)
     run = t[second] - t[first]
     slope = np.divide(x[second] - x[first], run, out=np.ones_like(run), where=run != 0)

@@ -25,7 +25,7 @@ class Pairs:
     observer: Ints
     value: Floats
     truth: Floats
-    # The variance that rounding adds. Without it, whole-number misses of 2 and of 3 each make an exact line.
+    # The variance of rounding. No line is sharper, or whole-number misses of 4 and of 5 would each make one.
     rounding: Floats
     right: Floats  # by observer
     rejected: Floats  # by observer
@@ -50,6 +50,13 @@ class Regression:
         return cls(
             np.empty((0, 6)), np.empty((0, 2)), np.empty((0, 2, 2)), nothing, nothing, pairs.right[:, None]
         )
+
+    def distinct(self, truths: Floats) -> bool:
+        """Whether no two lines in use, `unknown` aside, run within each other's noise at all these values."""
+        used = 1 + np.flatnonzero(self.counts[:, 2:].sum(0) > 1)
+        height, sd = self.mean[used] @ [truths, np.ones_like(truths)], np.sqrt(self.rate / self.shape)[used]
+        apart = np.abs(height[:, None] - height).max(2) > 2.5 * (sd[:, None] + sd)
+        return bool((apart | np.eye(len(used), dtype=bool)).all())
 
     def extended(self, prior: Floats, slope: float, offset: float, sd: float) -> "Regression":
         """With one more line, which starts here."""
@@ -82,7 +89,7 @@ def update(fit: Regression, pairs: Pairs, membership: Floats, levels: Levels) ->
     mean, covariance = _fit_lines(fit.prior, weight * (fit.shape / fit.rate), pairs)
     squares = _expected_squares(mean, covariance, pairs)
     shape = fit.prior[:, 4] + weight.sum(0) / 2
-    rate = fit.prior[:, 5] + (weight * squares).sum(0) / 2
+    rate = fit.prior[:, 5] + np.maximum((weight * squares).sum(0), pairs.rounding @ weight) / 2
 
     observers = len(pairs.right)
     by_type = [np.bincount(pairs.observer, column, observers) for column in weight.T]
@@ -109,7 +116,7 @@ def _fit_lines(prior: Floats, precision: Floats, pairs: Pairs) -> tuple[Floats, 
 def _expected_squares(mean: Floats, covariance: Floats, pairs: Pairs) -> Floats:
     t = pairs.truth[:, None]
     doubt = (covariance[:, 0, 0] * t + 2 * covariance[:, 0, 1]) * t + covariance[:, 1, 1]
-    return (pairs.value[:, None] - mean[:, 0] * t - mean[:, 1]) ** 2 + doubt + pairs.rounding[:, None]
+    return (pairs.value[:, None] - mean[:, 0] * t - mean[:, 1]) ** 2 + doubt
 
 
 def _expected_log_density(shape: Floats, rate: Floats, squares: Floats) -> Floats:

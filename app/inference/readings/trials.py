@@ -1,0 +1,105 @@
+"""Fair trials of a method on verified readings: held-out folds, and a replay of the review loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from app.inference.common import Bools, Floats, Ints, Progress, Verdict, no_progress
+from app.inference.readings import methods
+from app.inference.readings.data import Characteristics, Quantity, ReadingModel, Readings, Scores, unverified
+
+Predict = Callable[[Readings, Bools], Scores]  # what is known, and which rows of it to score
+Learn = Callable[[Readings], Predict]
+
+_ROUNDS = 60  # of scoring and then reviewing, in a replay
+_WINDOW = 1000  # recent priorities that set the threshold
+
+
+def score_held_out(
+    model: ReadingModel, characteristics: Characteristics, readings: Readings, rows: Bools
+) -> Scores:
+    """Score these rows without their verdicts. The others' verdicts are in the profiles, but give no context:
+    when a reading arrives, its event and neighbours are seldom verified yet."""
+    profiles = model.profiles(unverified(readings, rows), characteristics)
+    return model.score(unverified(readings[np.argsort(~rows, kind="stable")]), profiles, int(rows.sum()))
+
+
+def learner(method: str, quantity: Quantity, characteristics: Characteristics) -> Learn:
+    return lambda known: partial(
+        score_held_out, methods.fit(method, quantity, known, characteristics), characteristics
+    )
+
+
+@dataclass
+class HeldOut:
+    """For each reading, what a model that never saw its verdict said. NaN where it was in no fold."""
+
+    error_probability: Floats
+    priority: Floats
+    crps: Floats
+    quantiles: Floats  # (readings, 3): the 95% interval, with the median between
+
+
+def random_folds(readings: Readings, count: int = 5) -> Ints:
+    """A fold for each reading with a verdict, and -1 for the rest. An event stays in one fold."""
+    judged = readings.verdict != Verdict.NONE
+    group = np.where(readings.event >= 0, readings.event, -1 - np.arange(len(readings)))[judged]
+    groups, member = np.unique(group, return_inverse=True)
+    folds = np.full(len(readings), -1)
+    folds[judged] = np.random.default_rng(0).permutation(len(groups))[member] % count
+    return folds
+
+
+def cross_validate(
+    learn: Learn, readings: Readings, folds: Ints, progress: Progress = no_progress
+) -> HeldOut:
+    """Each fold's readings are there unverified during training, as they would be in a running program."""
+    size, names = len(readings), np.unique(folds[folds >= 0])
+    result = HeldOut(*np.full((3, size), np.nan), quantiles=np.full((size, 3), np.nan))
+    for done, name in enumerate(names):
+        progress(done / len(names), f"Fold {done + 1} of {len(names)}")
+        rows = folds == name
+        scores = learn(unverified(readings, rows))(readings, rows)
+        result.error_probability[rows], result.priority[rows] = scores.error_probability, scores.priority
+        result.crps[rows] = scores.posterior.crps(readings.true_value[rows])
+        result.quantiles[rows] = scores.posterior.quantiles()
+    return result
+
+
+def replay(
+    learn: Learn,
+    readings: Readings,
+    start: int,
+    review_share: float,
+    audit_share: float,
+    trainings: int = 6,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> tuple[Floats, Bools]:
+    """Begin with `start` verdicts, stream the rest, and reveal only the verdicts of what is flagged.
+
+    Returns each streamed reading's error probability when it arrived, and whether it was flagged.
+    """
+    size = len(readings)
+    audited = np.random.default_rng(seed).random(size) < audit_share
+    reviewed, selection = np.arange(size) < start, np.full(size, np.nan)
+    chance, priority = np.zeros((2, size))
+
+    def known(end: int) -> Readings:
+        return unverified(replace(readings, selection=selection)[:end], ~reviewed[:end])
+
+    rounds = np.array_split(np.arange(start, size), min(_ROUNDS, size - start))
+    for done, rows in enumerate(rounds):
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        if done % -(-len(rounds) // trainings) == 0:
+            progress(done / len(rounds), "Replaying the review loop")
+            predict = learn(known(first))
+        scores = predict(known(end), np.arange(end) >= first)
+        chance[rows], priority[rows] = scores.error_probability, scores.priority
+        flagged = priority[rows] > np.quantile(
+            priority[max(start, min(first, end - _WINDOW)) : end], 1 - review_share
+        )
+        reviewed[rows], selection[rows] = flagged | audited[rows], np.where(flagged, 1.0, audit_share)
+    return chance[start:], reviewed[start:]
