@@ -215,6 +215,22 @@ def upgrade() -> None:
         sa.UniqueConstraint("program_id", "id", name="observations_program_id_id_unique"),
     )
     op.create_index(
+        "observations_arrived",
+        "observations",
+        ["program_id", "received_at"],
+        unique=False,
+        sqlite_where=sa.text("import_id IS NULL"),
+        postgresql_where=sa.text("import_id IS NULL"),
+    )
+    op.create_index(
+        "observations_audit",
+        "observations",
+        ["program_id", "received_at"],
+        unique=False,
+        sqlite_where=sa.text("audit"),
+        postgresql_where=sa.text("audit"),
+    )
+    op.create_index(
         "observations_checklist",
         "observations",
         ["checklist_key"],
@@ -272,6 +288,15 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("verdict IS NOT NULL"),
         postgresql_where=sa.text("verdict IS NOT NULL"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("steps", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["key_id"], ["keys.id"], name="sessions_key_id_fk"),
+        sa.PrimaryKeyConstraint("digest", name="sessions_pk"),
     )
     op.create_table(
         "claims",
