@@ -1,0 +1,13 @@
+import sqlalchemy as sa
+
+from app.access.tables import keys
+from app.database import metadata
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),  # of the cookie's token, which is not kept
+    sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id), nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("steps", sa.JSON, nullable=False),  # what Undo can take back: see `app.sessions.steps`
+)
