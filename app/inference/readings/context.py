@@ -109,7 +109,7 @@ class Context:
             return mixture
         anything = replace(prior, kind=np.full_like(prior.kind, self.unknown))
         if overflowed.any():
-            place = np.clip(scale.forward(value[overflowed]), scale.low, scale.high)[:, None]
+            place = scale.clip(scale.forward(value[overflowed]))[:, None]
             step = (scale.high - place) * _LADDER
             above = Mixture.of(np.log(step + scale.speck), place + step, (step / 3.5) ** 2).times(
                 prior, scale
@@ -156,7 +156,7 @@ class Context:
         """Where context pins the true value to a point, the tolerance alone says if the reading is right."""
         value = readings.value[:count, None]
         pinned = (mixture.variance == 0) & (readings.qualifier[:count, None] != Qualifier.AT_LEAST)
-        place = np.minimum(np.maximum(mixture.mean, self.scale.low), self.scale.high)
+        place = self.scale.clip(mixture.mean)
         right = is_right(value, self.scale.back(place), self.tolerance) & ~self.scale.outside(value)
         judged = np.where(right, 0, np.where(mixture.kind == 0, self.unknown, mixture.kind))
         return replace(mixture, kind=np.where(pinned, judged, mixture.kind))
@@ -164,8 +164,8 @@ class Context:
     def _notes(self, readings: Readings, rows: Ints, factor: Mixture, source: str) -> Notes:
         """Whether a source backs each reading. Its values stay unsaid: they are other people's."""
         scale = self.scale
-        place = np.minimum(np.maximum(scale.forward(readings.value[rows]), scale.low), scale.high)[:, None]
-        centres = np.minimum(np.maximum(factor.mean, scale.low), scale.high)
+        place = scale.clip(scale.forward(readings.value[rows]))[:, None]
+        centres = scale.clip(factor.mean)
         variance = factor.variance + max(scale.grain / 2, 1e-4 * scale.span) ** 2
         height = factor.log_weight - 0.5 * np.log(variance)
         peak = height - 0.5 * (centres - factor.mean) ** 2 / variance

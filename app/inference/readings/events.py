@@ -45,7 +45,7 @@ def testimony(readings: Readings, rows: Ints, likelihood: Callable[[Ints], Mixtu
     truth = readings.true_value[rows]
     known = ~np.isnan(truth)
     if known.any():
-        place = np.clip(scale.forward(truth[known]), scale.low, scale.high)
+        place = scale.clip(scale.forward(truth[known]))
         said = said.replacing(known, _with_floor(Mixture.of(0.0, place[:, None], 0.0), scale))
     return said
 

@@ -33,6 +33,9 @@ class Scale:
     def back(self, place: Floats) -> Floats:
         return np.expm1(place) if self.log else place
 
+    def clip(self, place: Floats) -> Floats:
+        return np.minimum(np.maximum(place, self.low), self.high)  # np.clip takes three times as long
+
     def outside(self, value: Floats) -> Bools:
         return (value < self.minimum) | (value > self.maximum)
 

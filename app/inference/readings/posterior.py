@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from app.inference.readings.mixture import Mixture, Scale, shares
 _FEW = 10  # with more components than this worth keeping, like ones are merged
 _LEFT_OUT = 0.0009
 _UNITS = 10**9  # weights are whole numbers of 1 / _UNITS, so that their sums hold once printed
-_KNOTS = np.array([-6.0, -2.4, -0.8, 0.8, 2.4, 6.0])  # in sds: between knots, every component is smooth
+_KNOTS = np.array([-8.0, -2.2, -0.7, 0.7, 2.2, 8.0])  # in sds: between knots, every component is smooth
+_CLOSE_KNOTS = 8 * np.sinh(np.linspace(-2.5, 2.5, 73)) / math.sinh(2.5)
+_SIDES = np.array([False, True])[:, None, None]
 _LEVELS = np.array([0.025, 0.5, 0.975])
 _BLOCK = 256
 _ROOT_2PI = math.sqrt(2 * math.pi)
@@ -22,15 +25,16 @@ _ROOT_2PI = math.sqrt(2 * math.pi)
 class Posterior:
     """`weight` (after the cut), `centre` and `sd` (before it, on the axis) and `kind` are (rows, components).
 
-    Components come heaviest first, and the pruned ones that pad a row have weight 0.
+    The heaviest component comes first, then the heaviest of the other side, right or wrong. The pruned
+    ones that pad a row have weight 0.
     """
 
     def __init__(self, weight: Floats, centre: Floats, sd: Floats, kind: Ints, scale: Scale) -> None:
         self.weight, self.centre, self.sd, self.kind, self.scale = weight, centre, sd, kind, scale
         self._sd = sd + scale.speck
-        self._from, self._to = (scale.edges[0] - centre) / self._sd, (scale.edges[1] - centre) / self._sd
-        self._below = ndtr(self._from)
-        self._height = weight / np.maximum(ndtr(self._to) - self._below, 1e-300)
+        self._ends = (np.array(scale.edges)[:, None, None] - centre) / self._sd  # the range, in sds
+        self._reached = ndtr(self._ends)
+        self._height = weight / np.maximum(self._reached[1] - self._reached[0], 1e-300)
 
     @classmethod
     def of(cls, mixture: Mixture, scale: Scale) -> "Posterior":
@@ -41,28 +45,29 @@ class Posterior:
             if crowded.any():
                 mixture = mixture.replacing(crowded, mixture[crowded].merged(scale))
                 weight = shares(mixture.log_mass(scale))
-        rows = np.arange(len(weight))[:, None]
-        order = np.argsort(-weight, axis=1, kind="stable")
-        weight, wrong = weight[rows, order], mixture.kind[rows, order] > 0
+        # Sides are right and wrong. The heaviest of each comes first, and is kept however light.
+        by_side = weight * ((mixture.kind > 0) == _SIDES)
+        leads = (weight == by_side.max(2, keepdims=True)).any(0)
+        order = (-weight - leads).argsort(1, kind="stable")
+        order += np.arange(0, weight.size, mixture.width)[:, None]
+        weight = weight.take(order)
         keep = weight.cumsum(1) - weight < 1 - _LEFT_OUT
-        keep[rows[:, 0], wrong.argmax(1)] = keep[rows[:, 0], wrong.argmin(1)] = True
-        kept = weight * keep
-        error, kept_error = (weight * wrong).sum(1, keepdims=True), (kept * wrong).sum(1, keepdims=True)
-        kept_right = (kept * ~wrong).sum(1, keepdims=True)
-        kept *= np.where(
-            wrong, error / (kept_error + 1e-300), np.maximum(1 - error, 0) / (kept_right + 1e-300)
-        )
-        units = np.rint(kept * _UNITS)
+        keep[:, :2] = True
+        width = keep.sum(1).max(initial=1)
+        order, kind = order[:, :width], mixture.kind.take(order[:, :width])
+        kept = (weight * keep)[:, :width] * ((kind > 0) == _SIDES)
+        growth = _UNITS * by_side.sum(2, keepdims=True) / (kept.sum(2, keepdims=True) + 1e-200)
+        units = np.rint((kept * growth).sum(0))
         units[:, 0] += _UNITS - units.sum(1)
-        packed = np.argsort(-units, axis=1, kind="stable")[:, : (units > 0).sum(1).max(initial=1)]
-        chosen = mixture[rows, order[rows, packed]]
-        return cls(units[rows, packed] / _UNITS, chosen.mean, np.sqrt(chosen.variance), chosen.kind, scale)
+        return cls(
+            units / _UNITS, mixture.mean.take(order), np.sqrt(mixture.variance.take(order)), kind, scale
+        )
 
     def __len__(self) -> int:
         return len(self.weight)
 
     def __getitem__(self, rows: Ints | slice) -> "Posterior":
-        part = rows, slice((self.weight[rows] > 0).sum(1).max(initial=1))
+        part = rows, slice(self._widths()[rows].max(initial=1))
         return Posterior(self.weight[part], self.centre[part], self.sd[part], self.kind[part], self.scale)
 
     def type_probabilities(self, types: int) -> Floats:
@@ -71,23 +76,25 @@ class Posterior:
         totals = np.bincount(cell.ravel(), self.weight.ravel(), len(self) * types)
         return np.asarray(totals, float).reshape(-1, types).round(9)
 
+    @cached_property
     def centres(self) -> Floats:
         """(rows, components): where each component peaks, as a value."""
-        return self.scale.back(np.minimum(np.maximum(self.centre, self.scale.low), self.scale.high))
+        return self.scale.back(self.scale.clip(self.centre))
 
     def mode(self) -> Floats:
-        return self.centres()[:, 0]
+        return self.centres[np.arange(len(self)), self.weight.argmax(1)]
 
     def mean(self) -> Floats:
-        return (self._height * (self._moment(self._to) - self._moment(self._from))).sum(1)
+        return self._end_moments[1] - self._end_moments[0]
 
     def expected_error(self, value: Floats) -> Floats:
         """The expected distance from each value to the true one."""
-        cut = (self.scale.forward(value)[:, None] - self.centre) / self._sd
-        cut = np.minimum(np.maximum(cut, self._from), self._to)
-        signed = self._moment(self._to) + self._moment(self._from) - 2 * self._moment(cut)
-        below = (self._height * (ndtr(cut) - self._below)).sum(1)
-        return np.maximum((self._height * signed).sum(1) + value * (2 * below - 1), 0)
+        place = np.minimum(np.maximum(self.scale.forward(value), self.scale.edges[0]), self.scale.edges[1])
+        cut = (place[:, None] - self.centre) / self._sd
+        reached = ndtr(cut)
+        below = np.vecdot(self._height, reached - self._reached[0])
+        signed = self._end_moments[0] + self._end_moments[1] - 2 * self._moment(cut, reached)
+        return np.maximum(signed + value * (2 * below - 1), 0)
 
     def quantiles(self, levels: Floats = _LEVELS) -> Floats:
         """(rows, levels). By default the interval's lower end, the median and the upper end."""
@@ -96,24 +103,29 @@ class Posterior:
             for rows in self._blocks():
                 result[rows] = self[rows].quantiles(levels)
             return result
-        knots = self._knots()
-        reached = self._cdf(knots)
-        row = np.arange(len(self))[:, None]
-        above = np.minimum(np.maximum((reached[:, None] < levels[:, None]).sum(2), 1), knots.shape[1] - 1)
-        low, high, start = knots[row, above - 1], knots[row, above], reached[row, above - 1]
-        place = low + (high - low) * np.minimum((levels - start) / (reached[row, above] - start + 1e-300), 1)
-        slope = (self._height / (self._sd * _ROOT_2PI))[:, :, None]
-        for _ in range(50):  # Newton's method, which bisects when it would leave the bracket
-            miss = self._cdf(place) - levels
-            unsettled = (np.abs(miss) > 1e-7) & (high - low > 20 * self.scale.speck)
-            if not unsettled.any():
+        # With few rows, calls cost more than arithmetic: close knots then save steps.
+        knots = self._knots(_CLOSE_KNOTS if self.sd.size <= 24 else _KNOTS)
+        reached = self.cdf(knots)
+        before = (reached[:, None, 1:-1] < levels[:, None]).sum(2)
+        before += np.arange(0, knots.size, knots.shape[1])[:, None]
+        after = before + 1
+        low, high, start = knots.take(before), knots.take(after), reached.take(before)
+        place = low + (high - low) * np.minimum((levels - start) / (reached.take(after) - start + 1e-300), 1)
+        smooth = high - low > 20 * self.scale.speck  # else the level falls on a point
+        centre, sd, height = self.centre[:, None], self._sd[:, None], self._height[:, None]
+        goal, slope = levels + np.vecdot(height, self._reached[0][:, None]), height / (sd * _ROOT_2PI)
+        for _ in range(
+            50 if smooth.any() else 0
+        ):  # Newton's method, bisecting when it would leave the bracket
+            z = (place[:, :, None] - centre) / sd
+            miss = (np.vecdot(ndtr(z), height) - goal) * smooth
+            step = place - miss / (np.vecdot(_bell(z), slope) + 1e-200)
+            if np.abs(miss).max() < 1e-4:  # this last step squares the miss
+                place = np.minimum(np.maximum(step, low), high)
                 break
-            short = miss < 0
-            low, high = np.where(short, place, low), np.where(short, high, place)
-            z = (place[:, :, None] - self.centre[:, None]) / self._sd[:, None]
-            step = place - miss / ((np.exp(-0.5 * np.minimum(z * z, 200)) @ slope)[:, :, 0] + 1e-300)
-            place = np.where(unsettled, np.where((step > low) & (step < high), step, (low + high) / 2), place)
-        return self.scale.back(np.minimum(np.maximum(place, self.scale.low), self.scale.high))
+            low, high = np.where(miss < 0, place, low), np.where(miss > 0, place, high)
+            place = np.where((step >= low) & (step <= high), step, (low + high) / 2)
+        return self.scale.back(self.scale.clip(place))
 
     def median(self) -> Floats:
         return self.quantiles(_LEVELS[1:2])[:, 0]
@@ -127,12 +139,12 @@ class Posterior:
             return result
         inside = np.clip(truth, self.scale.minimum, self.scale.maximum)
         target = self.scale.forward(inside)[:, None]
-        knots = np.sort(np.hstack([self._knots(), target]), axis=1)
-        nodes, node_weights = np.polynomial.legendre.leggauss(6)
+        knots = np.sort(np.hstack([self._knots(_CLOSE_KNOTS[::8]), target]), axis=1)
+        nodes, node_weights = np.polynomial.legendre.leggauss(4)
         half = np.diff(knots)[:, :, None] / 2
         places = (knots[:, :-1, None] + half * (1 + nodes)).reshape(len(self), -1)
         widths = (half * node_weights).reshape(len(self), -1) * (np.exp(places) if self.scale.log else 1)
-        return ((self._cdf(places) - (places > target)) ** 2 * widths).sum(1) + np.abs(truth - inside)
+        return ((self.cdf(places) - (places > target)) ** 2 * widths).sum(1) + np.abs(truth - inside)
 
     def true_values(self, names: Sequence[str]) -> list[dict[str, Any]]:
         """Each row as the API's `true_value`. `names` are those of the error types."""
@@ -175,27 +187,38 @@ class Posterior:
     def _digits(self) -> int:
         return 7 - math.floor(math.log10(min(self.scale.maximum - self.scale.minimum, 1e3)))
 
-    def _moment(self, z: Floats) -> Floats:
-        """For each uncut component, the integral of the value over its part below z sds."""
+    @cached_property
+    def _end_moments(self) -> Floats:
+        return self._moment(self._ends, self._reached)
+
+    def _moment(self, z: Floats, reached: Floats) -> Floats:
+        """The integral of the value over each uncut component up to z sds, summed with their heights."""
         if self.scale.log:
-            return np.exp(self.centre + self._sd**2 / 2 + log_ndtr(z - self._sd)) - ndtr(z)
-        return self.centre * ndtr(z) - self._sd / _ROOT_2PI * np.exp(-0.5 * np.minimum(z * z, 200))
+            parts = np.exp(self.centre + self._sd**2 / 2 + log_ndtr(z - self._sd)) - reached
+        else:
+            parts = self.centre * reached - self._sd / _ROOT_2PI * _bell(z)
+        return np.vecdot(parts, self._height)
 
-    def _cdf(self, places: Floats) -> Floats:
+    def cdf(self, places: Floats) -> Floats:
         """(rows, places), for places on the axis within the range."""
-        z = (places[:, :, None] - self.centre[:, None]) / self._sd[:, None]
-        return ((ndtr(z) - self._below[:, None]) @ self._height[:, :, None])[:, :, 0]
+        z = (places[:, None] - self.centre[:, :, None]) / self._sd[:, :, None]
+        return (self._height[:, None] @ (ndtr(z) - self._reached[0][:, :, None]))[:, 0]
 
-    def _knots(self) -> Floats:
-        knots = np.empty((len(self), self.sd.shape[1] * len(_KNOTS) + 2))
-        knots[:, :2] = low, high = self.scale.edges
-        knots[:, 2:] = (self.centre[:, :, None] + self._sd[:, :, None] * _KNOTS).reshape(
-            len(self), knots.shape[1] - 2
-        )
+    def _knots(self, steps: Floats) -> Floats:
+        """Sorted places in the range. The outer steps reach its ends, or where no weight is left."""
+        knots = self.centre[:, :, None] + self._sd[:, :, None] * steps
+        knots = knots.reshape(len(self), self.sd.shape[1] * len(steps))
         knots.sort(1)
-        return np.minimum(np.maximum(knots, low), high)
+        return np.minimum(np.maximum(knots, self.scale.edges[0]), self.scale.edges[1])
+
+    def _widths(self) -> Ints:
+        return self.weight.shape[1] - (self.weight[:, ::-1] > 0).argmax(1)
 
     def _blocks(self) -> list[Ints]:
         """Rows with about as many components, since the work grows with the square of the most."""
-        order = np.argsort((self.weight > 0).sum(1), kind="stable")
+        order = np.argsort(self._widths(), kind="stable")
         return [order[start : start + _BLOCK] for start in range(0, len(order), _BLOCK)]
+
+
+def _bell(z: Floats) -> Floats:
+    return np.exp(-0.5 * np.minimum(z * z, 200))  # an exponent that underflows is slow

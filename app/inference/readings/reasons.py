@@ -35,7 +35,7 @@ def reasons(
     place = np.arange(len(posterior)), (posterior.kind > 0).argmax(1)
     # A wide component's centre is no estimate worth quoting.
     sharp = posterior.sd[place] < 0.03 * posterior.scale.span
-    suspects = posterior.kind[place].tolist(), posterior.centres()[place].tolist(), sharp.tolist()
+    suspects = posterior.kind[place].tolist(), posterior.centres[place].tolist(), sharp.tolist()
     result = []
     for chance, kind, centre, quotable in zip(error_probability.tolist(), *suspects, strict=True):
         if chance < 0.001:
