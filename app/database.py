@@ -12,7 +12,9 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
+from sqlalchemy.ext.compiler import compiles
 
+from app.prepared import Prepared, driver_of
 from app.problems import Refusal, Unavailable
 
 Row = dict[str, Any]
@@ -29,7 +31,6 @@ metadata = sa.MetaData(
 BigKey = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 LOCK_SECONDS = 5  # how long a writer waits for its turn before the caller is told to retry
-VALUES_AT_ONCE = 5_000  # in one IN list; both databases limit a statement's parameters
 
 
 class Database:
@@ -56,6 +57,13 @@ class Database:
             json_serializer=to_json,
             json_deserializer=orjson.loads,
         )
+        driver = self.engine.dialect.loaded_dbapi
+        self._passing_faults = (
+            driver.OperationalError,
+            sa.exc.OperationalError,
+            sa.exc.InterfaceError,
+            sa.exc.TimeoutError,
+        )
         if self.path:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
 
@@ -67,7 +75,7 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        except self._passing_faults as error:
             raise _unavailable(error) from error
 
     @contextmanager
@@ -84,48 +92,38 @@ class Database:
             time.sleep(0.004)
 
 
-def fetch(connection: Connection, statement: sa.Executable, **parameters: Any) -> list[Row]:
+def fetch(connection: Connection, statement: sa.Executable | Prepared, **parameters: Any) -> list[Row]:
+    if isinstance(statement, Prepared):
+        return statement.fetch(connection, **parameters)
     result = connection.execute(statement, parameters)
     names = list(map(str, result.keys()))  # plain text, which SQLAlchemy's names are not
     return [dict(zip(names, row, strict=True)) for row in result.all()]
 
 
 def among(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    """The condition that `fetch_among` fills in."""
-    return column.in_(sa.bindparam("among", expanding=True))
+    """The condition that `fetch_among` fills in: one parameter, however many values."""
+    values = sa.bindparam("among", type_=sa.ARRAY(column.type).with_variant(sa.JSON(), "sqlite"))
+    return _Among(column, values).as_comparison(1, 2)
 
 
 def fetch_among(
-    connection: Connection, statement: sa.Executable, values: Collection[Any], **parameters: Any
+    connection: Connection, statement: sa.Executable | Prepared, values: Collection[Any], **parameters: Any
 ) -> list[Row]:
-    listed = list(values)
-    return [
-        row
-        for start in range(0, len(listed), VALUES_AT_ONCE)
-        for row in fetch(connection, statement, among=listed[start : start + VALUES_AT_ONCE], **parameters)
-    ]
+    return fetch(connection, statement, among=list(values), **parameters) if len(values) else []
 
 
 def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Row]) -> None:
     """Insert rows that hold every column, as the driver takes them. Several times quicker than Core's."""
     if not rows:
         return
-    names, values_of = _columns(table)
+    names, marks, values_of = _columns(table)
+    driver = driver_of(connection)
     if connection.dialect.name == "sqlite":
-        marks = ",".join("?" * len(table.columns))
-        statement = f"INSERT INTO {table.name} ({names}) VALUES ({marks})"
-        connection.exec_driver_sql(statement, list(map(values_of, rows)))
+        driver.executemany(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", map(values_of, rows))
         return
-    import psycopg
-
-    driver: Any = connection.connection.driver_connection
-    try:
-        with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(values_of(row))
-    except psycopg.OperationalError as error:
-        connection.invalidate()
-        raise _unavailable(error) from error
+    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(values_of(row))
 
 
 def update_many(connection: Connection, table: sa.Table, rows: Sequence[Row], columns: Sequence[str]) -> None:
@@ -143,10 +141,23 @@ def to_json(content: Any) -> str:
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
+class _Among(sa.sql.functions.FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _write_among(element: _Among, compiler: Any, **options: Any) -> str:
+    column, values = (compiler.process(part, **options) for part in element.clauses)
+    is_sqlite = compiler.dialect.name == "sqlite"
+    return (
+        f"{column} IN (SELECT value FROM json_each({values}))" if is_sqlite else f"{column} = ANY({values})"
+    )
+
+
 @cache
-def _columns(table: sa.Table) -> tuple[str, Any]:
+def _columns(table: sa.Table) -> tuple[str, str, Any]:
     names = [str(name) for name in table.columns.keys()]  # noqa: SIM118
-    return ",".join(f'"{name}"' for name in names), itemgetter(*names)
+    return ",".join(f'"{name}"' for name in names), ",".join("?" * len(names)), itemgetter(*names)
 
 
 @cache
@@ -170,7 +181,7 @@ def _set_up_sqlite(driver: sqlite3.Connection, _: Any) -> None:
     # secure_delete: what is erased must not linger in free pages.
     driver.executescript(
         "PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
-        "PRAGMA cache_size=-16000; PRAGMA wal_autocheckpoint=10000; PRAGMA journal_size_limit=64000000;"
+        "PRAGMA cache_size=-16000; PRAGMA wal_autocheckpoint=4000; PRAGMA journal_size_limit=64000000;"
     )
 
 

@@ -9,10 +9,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from app import limits, logs
+from app import logs, memory
 from app.access import routes as access_routes
 from app.access import service as access
-from app.api import docs, errors, health
+from app.api import docs, errors, health, metrics
 from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
 from app.checklists import routes as checklist_routes
@@ -24,6 +24,7 @@ from app.observers import routes as observer_routes
 from app.programs import routes as program_routes
 from app.readings import routes as reading_routes
 from app.readings.batcher import Batcher
+from app.readings.shortcut import ScoreShortcut
 from app.reviews import routes as review_routes
 from app.settings import Settings, read_settings
 from app.training import routes as training_routes
@@ -39,6 +40,7 @@ ROUTERS = [
     program_routes.router,
     access_routes.router,
     health.router,
+    metrics.router,
 ]
 
 
@@ -54,6 +56,7 @@ def create_app(given: Settings | None = None) -> FastAPI:
         stop = threading.Event()
         settler = threading.Thread(target=settling.keep_settling, args=(database, stop), daemon=True)
         settler.start()
+        memory.tune_collector()
         yield
         stop.set()
         await app.state.batcher.close()
@@ -67,10 +70,10 @@ def create_app(given: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
-        max_body_size=limits.BODY_BYTES,
     )
     for router in ROUTERS:
         app.include_router(router)
+    app.add_middleware(ScoreShortcut)
     errors.install(app)
     docs.install(app)
     return app

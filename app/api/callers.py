@@ -1,5 +1,6 @@
 """Who is calling, and for which program. An endpoint says in its signature who may call it."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,40 +47,43 @@ class Doorkeeper:
         self._known: TTLCache[Any, Any] = TTLCache(10_000, REMEMBER_SECONDS, time.monotonic)
 
     async def admit(self, secret: str) -> Key:
-        key = await self._remembered(secret, lambda connection: access.authenticate(connection, secret))
+        key: Key = await self._remembered(access.authenticate, secret)
         if not self._limiter.hit(self._rate, str(key.id)):
             raise TooFast(f"This key has made more than {self._rate.amount:,} requests in a minute.")
         return key
 
     async def program_id(self, key: Key, name: str | None) -> int:
-        return await self._remembered(
-            (key.id, name), lambda connection: access.program_for(connection, key, name).id
-        )
+        return (await self._remembered(access.program_for, key, name)).id
 
-    async def _remembered(self, question: Any, look_up: Callable[[Connection], Any]) -> Any:
+    async def _remembered(self, *question: Any) -> Any:
+        """Calls that ask at the same moment share one query. A refusal is not remembered."""
         known = self._known  # an answer from before a `forget` must not outlive it
         try:
-            return known[question]
+            answer = known[question]
         except KeyError:
-            answer = known[question] = await run_in_threadpool(self._read, look_up)
-            return answer
+            answer = known[question] = asyncio.ensure_future(run_in_threadpool(self._look_up, *question))
+        try:
+            return answer.result() if answer.done() else await asyncio.shield(answer)
+        except Exception:
+            known.pop(question, None)
+            raise
 
-    def _read(self, look_up: Callable[[Connection], Any]) -> Any:
+    def _look_up(self, query: Callable[..., Any], *arguments: Any) -> Any:
         with self._database.read() as connection:
-            return look_up(connection)
+            return query(connection, *arguments)
+
+
+def secret_of(authorization: str) -> str:
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthorized("Send a key, as the header `Authorization: Bearer KEY`.")
+    return secret.strip()
 
 
 async def admit(request: Request) -> None:
     """Check the key before anything else, the body included, is read."""
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secret.strip():
-        raise Unauthorized("Send a key, as the header `Authorization: Bearer KEY`.")
-    request.scope["key"] = await request.app.state.doorkeeper.admit(secret.strip())
-
-
-async def program_id_for(request: Request, name: str | None, *roles: str) -> int:
-    request.scope["key"].require(*roles)
-    return await request.app.state.doorkeeper.program_id(request.scope["key"], name)
+    secret = secret_of(request.headers.get("authorization", ""))
+    request.scope["key"] = await request.app.state.doorkeeper.admit(secret)
 
 
 async def _database(request: Request) -> Database:

@@ -1,9 +1,9 @@
 """The route class and parameter types of the API."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from functools import cached_property
 from json import JSONDecodeError
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
 import pydantic_core
@@ -15,8 +15,6 @@ from starlette.convertors import StringConvertor, register_url_convertor
 from app import limits
 from app.api.callers import admit
 from app.api.errors import PROBLEM_RESPONSES
-
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ROWS)]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
@@ -65,25 +63,12 @@ class KeyedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         usual = super().get_route_handler()
-        shortcut = getattr(self.endpoint, "shortcut", None)
 
         async def handle(request: Request) -> Response:
             await admit(request)
-            if shortcut and (response := await shortcut(request)):
-                return response
             return await usual(JsonRequest(request.scope, request.receive))
 
         return handle
-
-
-def lean(shortcut: Callable[[Request], Awaitable[Response | None]]) -> Callable[[Endpoint], Endpoint]:
-    """Offer each request to `shortcut` first. It gives None, without reading the body, to decline."""
-
-    def mark(endpoint: Endpoint) -> Endpoint:
-        endpoint.shortcut = shortcut  # type: ignore[attr-defined]
-        return endpoint
-
-    return mark
 
 
 def new_router(tag: str) -> APIRouter:

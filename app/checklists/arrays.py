@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from app.checklists.places import STORED
 from app.checklists.schemas import MOST_COVARIATES
 from app.checklists.tables import checklists
-from app.database import VALUES_AT_ONCE, Row, among, fetch
+from app.database import Row, among, fetch
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.species.data import Checklists, key_of
 from app.observations.flags import is_future
@@ -26,7 +26,7 @@ from app.programs.service import Program
 RECORD = ("checklist_key", "key", "species", "value", "verdict", "true_species")
 Records = Sequence[Sequence[Any]]
 
-LISTS_AT_ONCE = VALUES_AT_ONCE // 2
+LISTS_AT_ONCE = 2_500
 _VERDICTS = {None: 0, "cannot_tell": 0} | {verdict.name.lower(): verdict.value for verdict in Verdict}
 _LABELS = {"expert": 1.0, "novice": -1.0}
 _RECORDS = sa.select(*observations.c[RECORD]).where(

@@ -27,10 +27,11 @@ def say(message: str) -> None:
 
 
 def open_database() -> "Database":
-    from app import logs, migrations
+    from app import logs, memory, migrations
     from app.settings import read_settings
 
     logs.configure()
+    memory.tune_collector()
     return migrations.open_database(read_settings().database_url)
 
 

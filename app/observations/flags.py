@@ -58,7 +58,8 @@ def apply(
         for applies, reason in ((is_future(row), FUTURE_REASON), (row["reopened"], REOPENED_REASON)):
             if applies:
                 forced, reasons = True, [reason, *reasons]
-        picked = forced or value > threshold
+        # A published rule may decide for itself.
+        picked = answer.pop("needs_verification", value > threshold) or forced
         if arriving:
             row["audit"] = not row["history"] and lot < program.audit_share
         if row["audit"] and not picked:

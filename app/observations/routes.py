@@ -5,7 +5,7 @@ from fastapi import Body, Query, Response
 from pydantic import Field
 
 from app import limits
-from app.api.callers import AnyRole, Db, Reviewer, Submitter
+from app.api.callers import AnyRole, Caller, Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.database import to_json
 from app.fields import Page
@@ -35,7 +35,7 @@ def list_observations(search: Annotated[Search, Query()], caller: Reviewer, data
 @router.get("/observations/{id:text}", response_model=ObservationOut)
 def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
     with database.read() as connection:
-        return service.get(connection, caller.program, id)
+        return _shown_to(caller, service.get(connection, caller.program, id))
 
 
 @router.get("/observations/{id:text}/history", response_model=HistoryOut)
@@ -55,7 +55,7 @@ def edit_observation(
     """Change the submitted fields that the body names, and score again. A new value reopens the review."""
     with database.write() as connection:
         edits.edit(connection, caller.program.id, id, fields, time.time())
-        return service.get(connection, caller.program, id)
+        return _shown_to(caller, service.get(connection, caller.program, id))
 
 
 @router.delete("/observations/{id:text}", status_code=204)
@@ -64,3 +64,10 @@ def withdraw_observation(id: ObservationId, caller: Submitter, database: Db) -> 
     with database.write() as connection:
         program = programs.lock(connection, caller.program.id)
         edits.withdraw(connection, program, [service.find(connection, program, id)])
+
+
+def _shown_to(caller: Caller, observation: dict) -> dict:
+    """Where a rare species lives is for reviewers and admins only."""
+    if caller.key.role == "submitter" and caller.program.kind == "checklist":
+        return {name: value for name, value in observation.items() if name not in ("latitude", "longitude")}
+    return observation

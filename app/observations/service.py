@@ -16,6 +16,7 @@ from app.observations.schemas import Filters
 from app.observations.tables import QUEUED, in_program, observations, revisions, scores
 from app.observers import profiles
 from app.observers.tables import observers
+from app.prepared import Prepared
 from app.problems import NotFound, Refusal
 from app.programs import service as programs
 from app.programs.service import Program
@@ -24,9 +25,11 @@ from app.reviews import history
 # An observation's row, with its observer's id.
 NAMED = sa.select(observations, observers.c.id.label("observer")).join_from(observations, observers)
 
-_BY_ID = NAMED.where(observations.c.program_id == sa.bindparam("program_id"), among(observations.c.id))
-_BY_KEY = NAMED.where(among(observations.c.key))
-_SCORES = scores.select().where(among(scores.c.key))
+_BY_ID = Prepared(
+    NAMED.where(observations.c.program_id == sa.bindparam("program_id"), among(observations.c.id))
+)
+_BY_KEY = Prepared(NAMED.where(among(observations.c.key)))
+_SCORES = Prepared(scores.select().where(among(scores.c.key)))
 
 
 def find_all(connection: Connection, program: Program, ids: Sequence[str]) -> dict[str, Row]:

@@ -12,6 +12,7 @@ from app.database import Row, among, fetch_among, insert_many, to_json, update_m
 from app.kinds import Scores, kind_of
 from app.observations import flags
 from app.observations.tables import KEY_BITS, observations, scores
+from app.prepared import Prepared
 from app.problems import Refusal
 from app.programs import service as programs
 from app.programs.service import Program
@@ -23,7 +24,7 @@ SUBMITTED = (
 
 _BLANK: Row = {str(column.name): None for column in observations.columns}
 _BLANK |= {"withdrawn": False, "reopened": False}
-_BY_KEY = observations.select().where(among(observations.c.key))
+_BY_KEY = Prepared(observations.select().where(among(observations.c.key)))
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def add(
     texts = [to_json(answer) for answer in answers]
     if dry_run:
         return texts
-    numbers = programs.advance(connection, program, len(rows), recent=program.recent if history else recent)
+    numbers = programs.advance(connection, program, len(rows), None if history else recent)
     for row, number in zip(rows, numbers, strict=True):
         row["key"] = program.id << KEY_BITS | number
         row["touched"] = number if _is_context(row) else None

@@ -60,6 +60,8 @@ partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_n
 partial_index("observations_placed", _c.program_id, _c.observed_at, where=_c.latitude.is_not(None))
 partial_index("observations_touched", _c.program_id, _c.touched, where=_c.touched.is_not(None))
 partial_index("observations_checklist", _c.checklist_key, where=_c.checklist_key.is_not(None))
+partial_index("observations_arrived", _c.program_id, _c.received_at, where=_c.import_id.is_(None))
+partial_index("observations_audit", _c.program_id, _c.received_at, where=_c.audit)
 
 
 def observation_column(primary_key: bool = False) -> sa.Column[int]:

@@ -14,13 +14,14 @@ from app.database import Database, Row, among, fetch, fetch_among, update_many
 from app.inference.common import Floats
 from app.kinds import kind_of
 from app.observers.tables import observers
+from app.prepared import Prepared
 from app.programs import service as programs
 from app.programs.service import Program
 from app.training import versions
 
 REFRESHED_AT_ONCE = 50  # keeps the program's lock brief
 
-_BY_KEY = observers.select().where(among(observers.c.key))
+_BY_KEY = Prepared(observers.select().where(among(observers.c.key)))
 
 
 def load(connection: Connection, keys: Collection[int]) -> list[Row]:

@@ -9,14 +9,17 @@ from app import limits
 from app.database import Row, among, fetch_among, update_many
 from app.observations.tables import observations
 from app.observers.tables import observers
+from app.prepared import Prepared
 from app.problems import Refusal
 from app.programs.service import Program
 
 _LATEST = sa.select(sa.func.max(observations.c.observed_at)).where(
     observations.c.observer_key == observers.c.key, observations.c.observed_at <= sa.bindparam("now")
 )
-_FIND = sa.select(observers, _LATEST.scalar_subquery().label("latest_at")).where(
-    observers.c.program_id == sa.bindparam("program_id"), among(observers.c.id)
+_FIND = Prepared(
+    sa.select(observers, _LATEST.scalar_subquery().label("latest_at")).where(
+        observers.c.program_id == sa.bindparam("program_id"), among(observers.c.id)
+    )
 )
 _INSERT = observers.insert().returning(observers.c.id, observers.c.key)
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.prepared import Prepared
 from app.problems import NotFound
 from app.programs.schemas import ProgramSettings
 from app.programs.tables import programs
@@ -55,10 +56,15 @@ class Program:
 
 
 _THIS = programs.c.id == sa.bindparam("program_id")
-_GET = programs.select().where(_THIS)
-_LOCK = _GET.with_for_update(key_share=True)
+_GET = Prepared(programs.select().where(_THIS))
+_LOCK = Prepared(programs.select().where(_THIS).with_for_update(key_share=True))
 _UPDATE = programs.update().where(_THIS)
-_ADVANCE = _UPDATE.values(sequence=programs.c.sequence + sa.bindparam("steps")).returning(programs.c.sequence)
+_ADVANCE = Prepared(
+    _UPDATE.values(
+        sequence=programs.c.sequence + sa.bindparam("steps"),
+        recent=sa.func.coalesce(sa.bindparam("new_recent"), programs.c.recent),
+    ).returning(programs.c.sequence)
+)
 
 
 def find(connection: Connection, name: str | None = None) -> Program:
@@ -75,7 +81,7 @@ def every(connection: Connection) -> list[Program]:
 
 
 def get(connection: Connection, program_id: int) -> Program:
-    return Program(*connection.execute(_GET, {"program_id": program_id}).one())
+    return Program(**_GET.fetch(connection, program_id=program_id)[0])
 
 
 def lock(connection: Connection, program_id: int) -> Program:
@@ -84,16 +90,16 @@ def lock(connection: Connection, program_id: int) -> Program:
     Every transaction that changes a program's data starts here. So ids need no retry, readings of
     one event always meet, and a new model or verdict counts on every replica at once.
     """
-    return Program(*connection.execute(_LOCK, {"program_id": program_id}).one())
+    return Program(**_LOCK.fetch(connection, program_id=program_id)[0])
 
 
 def update(connection: Connection, program: Program, **columns: Any) -> None:
     connection.execute(_UPDATE, {"program_id": program.id, **columns})
 
 
-def advance(connection: Connection, program: Program, steps: int, **columns: Any) -> range:
+def advance(connection: Connection, program: Program, steps: int, recent: bytes | None = None) -> range:
     """Take the next numbers of the program's sequence."""
-    last = connection.execute(_ADVANCE, {"program_id": program.id, "steps": steps, **columns}).scalar_one()
+    last = _ADVANCE.fetch(connection, program_id=program.id, steps=steps, new_recent=recent)[0]["sequence"]
     connection.info["advanced_in"] = connection.get_transaction()
     return range(last - steps + 1, last + 1)
 

@@ -11,14 +11,17 @@ from app.database import Row, among, fetch_among
 from app.inference.readings.data import Scores
 from app.observations.tables import observations
 from app.observers import profiles
+from app.prepared import Prepared
 from app.programs.service import Program
 from app.readings import neighbours
 from app.readings.columns import KEY, STORED, matrix_of, numbered, readings_of
 from app.training import versions
 
 _c = observations.c
-_BY_KEY = STORED.where(among(_c.key))
-_BY_EVENT = STORED.where(_c.program_id == sa.bindparam("program_id"), among(_c.event), ~_c.withdrawn)
+_BY_KEY = Prepared(STORED.where(among(_c.key)))
+_BY_EVENT = Prepared(
+    STORED.where(_c.program_id == sa.bindparam("program_id"), among(_c.event), ~_c.withdrawn)
+)
 
 
 def stored(connection: Connection, program: Program, keys: Sequence[int]) -> list[Row]:

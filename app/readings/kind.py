@@ -13,6 +13,7 @@ from app.inference.readings import methods
 from app.inference.readings.data import ReadingModel, Scores
 from app.observations.tables import observations
 from app.observers.roster import Roster
+from app.prepared import Prepared
 from app.problems import Refusal, validated
 from app.programs.service import Program
 from app.readings import content, context
@@ -32,12 +33,15 @@ LATEST_UNVERIFIED = 200
 
 _c = observations.c
 _THEIRS = STORED.where(_c.observer_key == sa.bindparam("observer_key"), ~_c.withdrawn)
-_RECORD = (
-    _THEIRS.where(_c.verdict.is_not(None)).order_by(_c.key.desc()).limit(LATEST_VERIFIED),
-    _THEIRS.where(_c.verdict.is_(None))
-    .order_by(_c.observed_at.desc(), _c.key.desc())
-    .limit(LATEST_UNVERIFIED),
-)
+_RECORD = [
+    Prepared(query)
+    for query in (
+        _THEIRS.where(_c.verdict.is_not(None)).order_by(_c.key.desc()).limit(LATEST_VERIFIED),
+        _THEIRS.where(_c.verdict.is_(None))
+        .order_by(_c.observed_at.desc(), _c.key.desc())
+        .limit(LATEST_UNVERIFIED),
+    )
+]
 
 
 def starter(program: Program) -> ReadingModel:

@@ -17,6 +17,7 @@ from app.database import fetch
 from app.inference.common import Floats
 from app.inference.readings.data import Reach
 from app.observations.tables import KEY_BITS, observations
+from app.prepared import Prepared
 from app.programs.service import Program, has_written
 from app.readings.columns import KEY, OBSERVER, PLACE, STORED, TIME, matrix_of
 
@@ -27,12 +28,16 @@ UNINDEXED = 256  # new places that are searched one by one before a period's tre
 
 _c = observations.c
 _THIS_PROGRAM = STORED.where(_c.program_id == sa.bindparam("program_id"))
-_CHANGED = _THIS_PROGRAM.where(_c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence"))
-_IN_PERIOD = _THIS_PROGRAM.where(
-    _c.latitude.is_not(None),
-    _c.observed_at >= sa.bindparam("start"),
-    _c.observed_at < sa.bindparam("end"),
-    ~_c.withdrawn,
+_CHANGED = Prepared(
+    _THIS_PROGRAM.where(_c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence"))
+)
+_IN_PERIOD = Prepared(
+    _THIS_PROGRAM.where(
+        _c.latitude.is_not(None),
+        _c.observed_at >= sa.bindparam("start"),
+        _c.observed_at < sa.bindparam("end"),
+        ~_c.withdrawn,
+    )
 )
 
 
@@ -152,7 +157,7 @@ def _shared(engine: sa.Engine, program_id: int, version: int, seconds: float) ->
     return Neighbourhood(seconds)
 
 
-def _read(connection: Connection, program: Program, query: sa.Select, **parameters: float) -> list:
+def _read(connection: Connection, program: Program, query: Prepared, **parameters: float) -> list:
     return fetch(connection, query, program_id=program.id, accumulates=program.accumulates, **parameters)
 
 

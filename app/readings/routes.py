@@ -6,8 +6,8 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from app import limits
-from app.api.callers import Db, Reviewer, Submitter, program_id_for
-from app.api.routing import JsonText, PathId, lean, new_router
+from app.api.callers import Db, Reviewer, Submitter
+from app.api.routing import JsonText, PathId, new_router
 from app.database import to_json
 from app.fields import Id
 from app.observations.store import Outcome
@@ -19,21 +19,7 @@ from app.readings.submit import submit
 router = new_router("Readings")
 
 
-async def score_leanly(request: Request) -> Response | None:
-    """`score` for its usual call. FastAPI's solving of parameters would cost as much as all the rest."""
-    query = request.query_params
-    if "idempotency-key" in request.headers or any(name != "program" for name in query):
-        return None
-    program_id = await program_id_for(request, query.get("program"), "submitter")
-    try:
-        reading = Reading.model_validate_json(await request.body())
-    except ValidationError as error:
-        raise Refusal.of(error) from None
-    return _answer(await request.app.state.batcher.submit(program_id, reading))
-
-
 @router.post("/score", response_model=ReadingScore)
-@lean(score_leanly)
 async def score(
     request: Request,
     reading: Reading,

@@ -59,7 +59,7 @@ class Batch(Input):
 
 
 class Component(Output):
-    error_type: str | None
+    error_type: str
     weight: float
     mean: float
     sd: float

@@ -20,35 +20,49 @@ def take(
 ) -> list[Row]:
     """The holder's next items: those that they hold already, then the most valuable that nobody holds."""
     program = programs.lock(connection, program_id)
-    holder = f"{program.id}/{holder}"
-    mine = claims.c.holder == holder
+    mine = _held_by(program_id, holder)
     connection.execute(
-        claims.delete().where(claims.c.holder.startswith(f"{program.id}/"), claims.c.until < now)
+        claims.delete().where(claims.c.holder.startswith(f"{program_id}/"), claims.c.until < now)
     )
     skipped = [row["key"] for row in service.find_all(connection, program, skip).values()]
-    connection.execute(claims.delete().where(mine, claims.c.observation_key.in_(skipped)))
-    _insert(connection, holder, skipped, skipped=True, until=now + SKIP_SECONDS)
+    _set(connection, program_id, holder, skipped, now + SKIP_SECONDS, skipped=True)
 
     best_first = (observations.c.rank.desc(), observations.c.key.desc())
     held = sa.select(claims.c.observation_key).join(observations).where(mine, ~claims.c.skipped, QUEUED)
     keys = list(connection.scalars(held.order_by(*best_first).limit(count)))
     taken = sa.exists().where(claims.c.observation_key == observations.c.key, mine | ~claims.c.skipped)
-    release(connection, holder, keep=keys)
-    free = sa.select(observations.c.key).where(observations.c.program_id == program.id, QUEUED, ~taken)
-    new = list(connection.scalars(free.order_by(*best_first).limit(count - len(keys))))
-    connection.execute(claims.update().where(mine, ~claims.c.skipped).values(until=now + CLAIM_SECONDS))
-    _insert(connection, holder, new, skipped=False, until=now + CLAIM_SECONDS)
-    return service.named(connection, keys + new)
+    free = sa.select(observations.c.key).where(observations.c.program_id == program_id, QUEUED, ~taken)
+    keys += connection.scalars(free.order_by(*best_first).limit(count - len(keys)))
+    release(connection, program_id, holder)
+    _set(connection, program_id, holder, keys, now + CLAIM_SECONDS)
+    return service.named(connection, keys)
 
 
-def release(connection: Connection, holder: str, keep: Sequence[int] = ()) -> None:
-    others = claims.c.observation_key.not_in(keep)
-    connection.execute(claims.delete().where(claims.c.holder == holder, ~claims.c.skipped, others))
+def hold(connection: Connection, program_id: int, holder: str, key: int, now: float) -> None:
+    """Claim this very item, as after an undo."""
+    programs.lock(connection, program_id)
+    _set(connection, program_id, holder, [key], now + CLAIM_SECONDS)
 
 
-def _insert(connection: Connection, holder: str, keys: Sequence[int], skipped: bool, until: float) -> None:
+def release(connection: Connection, program_id: int, holder: str) -> None:
+    connection.execute(claims.delete().where(_held_by(program_id, holder), ~claims.c.skipped))
+
+
+def _held_by(program_id: int, holder: str) -> sa.ColumnElement[bool]:
+    return claims.c.holder == f"{program_id}/{holder}"
+
+
+def _set(
+    connection: Connection,
+    program_id: int,
+    holder: str,
+    keys: Sequence[int],
+    until: float,
+    skipped: bool = False,
+) -> None:
     if keys:
-        rows = [
-            {"observation_key": key, "holder": holder, "skipped": skipped, "until": until} for key in keys
-        ]
-        connection.execute(claims.insert(), rows)
+        connection.execute(
+            claims.delete().where(_held_by(program_id, holder), claims.c.observation_key.in_(keys))
+        )
+        claim = {"holder": f"{program_id}/{holder}", "skipped": skipped, "until": until}
+        connection.execute(claims.insert(), [claim | {"observation_key": key} for key in keys])
