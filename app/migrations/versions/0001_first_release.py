@@ -51,6 +51,26 @@ def upgrade() -> None:
     )
     op.create_index("changes_program_id_id", "changes", ["program_id", "id"], unique=False)
     op.create_table(
+        "file_options",
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("remembered", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="file_options_program_id_fk"),
+        sa.PrimaryKeyConstraint("program_id", name="file_options_pk"),
+    )
+    op.create_table(
+        "imports",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("refused_rows", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="imports_program_id_fk"),
+        sa.PrimaryKeyConstraint("id", name="imports_pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "keys",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
