@@ -17,6 +17,7 @@ from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
 from app.checklists import routes as checklist_routes
 from app.database import Database
+from app.intake.imports import routes as file_routes
 from app.migrations import open_database
 from app.observations import routes as observation_routes
 from app.observations import settling
@@ -37,6 +38,7 @@ ROUTERS = [
     review_routes.router,
     observer_routes.router,
     training_routes.router,
+    file_routes.router,
     program_routes.router,
     access_routes.router,
     health.router,

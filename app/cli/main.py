@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import keys, programs, serve, training
+from app.cli import backup, files, imports, keys, programs, serve, training
 from app.cli.common import say
 
 cli = typer.Typer(
@@ -17,7 +17,14 @@ cli = typer.Typer(
 )
 cli.command()(serve.serve)
 cli.command()(serve.worker)
+cli.command("import")(files.import_file)
 cli.command()(training.train)
+cli.command()(backup.backup)
+cli.command()(backup.restore)
+cli.command()(files.score)
+cli.command()(files.export)
+cli.command()(files.taxonomy)
+cli.add_typer(imports.commands, name="imports")
 cli.add_typer(programs.commands, name="programs")
 cli.add_typer(keys.commands, name="keys")
 

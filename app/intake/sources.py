@@ -5,7 +5,7 @@ import hashlib
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, time
 from functools import partial
 from itertools import islice
@@ -72,19 +72,22 @@ class TextFile:
         lines = islice(self._lines(), count)
         return [re.split(f"[{SEPARATORS}]", line.replace('"', ""), maxsplit=MAX_COLUMNS) for line in lines]
 
-    def rows(self, start: int, quotes: bool = True) -> Iterator[list[str]]:
-        """The rows from line `start` on, in the dialect of that line."""
+    def separator(self, start: int) -> str:
+        """What separates the names in the header line. Rows of data mislead, by their decimal commas."""
         sniffer = csv.Sniffer()
         sniffer.preferred = list(SEPARATORS)
         header = next(islice(self._lines(), start, None))
         try:
-            # Only the separators matter, and quoted names would hide or imitate them.
-            separator = sniffer.sniff(re.sub(f'"[^"]*"|[^{SEPARATORS}]', "", header), SEPARATORS).delimiter
+            return sniffer.sniff(re.sub(f'"[^"]*"|[^{SEPARATORS}]', "", header), SEPARATORS).delimiter
         except csv.Error as error:
             raise Refusal(
                 f"The header {header.strip()[:80]!r} has one column only. "
                 "Separate the columns with commas, semicolons or tabs."
             ) from error
+
+    def rows(self, start: int, quotes: bool = True) -> Iterator[list[str]]:
+        """The rows from the header line `start` on."""
+        separator = self.separator(start)
         reader = csv.reader(
             islice(self._lines(), start, None),
             delimiter=separator,
@@ -127,8 +130,11 @@ class Sheet:
     def top(self, count: int) -> list[list[str]]:
         return list(islice(self.rows(0), count))
 
+    def separator(self, start: int) -> str:
+        return ""
+
     def rows(self, start: int, quotes: bool = True) -> Iterator[list[str]]:
-        rows = self.sheet.iter_rows(preserve_errors=True) if self.height else iter(())
+        rows: Iterable[list[Any]] = self.sheet.iter_rows(preserve_errors=True) if self.height else []
         return ([_cell_text(cell) for cell in row] for row in islice(rows, start, None))
 
 

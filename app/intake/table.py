@@ -62,7 +62,7 @@ class Table:
         sources.check_shape(0, len(self.header))
         self.keys = [key(name) for name in self.header]
         self.size = self._source.height - self._start - 1  # about how many rows, for progress
-        self.encoding = self._source.encoding
+        self.encoding, self.separator = self._source.encoding, self._source.separator(self._start)
 
     def find(self, name: str) -> int | None:
         """The column of that name, however it is spelled."""

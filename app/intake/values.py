@@ -30,6 +30,8 @@ _SHAPES: dict[Mark, re.Pattern[str]] = {
     ".": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([, ]\d{3})+|\d\d?(,\d\d)+,\d{3})(\.\d*)?([eE].+)?"),
     ",": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([. ]\d{3})+)(,\d*)?([eE].+)?"),
 }
+_MISSING_NUMBER = re.compile(r"[-−]9999?([.,]0*)?( *[^\d.,]+)?")
+_SIGNED = re.compile(r"[-+][\d.,]*([eE][-+]?\d+)?")
 _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
@@ -66,12 +68,14 @@ def convert(number: float, given: str, unit: str) -> float:
     return float(f"{number * MILLIMETRES[source] / MILLIMETRES[target]:.12g}")
 
 
+def is_blank(text: str) -> bool:
+    """Whether a file's cell is empty, or holds a word for no data."""
+    return text.strip().casefold() in MISSING_WORDS
+
+
 def is_missing(text: str) -> bool:
-    """Whether a file's cell holds one of the usual marks for no data."""
-    text = text.strip()
-    if text.startswith(("-999", "−999")):
-        return bool(re.fullmatch(r".9999?([.,]0*)?( *\D+)?", text))
-    return text.casefold() in MISSING_WORDS
+    """The same for a column of numbers, where -9999 and -999 also mean no data."""
+    return is_blank(text) or ("999" in text and bool(_MISSING_NUMBER.fullmatch(text.strip())))
 
 
 def marks_of(text: str) -> list[Mark]:
@@ -119,6 +123,12 @@ def guard(text: str) -> str:
     ):
         return "'" + text
     return text
+
+
+def guard_cell(text: str) -> str:
+    """The same for a cell of unknown type that is written out again: a negative number stays one."""
+    text = text.strip()
+    return "'" + text if text.startswith(_FORMULA_STARTS) and not _SIGNED.fullmatch(text) else text
 
 
 def quoted(text: str) -> str:

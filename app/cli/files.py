@@ -1,0 +1,175 @@
+"""`fieldcheck import`, `score`, `export` and `taxonomy`."""
+
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from app.cli.common import (
+    AsJson,
+    ProgramName,
+    open_program,
+    print_json,
+    progress_bar,
+    say,
+)
+from app.cli.imports import print_csv, print_observers, print_report
+
+if TYPE_CHECKING:
+    from app.intake.layout import Options
+
+FILE = typer.Argument(help="CSV, TSV or Excel; - for standard input.")
+Observers = Annotated[Path | None, typer.Option(help="A file of observers and their characteristics.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", "--map", metavar="FIELD=NAME", help="The column that holds a field. Repeat it."),
+]
+Covariates = Annotated[str, typer.Option(metavar="A,B", help="A checklist file's columns of covariates.")]
+Observer = Annotated[str | None, typer.Option(help="Whose all the rows are, if no column says.")]
+Unit = Annotated[str | None, typer.Option(help="The values' unit, if it is not the program's.")]
+Dates = Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 03/04/2026.")]
+Decimal = Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")]
+Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
+
+
+def import_file(
+    context: typer.Context,
+    file: Annotated[Path | None, FILE] = None,
+    observers: Observers = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen; store nothing.")] = False,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Send rows that look wrong to the reviewers.")
+    ] = False,
+    refused: Annotated[Path | None, typer.Option(help="Write the refused rows to this new file.")] = None,
+    column: Columns = None,
+    covariates: Covariates = "",
+    observer: Observer = None,
+    unit: Unit = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    program_name: ProgramName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a file's observations. Columns that are named here are remembered for later files."""
+    from app.access import actions
+    from app.intake.described import read_observers
+    from app.intake.imports.run import Import
+    from app.problems import Refusal
+
+    if not (file or observers):
+        raise Refusal("Name a file of observations, or one of observers with --observers.")
+    if refused and (refused.exists() or not refused.parent.is_dir()):
+        raise Refusal(f"--refused needs a new file in a folder that exists, which {refused} is not.")
+    options = _options(context.params)
+    database, program = open_program(program_name)
+    people = observers and read_observers(database, program, observers, options.columns.get("observer"))
+    report = None
+    with _on_disk(file) as path, progress_bar() as progress:
+        job = path and Import(database, program, path, options, queue=queue, dry_run=dry_run)
+        if people and not dry_run:
+            people.store(database, program)
+        if job:
+            report = job.run(progress)
+            if refused:
+                refused.write_bytes(job.refused_rows().encode())
+    if report and not dry_run:
+        with database.write() as connection:
+            actions.record(
+                connection, None, program.name, "file imported", id=report.id, stored=report.stored
+            )
+
+    if as_json:
+        result = report.model_dump() if report else {}
+        print_json(result | {"observers": people.report.model_dump()} if people else result)
+    else:
+        if people:
+            print_observers(people.report)
+        if report:
+            print_report(report, program_name)
+    if report and report.refused and not (report.stored or report.duplicate):
+        raise Refusal("No row could be imported.")
+
+
+def score(
+    context: typer.Context,
+    file: Annotated[Path, FILE],
+    observers: Observers = None,
+    column: Columns = None,
+    covariates: Covariates = "",
+    observer: Observer = None,
+    unit: Unit = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    program_name: ProgramName = None,
+) -> None:
+    """Print a file's rows with their scores, as CSV. Stores nothing."""
+    from app.intake.described import read_observers
+    from app.intake.scoring import Scoring
+    from app.problems import Refusal
+
+    options = _options(context.params)
+    database, program = open_program(program_name)
+    people = observers and read_observers(database, program, observers, options.columns.get("observer"))
+    with _on_disk(file) as path:
+        with progress_bar() as progress:
+            scoring = Scoring(
+                database, program, path, options, people.described if people else None, progress
+            )
+        print_csv(scoring.lines())
+    if unscored := scoring.rows - scoring.scored:
+        say(f"{unscored:,} of {scoring.rows:,} rows have no score: the column `problem` says why.")
+    if scoring.refused and not scoring.scored:
+        raise Refusal("No row could be scored.")
+
+
+def export(program_name: ProgramName = None) -> None:
+    """Print the program's observations with their scores and verdicts, as CSV."""
+    from app.outbound.export import lines
+
+    print_csv(lines(*open_program(program_name)))
+
+
+def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:
+    """Load a checklist program's taxonomy, so that common names, codes and subspecies meet."""
+    from app.access import actions
+    from app.checklists.taxonomy import load
+    from app.intake.described import read_taxonomy
+
+    database, program = open_program(program_name)
+    with _on_disk(file) as path:
+        taxa = read_taxonomy(path)
+    with database.write() as connection:
+        result = load(connection, program.id, taxa, time.time())
+        actions.record(connection, None, program.name, "taxonomy loaded", taxa=len(taxa))
+    if as_json:
+        return print_json(result)
+    print(f"{result['taxa']:,} taxa loaded, and {result['renamed']:,} stored records renamed.")
+    if result["unmatched"]:
+        print(f"Stored names that it lacks: {', '.join(result['unmatched'])}.")
+
+
+def _options(given: dict[str, Any]) -> "Options":
+    from app.intake.layout import Options
+
+    return Options.of(**{name: given[name] for name in ("column", "covariates", *Options.PLAIN)})
+
+
+@contextmanager
+def _on_disk(file: Any) -> Iterator[Any]:
+    """A file is read more than once, so a pipe is saved first."""
+    if file is None or not (str(file) == "-" or file.is_fifo() or file.is_char_device()):
+        yield file
+        return
+    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
+        path = Path(folder, "standard input")
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source, path.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        yield path

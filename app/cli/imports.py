@@ -1,0 +1,129 @@
+"""`fieldcheck imports`, and how an import's report is printed."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.common import AsJson, ProgramName, group, open_program, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from app.intake.imports.schemas import ObserversReport, Report
+
+commands = group("List imports, queue their suspect rows, or undo one.")
+
+REFUSALS_SHOWN = 20
+
+ImportId = Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `imports list` shows it.")]
+
+
+@commands.command("list")
+def list_imports(program_name: ProgramName = None, as_json: AsJson = False) -> None:
+    """List the program's imports, newest first."""
+    from app.intake.imports import service
+
+    database, program = open_program(program_name)
+    with database.read() as connection:
+        reports = service.search(connection, program, limit=10_000)["items"]
+    shown = (
+        "id",
+        "name",
+        "created_at",
+        "status",
+        "stored",
+        "duplicate",
+        "missing",
+        "refused",
+        "suspect",
+        "queued",
+    )
+    print_json(reports) if as_json else print_table([{name: one[name] for name in shown} for one in reports])
+
+
+@commands.command("refused")
+def print_refused(id: ImportId, program_name: ProgramName = None) -> None:
+    """Print an import's refused rows as CSV, each with its row number, column and cause."""
+    from app.intake.imports import service
+
+    database, program = open_program(program_name)
+    with database.read() as connection:
+        print_csv([service.refused_rows(connection, program, id)])
+
+
+@commands.command("queue")
+def queue_import(id: ImportId, program_name: ProgramName = None, as_json: AsJson = False) -> None:
+    """Send an import's rows that look wrong to the reviewers."""
+    from app.intake.imports import afterwards
+
+    database, program = open_program(program_name)
+    result = afterwards.queue(database, program.id, id)
+    print_json(result.model_dump()) if as_json else print(f"{result.queued:,} observations joined the queue.")
+
+
+@commands.command()
+def undo(
+    id: ImportId,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if its rows were reviewed or edited since.")
+    ] = False,
+    program_name: ProgramName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete the observations and verdicts that an import added."""
+    from app.access import actions
+    from app.intake.imports import afterwards
+
+    database, program = open_program(program_name)
+    result = afterwards.undo(database, program.id, id, force)
+    with database.write() as connection:
+        actions.record(connection, None, program.name, "import undone", id=id, **result.model_dump())
+    if as_json:
+        return print_json(result.model_dump())
+    print(f"Removed {result.observations:,} observations, and {result.verdicts:,} verdicts on others.")
+    if result.training:
+        print("A model may have learned from them, so a training is queued. `fieldcheck train` runs it now.")
+
+
+def print_csv(parts: Iterable[str]) -> None:
+    """As UTF-8, whatever the terminal's encoding."""
+    for part in parts:
+        sys.stdout.buffer.write(part.encode())
+    sys.stdout.buffer.flush()
+
+
+def print_report(report: "Report", program_name: str | None) -> None:
+    which = f"{report.id} --program {shlex.quote(program_name)}" if program_name else report.id
+    outcomes = ("stored", "duplicate", "missing", "refused")
+    counts = ", ".join(f"{getattr(report, name):,} {name}" for name in outcomes)
+    print(f"Import {report.id}: {counts}." if report.id else f"Dry run, so nothing is kept: {counts}.")
+    if report.verdicts:
+        print(f"Verdicts added: {report.verdicts:,}.")
+    if renamed := [f"{field} from {name!r}" for field, name in report.columns.items() if name != field]:
+        say(f"Read ({report.format}): {', '.join(renamed)}.")
+    if unused := report.unused_columns:
+        say(f"Columns not used: {', '.join(map(repr, unused[:12]))}{', …' * (len(unused) > 12)}")
+    for note in report.notes:
+        print(note)
+    _say_refusals(report, "Row")
+    if report.refused and report.id:
+        say(f"To get the refused rows as a file: fieldcheck imports refused {which}")
+    if report.suspect:
+        print(f"Rows that look wrong{', and are queued' * report.queued}: {report.suspect:,}.")
+        if report.id and not report.queued:
+            say(f"To send them to the reviewers: fieldcheck imports queue {which}")
+
+
+def print_observers(report: "ObserversReport") -> None:
+    names = ", ".join(report.characteristics) or "none"
+    print(f"Observers: {report.observers:,}. Characteristics: {names}.")
+    _say_refusals(report, "Observers' file, row")
+
+
+def _say_refusals(report: "Report | ObserversReport", row: str) -> None:
+    for one in report.refusals[:REFUSALS_SHOWN]:
+        column = f", column {one.column!r}" if one.column else ""
+        say(f"{row} {one.row}{column}: {one.cause}")
+    if report.refused > REFUSALS_SHOWN:
+        say(f"… and {report.refused - REFUSALS_SHOWN:,} more.")

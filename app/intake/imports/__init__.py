@@ -1,0 +1,1 @@
+"""Importing files: the run, its record, and what can be done with it afterwards."""

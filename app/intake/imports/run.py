@@ -1,0 +1,173 @@
+"""Importing a file, a short transaction at a time, so that requests are answered meanwhile."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from app.database import Database
+from app.fields import time_of
+from app.inference.common import Progress, no_progress
+from app.intake import sources
+from app.intake.cells import Entry, Reader
+from app.intake.imports import service, verdicts
+from app.intake.imports.schemas import RefusedRow, Report
+from app.intake.layout import Options
+from app.intake.spool import batched
+from app.intake.submissions import Submission, file_kind
+from app.intake.values import guard, guard_cell
+from app.observations.store import History
+from app.observers import profiles
+from app.outbound.export import csv_text
+from app.programs import service as programs
+from app.programs.service import Program
+
+ROWS_AT_ONCE = 2_000
+REFUSED_KEPT = 50_000
+REFUSED_SHOWN = 100
+
+
+class Import:
+    """Making one checks the whole file and stores nothing. `run` does the rest."""
+
+    def __init__(
+        self,
+        database: Database,
+        program: Program,
+        path: Path,
+        options: Options,
+        *,
+        name: str | None = None,
+        queue: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        self.database, self.program, self.dry_run = database, program, dry_run
+        self.layout = layout = service.layout_of(database, program, path, options)
+        if not layout.only_verdicts():
+            layout.require()
+        self.reader = Reader(layout, program)
+        self.report = Report(
+            name=(name or path.name).encode(errors="replace").decode()[:200],
+            status="dry_run" if dry_run else "unfinished",
+            created_at=time_of(int(time.time()), program.zone),
+            format=layout.format.name,
+            columns=layout.columns()
+            | {name: layout.table.header[at] for name, at in layout.covariates.items()},
+            unused_columns=layout.unused(),
+            rows=self.reader.size,
+            queued=queue,
+        )
+        self._refused: dict[int, tuple[str, str]] = {}  # by row
+        self._tried: dict[int, int] = {}
+
+    def run(self, progress: Progress = no_progress) -> Report:
+        report, kind = self.report, file_kind(self.program)
+        if not self.dry_run:
+            digest = sources.digest(self.layout.table.path)
+            with self.database.write() as connection:
+                programs.lock(connection, self.program.id)
+                report.id = service.begin(connection, self.program, digest, time.time())
+                service.save(connection, report)
+        only_verdicts = self.layout.only_verdicts()
+        batches = (
+            batched(self.reader.entries(), ROWS_AT_ONCE)
+            if only_verdicts
+            else kind.batches(self.reader, ROWS_AT_ONCE)
+        )
+        for entries in batches:
+            self._store(entries, None if only_verdicts else kind.submissions(self.reader, entries))
+            progress(
+                (report.stored + report.duplicate + report.missing + report.refused) / report.rows,
+                "Importing",
+            )
+
+        report.notes = list(self._notes())
+        report.refusals = [
+            RefusedRow(row=row, column=column, cause=cause)
+            for row, (column, cause) in sorted(self._refused.items())[:REFUSED_SHOWN]
+        ]
+        if not self.dry_run:
+            refused_rows = self.refused_rows() if self._refused else None
+            report.status = "finished"
+            with self.database.write() as connection:
+                programs.lock(connection, self.program.id)
+                service.save(connection, report, refused_rows=refused_rows)
+                if report.stored or report.duplicate:
+                    service.remember(connection, self.program, self.layout)
+            progress(1, "Updating observers")
+            profiles.refresh(self.database, self.program.id)
+        return report
+
+    def refused_rows(self) -> str:
+        """CSV that can be mended and imported: each row's number, column and cause, and then its cells."""
+        rows: list[Sequence[object]] = [
+            ["row", "column", "cause", *map(guard_cell, self.layout.table.header)]
+        ]
+        for chunk in self.reader.chunks() if self._refused else ():
+            for number, cells in zip(chunk.numbers, chunk.rows, strict=True):
+                if number in self._refused:
+                    rows.append([number, *map(guard, self._refused[number]), *map(guard_cell, cells)])
+        return csv_text(rows).replace("\0", "")
+
+    def _store(self, entries: list[Entry], submissions: list[Submission] | None) -> None:
+        """A dry run does just the same, and rolls it back."""
+        if self.dry_run and submissions:
+            submissions = [one for one in submissions if not self._was_tried(one)]
+        with self.database.write() as connection:
+            now, history = time.time(), History(self.report.id, self.report.queued)
+            if submissions is None:
+                verdicts.match(connection, self.program, entries)
+            else:
+                file_kind(self.program).submit(connection, self.program, submissions, now, history)
+            self.report.verdicts += verdicts.record(connection, self.program, entries, self.report.id, now)
+            self._count(entries)
+            self._end(connection, submissions or [])
+        self.database.give_way()
+
+    def _end(self, connection: Connection, submissions: Sequence[Submission]) -> None:
+        if not self.dry_run:
+            return service.save(connection, self.report)
+        connection.rollback()
+        for one in submissions:
+            if one.entries[0].get("status") == "stored":
+                self._tried[hash(one.content.id)] = hash(one.content.model_dump_json())
+
+    def _was_tried(self, submission: Submission) -> bool:
+        """A dry run's earlier batches are gone from the database, so it remembers their ids itself."""
+        earlier = self._tried.get(hash(submission.content.id))
+        if earlier is None:
+            return False
+        for entry in submission.entries:
+            if earlier == hash(submission.content.model_dump_json()):
+                entry["status"] = "duplicate"
+            else:
+                entry["refused"] = "id", "an earlier row has this id, with other content"
+        return True
+
+    def _count(self, entries: Sequence[Entry]) -> None:
+        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect"), 0)
+        for entry in entries:
+            if "refused" in entry:
+                counts["refused"] += 1
+                if len(self._refused) < REFUSED_KEPT:
+                    field, cause = entry["refused"]
+                    self._refused[entry["row"]] = self.reader.column_name(field), cause
+                continue
+            counts[entry["status"]] += 1
+            if entry["status"] == "stored" and (row := entry.get("observation")):
+                counts["suspect"] += row["suspect"] and not row["verdict"]
+        for name, count in counts.items():
+            setattr(self.report, name, getattr(self.report, name) + count)
+
+    def _notes(self) -> Iterator[str]:
+        unit = self.reader.units.get("value")
+        if unit and unit.casefold() != self.program.unit.casefold():
+            yield f"Values were read as {unit} and stored as {self.program.unit}."
+        if self.reader.by_place:
+            yield (
+                f"{self.reader.by_place:,} rows have neither an id nor a time, so overlaps cannot be seen: "
+                "this file again adds nothing, but the same rows in another file would be stored twice."
+            )
+        if self.report.refused > REFUSED_KEPT:
+            yield f"Only {REFUSED_KEPT:,} of the refused rows are given back."

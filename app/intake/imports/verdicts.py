@@ -1,0 +1,87 @@
+"""The verdicts and true values that a file gives."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from app.checklists import taxonomy
+from app.database import Row
+from app.intake.cells import Entry
+from app.intake.submissions import check_verdict, lacks
+from app.observations import service as observations
+from app.programs import service as programs
+from app.programs.service import Program
+from app.reviews import history
+from app.reviews import service as reviews
+
+_TRUTH = ("verdict", "true_value", "true_species")
+
+
+def match(connection: Connection, program: Program, entries: Sequence[Entry]) -> None:
+    """Find the observations of a file that has only ids and verdicts."""
+    program = programs.lock(connection, program.id)
+    held = observations.find_all(
+        connection, program, [one["id"] for one in entries if "\0" not in (one["id"] or "\0")]
+    )
+    for entry in entries:
+        check_verdict(entry)
+        if "refused" in entry or lacks(entry, "id"):
+            continue
+        if entry["id"] in held:
+            entry["status"], entry["observation"] = "duplicate", held[entry["id"]]
+        else:
+            entry["refused"] = "id", "no observation has this id"
+
+
+def record(
+    connection: Connection, program: Program, entries: Sequence[Entry], import_id: int | None, now: float
+) -> int:
+    """Store those that are new, and say how many. A file never overrules a reviewer."""
+    judged = [
+        entry
+        for entry in entries
+        if any(entry.get(field) is not None for field in _TRUTH)
+        and entry.get("observation")
+        and not entry["observation"]["withdrawn"]
+    ]
+    if not judged:
+        return 0
+    earlier = history.by_id(
+        connection, program, {entry["observation"]["review_id"] for entry in judged} - {None}
+    )
+    given = (entry["true_species"] for entry in judged if entry.get("true_species"))
+    names = taxonomy.resolve(connection, program, given, remember=True)
+    rows: dict[int, Row] = {}
+    verdicts: dict[int, Row] = {}
+    for entry in judged:
+        row = entry["observation"]
+        verdict = _verdict(entry, row, names.get(entry.get("true_species") or ""))
+        held = verdicts.get(row["key"]) or earlier.get(row["review_id"])
+        if held and _meaning(held) == _meaning(verdict):
+            continue
+        if held and (row["key"] in verdicts or held["key_id"] is not None):
+            who = "an earlier row" if row["key"] in verdicts else "a reviewer"
+            field = "verdict" if entry.get("verdict") else "true_value"
+            entry["refused"] = field, f"{who} has given this observation another verdict, which stands"
+            continue
+        rows[row["key"]], verdicts[row["key"]] = (
+            row,
+            verdict | {"note": entry.get("note"), "import_id": import_id},
+        )
+    reviews.record(connection, program, list(rows.values()), list(verdicts.values()), now)
+    return len(rows)
+
+
+def _meaning(verdict: Row) -> tuple:
+    """With the same truth, `correct` and `corrected` say the same."""
+    return verdict["verdict"].replace("corrected", "correct"), verdict["true_value"], verdict["true_species"]
+
+
+def _verdict(entry: Entry, row: Row, species: str | None) -> Row:
+    verdict, value = entry.get("verdict"), entry.get("true_value")
+    if verdict in ("rejected", "cannot_tell"):
+        return {"verdict": verdict, "true_value": None, "true_species": None}
+    species = species or row["species"]
+    if verdict != "corrected" and value in (None, row["value"]) and species == row["species"]:
+        return {"verdict": "correct", "true_value": row["value"], "true_species": species}
+    return {"verdict": "corrected", "true_value": value, "true_species": species}

@@ -1,0 +1,58 @@
+"""Sorting and searching a file's entries on disk, so that memory does not grow with the file."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+Item = TypeVar("Item")
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+class Spool:
+    """A private SQLite file, which SQLite itself deletes, however the process ends."""
+
+    def __init__(self) -> None:
+        self._file = sqlite3.connect("", check_same_thread=False)
+        self._file.execute("CREATE TABLE items (row INTEGER PRIMARY KEY, time REAL, bunch TEXT, item BLOB)")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, items: Iterable[tuple[int, float | None, str | None, Any]]) -> None:
+        """Each has a row number, a time, the name of the bunch that it belongs to, and itself."""
+        packed = ((row, time, bunch, pickle.dumps(item)) for row, time, bunch, item in items)
+        self._file.executemany("INSERT INTO items VALUES (?, ?, ?, ?)", packed)
+
+    def by_row(self) -> Iterator[Any]:
+        return self._select("ORDER BY row")
+
+    def by_time(self) -> Iterator[Any]:
+        return self._select("ORDER BY time, bunch, row")
+
+    def by_bunch(self) -> Iterator[Any]:
+        """Bunches in the order of their first rows."""
+        return self._select("ORDER BY min(row) OVER (PARTITION BY bunch), row")
+
+    def index(self) -> None:
+        """Call before `between` and `of_bunch`."""
+        self._file.executescript("CREATE INDEX times ON items (time); CREATE INDEX bunches ON items (bunch)")
+
+    def between(self, start: float, end: float) -> Iterator[Any]:
+        return self._select("WHERE time BETWEEN ? AND ?", start, end)
+
+    def of_bunch(self, bunch: str) -> Iterator[Any]:
+        return self._select("WHERE bunch = ?", bunch)
+
+    def _select(self, clause: str, *parameters: Any) -> Iterator[Any]:
+        found = self._file.execute(f"SELECT item FROM items {clause}", parameters)
+        return (pickle.loads(item) for (item,) in found)
