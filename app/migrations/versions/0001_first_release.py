@@ -58,6 +58,49 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("program_id", name="file_options_pk"),
     )
     op.create_table(
+        "form_erasures",
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("erased_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="form_erasures_program_id_fk"),
+        sa.PrimaryKeyConstraint("program_id", "digest", name="form_erasures_pk"),
+    )
+    op.create_table(
+        "form_submissions",
+        sa.Column("key", BigKey, nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Double(), nullable=False),
+        sa.Column("digests", sa.JSON(), nullable=False),
+        sa.Column("stored", sa.Boolean(), nullable=False),
+        sa.Column("removed", sa.Boolean(), nullable=False),
+        sa.Column("withdrew", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="form_submissions_program_id_fk"),
+        sa.PrimaryKeyConstraint("key", name="form_submissions_pk"),
+        sa.UniqueConstraint("program_id", "id", name="form_submissions_program_id_id_unique"),
+    )
+    op.create_table(
+        "forms",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("service", sa.Text(), nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("connected_at", sa.Double(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=True),
+        sa.Column("due", sa.Boolean(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("paging", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("polled_at", sa.Double(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="forms_program_id_fk"),
+        sa.PrimaryKeyConstraint("id", name="forms_pk"),
+        sa.UniqueConstraint("program_id", "service", name="forms_program_id_service_unique"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "imports",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("program_id", sa.Integer(), nullable=False),
@@ -151,6 +194,40 @@ def upgrade() -> None:
         postgresql_where=sa.text("finished_at IS NULL"),
     )
     op.create_table(
+        "unread_submissions",
+        sa.Column("id", BigKey, nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("service", sa.Text(), nullable=False),
+        sa.Column("submission_id", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="unread_submissions_program_id_fk"),
+        sa.PrimaryKeyConstraint("id", name="unread_submissions_pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "unread_submissions_program_id_submission_id",
+        "unread_submissions",
+        ["program_id", "submission_id"],
+        unique=False,
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("types", sa.JSON(), nullable=False),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
+        sa.Column("last_change", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="webhooks_program_id_fk"),
+        sa.PrimaryKeyConstraint("id", name="webhooks_pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "actions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key_id", sa.Integer(), nullable=True),
@@ -194,6 +271,34 @@ def upgrade() -> None:
         sqlite_where=sa.text("place IS NOT NULL"),
         postgresql_where=sa.text("place IS NOT NULL"),
     )
+    op.create_table(
+        "deliveries",
+        sa.Column("id", BigKey, nullable=False),
+        sa.Column("webhook_id", sa.Integer(), nullable=False),
+        sa.Column("change_id", sa.BigInteger(), nullable=True),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.JSON(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("queued", sa.Boolean(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["webhook_id"], ["webhooks.id"], name="deliveries_webhook_id_fk", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="deliveries_pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("deliveries_created_at", "deliveries", ["created_at"], unique=False)
+    op.create_index(
+        "deliveries_pending",
+        "deliveries",
+        ["webhook_id", "queued", "id"],
+        unique=False,
+        sqlite_where=sa.text("status = 'pending'"),
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_index("deliveries_webhook_id_id", "deliveries", ["webhook_id", "id"], unique=False)
     op.create_table(
         "observations",
         sa.Column("key", BigKey, autoincrement=False, nullable=False),
