@@ -102,5 +102,5 @@ def _neighbours(data: Data, readings: Readings) -> np.ndarray:
     if nearby is None:
         return np.empty((0, len(readings)))
     result = np.full((4, len(readings)), np.nan)
-    result[:, nearby.rows] = *nearby.bands[:, 1:].T, nearby.closeness
+    result[:, nearby.rows] = *nearby.bands.T, nearby.closeness
     return result

@@ -7,6 +7,7 @@ the true value, Gaussian bumps plus a flat part for being wrong, that multiplies
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Trust:
     """How far outside information is believed. The defaults are cautious, for want of data."""
 
     reach: Reach | None = NEAR
-    strength: tuple[float, ...] = neighbours.CAUTIOUS
+    strength: tuple[float, ...] = tuple(neighbours.CAUTIOUS.ravel().tolist())
     outside_stretch: float = 1.0  # by how much an outside estimate understates its sd
     outside_doubt: float = 0.05  # how often it is unrelated to the true value
 
@@ -55,6 +56,10 @@ class Context:
     unknown: int  # the index of the error type `unknown`
     tolerance: tuple[float, float]
     trust: Trust
+
+    @cached_property
+    def _strength(self) -> Floats:
+        return np.reshape(self.trust.strength, neighbours.CAUTIOUS.shape)
 
     def mixture(
         self, readings: Readings, alone: Mixture, likelihood: Callable[[Ints], Mixture]
@@ -126,7 +131,7 @@ class Context:
         sources = []
         trust = self.trust
         if trust.reach and (nearby := neighbours.find(readings, np.arange(count), trust.reach, self.scale)):
-            factor = neighbours.factor(nearby, np.array(trust.strength), self.scale)
+            factor = neighbours.factor(nearby, self._strength, self.scale)
             sources.append((nearby.rows, factor, "Nearby readings at about the same time"))
         if outside := self._outside(readings, count):
             sources.append((*outside, "The outside estimate"))

@@ -11,9 +11,11 @@ from app.inference.readings import neighbours
 from app.inference.readings.context import NEAR, Trust, outside_factor
 from app.inference.readings.data import Qualifier, Reach, Readings
 from app.inference.readings.mixture import Mixture, Scale, log_sum
+from app.inference.readings.neighbours import FLAT, SHIFTS, WIDTHS
 
 _FEWEST = 100  # rows with neighbours, below which the defaults stand
-_SAMPLE = 2500
+_SAMPLE = 6000
+_STIFFNESS = 2.0
 _LATEST = 40_000  # rows searched for neighbours
 _KILOMETRES = (2.0, 5.0, 15.0, 40.0, 100.0, 300.0)
 _HOURS = (1.0, 6.0, 18.0, 72.0, 336.0)
@@ -42,7 +44,7 @@ def fit_trust(readings: Readings, scale: Scale, prior: Mixture, random: np.rando
         return trust
     # Most neighbours are unverified when a reading is scored, so they are here too.
     pool = replace(readings[placed], true_value=np.full(len(placed), np.nan), verdict=np.zeros_like(placed))
-    return _fit_neighbours(trust, pool, rows, place[placed], prior, scale)
+    return _fit_neighbours(trust, pool, rows, place[placed], scale)
 
 
 def _gain(factor: Mixture, place: Floats, prior: Mixture, scale: Scale) -> float:
@@ -63,23 +65,70 @@ def _fit_outside(readings: Readings, place: Floats, prior: Mixture, scale: Scale
     return max((Trust(outside_stretch=stretch, outside_doubt=doubt) for stretch, doubt in choices), key=merit)
 
 
-def _fit_neighbours(
-    trust: Trust, pool: Readings, rows: Ints, place: Floats, prior: Mixture, scale: Scale
-) -> Trust:
-    reach = _choose_reach(pool, rows, place, scale)
+def _fit_neighbours(trust: Trust, pool: Readings, rows: Ints, place: Floats, scale: Scale) -> Trust:
+    reach = _choose_reach(pool, rows[: _SAMPLE // 3], place, scale)
     nearby = neighbours.find(pool, rows, reach, scale)
     if nearby is None or len(nearby.rows) < _FEWEST:
         return trust
-    truth, cautious = place[nearby.rows], np.array(neighbours.CAUTIOUS)
-    prior = prior.reduced(scale, 6)
-
-    def loss(strength: Floats) -> float:
-        gain = _gain(neighbours.factor(nearby, strength, scale), truth, prior, scale)
-        return (((strength - cautious) ** 2).sum() / 2 - gain) / len(truth)
-
-    bounds = [(start - 5, start + 5) for start in cautious]
-    best = minimize(loss, cautious, method="L-BFGS-B", bounds=bounds, options={"maxfun": 800, "ftol": 1e-4})
+    truth = place[nearby.rows]
+    data = *neighbours.clues(nearby, scale), nearby.voices, truth, _histogram(truth), scale
+    start = neighbours.CAUTIOUS.ravel()
+    best = minimize(neighbour_loss, start, data, "L-BFGS-B", jac=True, options={"maxiter": 80, "ftol": 1e-6})
     return replace(trust, reach=reach, strength=tuple(best.x.round(4).tolist()))
+
+
+def neighbour_loss(
+    strength: Floats,
+    features: Floats,
+    places: Floats,
+    voices: Floats,
+    truth: Floats,
+    usual: Floats,
+    scale: Scale,
+) -> tuple[float, Floats]:
+    """Minus the log of the likelihood at each true value over its mean at the usual ones, and the gradient.
+
+    A penalty holds the strengths near the cautious ones, and so chooses for us how far the data move them.
+    """
+    outputs = features @ strength.reshape(neighbours.CAUTIOUS.shape)
+    centre, sd, height, flat = neighbours.shapes(outputs, places, voices, scale)
+    loss, slopes = 0.0, np.zeros_like(outputs)
+    for sign, (share, mean, variance) in (
+        (-1, (1.0, truth[None, :, None], 0.0)),
+        (1, usual[:, :, None, None]),
+    ):
+        narrowing = sd**2 / (sd**2 + variance)  # (values, rows, bumps), as is all below
+        z = (mean - centre) / sd
+        pull = z * narrowing
+        part = share * height * np.sqrt(narrowing) * np.exp(-0.5 * np.minimum(z * pull, 200))
+        by_bump = part.sum(0)
+        total = (by_bump.sum(1) + flat)[:, None]
+        loss += sign * np.log(total).sum()
+        by_shift = (part * pull).sum(0)
+        by_width = (part * (pull * pull + 1 - narrowing)).sum(0) + by_shift * outputs[:, SHIFTS]
+        by_height = by_bump - height * by_bump.sum(1, keepdims=True)
+        by_flat = np.exp(np.minimum(outputs[:, FLAT], 10)) * (outputs[:, FLAT] < 10)
+        by_width *= (outputs[:, WIDTHS] > -9) & (outputs[:, WIDTHS] < 3)
+        slopes += sign * np.column_stack([by_width, by_shift, by_height, by_flat]) / total
+    moved = strength - neighbours.CAUTIOUS.ravel()
+    return (loss + _STIFFNESS * moved @ moved / 2) / len(truth), (
+        (features.T @ slopes).ravel() + _STIFFNESS * moved
+    ) / len(truth)
+
+
+def _histogram(truth: Floats) -> Floats:
+    """(3, bins): the share, mean and variance of each bin of the true values. A common value has its own."""
+    values, counts = np.unique(truth, return_counts=True)
+    common = values[counts > 0.1 * len(truth)]
+    levels = np.r_[np.arange(1, 8) / 8, 0.94, 0.98]
+    rest = truth[~np.isin(truth, common)]
+    which = np.searchsorted(np.quantile(rest, levels), rest) if len(rest) else rest
+    # Bins overlap a little, so that together they make a smooth density.
+    bins = [
+        (np.sum(which == i), rest[which == i].mean(), 2 * rest[which == i].var()) for i in np.unique(which)
+    ]
+    bins += [(np.sum(truth == value), value, 0.0) for value in common]
+    return np.array(bins).T / [[len(truth)], [1], [1]]
 
 
 def _choose_reach(pool: Readings, rows: Ints, place: Floats, scale: Scale) -> Reach:

@@ -7,25 +7,23 @@ import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.data import Qualifier, Reach, Readings
-from app.inference.readings.mixture import Mixture, Scale
+from app.inference.readings.mixture import Mixture, Scale, shares
 
 _EARTH_KM = 6371.0
 _DOUBT = math.log(0.2)  # n neighbours can favour one value over another by about 5ⁿ at most
-_BANDS = np.array([[0.2, 0.8], [0.2, 0.8], [0.05, 0.35], [0.65, 0.95]])  # middle (twice), low and high
+_BANDS = np.array([[0.2, 0.8], [0.05, 0.35], [0.65, 0.95]])  # middle, low and high, as shares of the weight
+_LEAST = 1e-3  # of the range: a smaller level or spread is as good as none
 
-# How a summary of the neighbours becomes a likelihood: four bumps and a flat part. See `factor`.
-CAUTIOUS = (
-    *(-0.7, 0.3, -0.3, -0.3),  # each bump's log width
-    *(0.0, 0.5, 0.0, 0.0),  # its shift, in widths
-    *(0.0, -1.0, -1.0, -1.0),  # its log height
-    *(
-        0.5,
-        0.4,
-        0.0,
-        0.0,
-    ),  # the widths' powers of the level, the spread and the closeness; the heights' of width
-    *(-2.0, 0.0, 0.0, -4.0),  # the flat part's log height, its powers of closeness and level; the least level
-)
+# The neighbours' likelihood has a flat part and five bumps: two at their middle, one each at the low and the
+# high ones, and one at zero. A matrix of strengths turns the features of `clues` into these columns.
+BUMPS = 5
+WIDTHS, SHIFTS, HEIGHTS, FLAT = slice(0, 5), slice(5, 10), slice(10, 15), 15
+CAUTIOUS = np.zeros((6, 16))
+CAUTIOUS[0, WIDTHS] = -3.5, -2.5, -3.1, -3.1, -6.0
+CAUTIOUS[[1, 1, 2, 3], [0, 1, 2, 3]] = 0.5  # widths grow with the level
+CAUTIOUS[4, :4] = 0.3  # and with the spread
+CAUTIOUS[0, HEIGHTS] = 0.0, -1.0, -1.0, -1.0, -4.0
+CAUTIOUS[0, FLAT] = -2.5
 
 
 @dataclass
@@ -33,7 +31,7 @@ class Nearby:
     """A summary of the neighbours of the rows that have any."""
 
     rows: Ints
-    bands: Floats  # (rows, 4): the weighted mean of the values in each of _BANDS, on the axis
+    bands: Floats  # (rows, 3): the weighted mean of the values in each of _BANDS, on the axis
     closeness: Floats  # the sum of their weights
     voices: Floats  # how many equal neighbours they are worth
 
@@ -74,25 +72,36 @@ def find(readings: Readings, rows: Ints, reach: Reach, scale: Scale) -> Nearby |
     return _summary(rows[some], scale.forward(value[found[some]]), weight)
 
 
+def clues(nearby: Nearby, scale: Scale) -> tuple[Floats, Floats]:
+    """(rows, 6) features, which are about 0 in a typical case, and (rows, BUMPS) places."""
+    bands, zero = nearby.bands, max(scale.low, min(0, scale.high))
+    features, places = np.empty((len(bands), 6)), np.empty((len(bands), BUMPS))
+    features[:, 1:4], features[:, 4] = bands - zero, bands[:, 2] - bands[:, 1]
+    features[:, 1:5] = np.log(np.abs(features[:, 1:5]) * (30 / scale.span) + 30 * _LEAST)
+    features[:, 0], features[:, 5] = 1, np.log(nearby.closeness + 0.02)
+    places[:, 0], places[:, 1:4], places[:, 4] = bands[:, 0], bands, zero
+    return features, places
+
+
+def shapes(
+    outputs: Floats, places: Floats, voices: Floats, scale: Scale
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The bumps' centres, sds and heights, which sum to 1, and the flat part's height."""
+    sd = scale.span * np.exp(np.minimum(np.maximum(outputs[:, WIDTHS], -9), 3))
+    flat = np.exp(np.minimum(outputs[:, FLAT], 10)) + np.exp(_DOUBT * voices)
+    return places + outputs[:, SHIFTS] * sd, sd, shares(outputs[:, HEIGHTS]), flat
+
+
 def factor(nearby: Nearby, strength: Floats, scale: Scale) -> Mixture:
     """The neighbours' likelihood of the true value.
 
-    They count as one source, since they share their weather. A bump at the high ones lets a
+    They count as one source, since they share their weather. The bump at the high ones lets a
     cloudburst that a few saw stand, and the flat part lets them all be wrong.
     """
-    least = math.exp(strength[19])
-    level = np.log(np.abs(nearby.bands - max(scale.low, min(0, scale.high))) / scale.span + least)
-    spread = np.log((nearby.bands[:, 3:] - nearby.bands[:, 2:3]).clip(0) / scale.span + least)
-    closeness = np.log(nearby.closeness)[:, None]
-    log_width = strength[:4] + strength[12] * level + (strength[13] * spread + strength[14] * closeness)
-    log_height = strength[8:12] + strength[15] * log_width
-    top = np.log(np.exp(log_height).sum(1, keepdims=True))
-    sd = scale.span * np.exp(np.minimum(log_width, 3))
-    bumps = Mixture.of(
-        log_height - top + np.log(sd * math.sqrt(2 * math.pi)), nearby.bands + strength[4:8] * sd, sd * sd
-    )
-    flat = strength[16] + strength[17] * closeness + strength[18] * level[:, :1]
-    return bumps.plus(Mixture.flat(scale, np.logaddexp(flat, _DOUBT * nearby.voices[:, None])))
+    features, places = clues(nearby, scale)
+    centre, sd, height, flat = shapes(features @ strength, places, nearby.voices, scale)
+    bumps = Mixture.of(np.log(height * sd * math.sqrt(2 * math.pi) + 1e-300), centre, sd * sd)
+    return bumps.plus(Mixture.flat(scale, np.log(flat)[:, None]))
 
 
 def _points(readings: Readings, reach: Reach) -> Floats:
