@@ -33,7 +33,9 @@ def evaluate(
         raise CannotFit(
             f"An evaluation needs at least {FEWEST_VERDICTS} verdicts, and there are {judged.sum()}."
         )
-    tolerance = _tolerance(quantity, readings)  # one for all methods, so that they look for the same errors
+    tolerance = choose_tolerance(
+        quantity, readings
+    )  # one for all methods, so that they look for the same errors
     quantity = replace(quantity, tolerance=tolerance[0], relative_tolerance=tolerance[1])
     verified = readings[judged]
     wrong = ~was_right(verified, tolerance)
@@ -97,7 +99,7 @@ def held_out_losses(
     if not rows.any():
         return np.empty(0)
     chance = trials.score_held_out(model, characteristics, readings, rows).error_probability
-    return metrics.log_losses(chance, ~was_right(readings[rows], _tolerance(model.quantity, readings)))
+    return metrics.log_losses(chance, ~was_right(readings[rows], choose_tolerance(model.quantity, readings)))
 
 
 def true_value_figures(
@@ -139,11 +141,6 @@ def loop_figures(
 def _miss(quantity: Quantity, verified: Readings) -> Floats:
     inside = (verified.value >= quantity.minimum) & (verified.value <= quantity.maximum)
     return np.where(inside, np.abs(verified.value - verified.true_value), np.nan)
-
-
-def _tolerance(quantity: Quantity, readings: Readings) -> tuple[float, float]:
-    paired = ~np.isnan(readings.true_value)
-    return choose_tolerance(quantity, readings.value[paired], readings.true_value[paired])
 
 
 def _part(progress: Progress, method: str, index: int) -> Progress:

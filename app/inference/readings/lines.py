@@ -78,18 +78,24 @@ def was_right(judged: Readings, tolerance: tuple[float, float]) -> Bools:
     return is_right(judged.value, judged.true_value, tolerance) | overflowed
 
 
-def choose_tolerance(quantity: Quantity, value: Floats, truth: Floats) -> tuple[float, float]:
-    """The program's own; else exact; or, where verified readings are seldom exact, what 4 in 5 achieve.
+def choose_tolerance(quantity: Quantity, readings: Readings) -> tuple[float, float]:
+    """The program's own; else exact; or, where verified readings are seldom exact, four times the usual miss.
 
-    A learned one is relative if misses grow with the true value, and has two significant digits.
+    That takes in about 99 in 100 careful readings. It is relative too if misses grow with the true value.
     """
     if quantity.tolerance is not None or quantity.relative_tolerance is not None:
         return quantity.tolerance or 0.0, quantity.relative_tolerance or 0.0
-    # Reviewers mostly see flagged readings, so even a small share of exact ones shows that exact is usual.
-    if len(value) < 20 or is_right(value, truth, (0, 0)).mean() >= 0.25:
+    known = ~np.isnan(readings.true_value)
+    fair = known & (readings.selection != 1)
+    # Flagged readings are seldom exact in any program, so it takes far more of them to show anything.
+    rows, fewest, seldom = (fair, 20, 0.25) if fair.sum() >= 20 else (known, 200, 0.05)
+    value, truth = readings.value[rows], readings.true_value[rows]
+    if len(value) < fewest or is_right(value, truth, (0, 0)).mean() >= seldom:
         return 0.0, 0.0
     miss, size = np.abs(value - truth), np.abs(truth)
     large = size > np.median(size)
     if quantity.minimum >= 0 and large.any() and np.median(miss[large]) > 1.5 * np.median(miss[~large]):
-        return 0.0, float(f"{np.quantile(miss[size > 0] / size[size > 0], 0.8):.2g}")
-    return float(f"{np.quantile(miss, 0.8):.2g}"), 0.0
+        usual = np.median(miss[size <= np.quantile(size, 0.1)]), np.median(miss[size > 0] / size[size > 0])
+    else:
+        usual = np.median(miss), np.float64(0)
+    return float(f"{4 * usual[0]:.2g}"), float(f"{4 * usual[1]:.2g}")

@@ -42,7 +42,7 @@ def fit(
             f"The eisma2023 method needs at least {FEWEST_VERIFIED} readings with a verified true value "
             f"in the program's range, and there are {paired.sum()}."
         )
-    tolerance = choose_tolerance(quantity, judged.value[paired], judged.true_value[paired])
+    tolerance = choose_tolerance(quantity, judged[paired])
     right = was_right(judged, tolerance)
     usual = np.r_[readings.value[~scale.outside(readings.value)], judged.true_value[paired]]
     prior = float(usual.mean()), max(4 * float(usual.var()), (scale.span / 1000) ** 2)

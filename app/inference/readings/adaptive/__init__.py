@@ -1,0 +1,1 @@
+"""`adaptive`, the default method, which learns what the published model assumes."""

@@ -1,0 +1,210 @@
+"""Training: the ways and the prior, then how observers differ, then how far to trust context."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.inference.common import CannotFit, Floats, Ints, Progress, Verdict, no_progress
+from app.inference.readings.adaptive import records
+from app.inference.readings.adaptive.features import Design, Recalled, Variety, Weights
+from app.inference.readings.adaptive.leanings import fit_leanings
+from app.inference.readings.adaptive.model import AdaptiveModel
+from app.inference.readings.adaptive.population_fit import fit_population, stand_ins
+from app.inference.readings.adaptive.records import RESIDUAL, SCATTERED, SQUARE
+from app.inference.readings.adaptive.regression import fit_regression
+from app.inference.readings.adaptive.starters import assemble, starter, with_priorities
+from app.inference.readings.adaptive.ways import CAREFUL
+from app.inference.readings.community_fit import fit_communities
+from app.inference.readings.context_fit import fit_trust
+from app.inference.readings.data import Characteristics, Qualifier, Quantity, ReadingModel, Readings
+from app.inference.readings.mixture import Mixture, log_sum, shares
+
+_MOST_WRONG, _MOST_RIGHT = 6000, 10000  # rows of the regression, past which more add little
+_MOST_UNVERIFIED = 200  # of one observer, as in a profile
+_MOST_OBSERVERS = 1500  # from which communities are found
+_AS_NEWCOMERS = 0.15  # the share of rows that are also shown without their observer's record
+_HAZARDS = (0.005, 0.01, 0.02, 0.04)
+
+
+def fit(
+    quantity: Quantity,
+    readings: Readings,
+    characteristics: Characteristics,
+    *,
+    previous: ReadingModel | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> AdaptiveModel:
+    """Train on readings, oldest first. Of `previous`, only its names and its starter carry over."""
+    if not ((readings.value >= quantity.minimum) & (readings.value <= quantity.maximum)).any():
+        raise CannotFit("There is no reading within the program's range to learn from yet.")
+    rng = np.random.default_rng(seed)
+    start = previous if isinstance(previous, AdaptiveModel) else starter(quantity)
+    before = previous.describe() if previous else {"error_types": [], "communities": []}
+
+    progress(0.0, "finding error types")
+    judged = stand_ins(quantity, readings, rng)
+    population, tolerance, curve = fit_population(
+        quantity, judged or readings, start.seeds, bool(judged), rng
+    )
+    model = assemble(quantity, tolerance, population, start.seeds, before["error_types"])
+    record = _records(judged or readings)
+    verdicts = int(np.count_nonzero(record.verdict))
+
+    progress(0.3, "weighing context")
+    model = replace(model, trust=fit_trust(readings, population.ways.scale, population.prior, rng))
+    evidence = {"error_types": curve, "communities": []}
+    strengths: dict[str, float] = {}
+    if verdicts:
+        progress(0.5, "learning observers' habits")
+        for final in (False, True):  # what is expected of an observer rests on the round before
+            model = _with_variety(model, record, characteristics)
+            model, strengths = _with_weights(
+                model, record, characteristics, None if judged else readings, rng, final
+            )
+
+    progress(0.9, "finding communities")
+    if verdicts:
+        some = rng.permutation(np.unique(record.observer[record.verdict > 0]))[:_MOST_OBSERVERS]
+        profiles = model.profiles(record[np.isin(record.observer, some)], characteristics)[some]
+        tally = model.tally(Recalled.of(model.unpacked(profiles), model.variety))
+        communities, evidence["communities"] = fit_communities(
+            tally, [characteristics[i] for i in some], model.lines.names, rng, before["communities"]
+        )
+        model = replace(model, communities=communities)
+    report = {
+        "trained": verdicts > 0,
+        "verified_readings": int(np.count_nonzero(readings.verdict)),
+        "by_consensus": bool(judged),
+        "evidence": evidence,
+        "strengths": strengths,
+    }
+    model = replace(model, by_consensus=bool(judged), report=report)
+
+    sample = rng.permutation(len(readings))[:2000]
+    profiles = model.profiles(record[np.isin(record.observer, readings.observer[sample])], characteristics)
+    model = with_priorities(model, _with_context(readings, sample), profiles, len(sample))
+    progress(1.0, "done")
+    return model
+
+
+def _records(readings: Readings) -> Readings:
+    """Every verified reading, and each observer's latest unverified ones."""
+    usable = readings.qualifier != Qualifier.AT_LEAST
+    rows = np.flatnonzero(usable & (readings.verdict == Verdict.NONE))[::-1]
+    rows = rows[np.argsort(readings.observer[rows], kind="stable")]
+    who = readings.observer[rows]
+    usable[rows[np.arange(len(rows)) - np.searchsorted(who, who) >= _MOST_UNVERIFIED]] = False
+    return readings[usable]
+
+
+def _with_context(readings: Readings, rows: Ints) -> Readings:
+    """These rows, and then any that may bear on them, unverified as they were when scored."""
+    others = np.isin(readings.event, readings.event[rows]) & (readings.event >= 0)
+    if np.isfinite(readings.latitude[rows] + readings.time[rows]).any():
+        others |= np.isfinite(readings.latitude + readings.time)
+    others[rows] = False
+    joined = readings[np.append(rows, np.flatnonzero(others))]
+    joined.verdict[:], joined.true_value[:] = Verdict.NONE, np.nan
+    return joined
+
+
+def _with_variety(model: AdaptiveModel, record: Readings, characteristics: Characteristics) -> AdaptiveModel:
+    """Learn how far observers' noise differs, how often they change, and what characteristics say."""
+    profiles = model.unpacked(model.profiles(record[record.verdict > 0], characteristics))
+    recalled = Recalled.of(profiles, Variety(hazard=0))
+    count, summed, squares = recalled.total[recalled.total[:, SCATTERED] > 2][
+        :, [SCATTERED, RESIDUAL, SQUARE]
+    ].T
+    usual = Variety()
+    # Moments, with the usual figures counted as three more observers.
+    own = (squares - summed**2 / count) / (count - 1)
+    weight = count / (count + 5)
+    between = (weight @ ((summed / count) ** 2 - own / count) + 3 * usual.bias_variance) / (weight.sum() + 3)
+    relative = own / (np.mean(own) + 1e-9) if len(own) else own
+    unevenness = weight @ (relative**2 * (count - 1) / (count + 1) - 1) + 3 * 2 / usual.steadiness
+    steadiness = 2 + 2 / np.clip(unevenness / (weight.sum() + 3), 0.02, 1)
+    between = float(np.clip(between, 0.005, 0.9))
+
+    def evidence(hazard: float) -> float:
+        odds = log_sum(records.changes(profiles, recalled.verdicts, hazard, between))
+        return float(
+            np.sum(odds - np.log1p(hazard * profiles["ordered"][:, 0])) - np.log(hazard / usual.hazard) ** 2
+        )
+
+    variety = Variety(max(_HAZARDS, key=evidence), between, float(steadiness))
+    leanings = fit_leanings(recalled.total, model.ways.share, between, characteristics)
+    return replace(model, variety=variety, leanings=leanings)
+
+
+def _with_weights(
+    model: AdaptiveModel,
+    record: Readings,
+    characteristics: Characteristics,
+    readings: Readings | None,
+    rng: np.random.Generator,
+    final: bool,
+) -> tuple[AdaptiveModel, dict[str, float]]:
+    """Fit the regression, with each reading left out of its observer's profile."""
+    verified = record[(record.verdict > 0) & ~model.ways.scale.outside(record.value)]
+    known = ~np.isnan(verified.true_value)
+    targets = np.empty((len(verified), len(model.ways)))
+    targets[known] = shares(
+        model.ways.log_joint(verified.value[known], model.ways.tamed(verified.true_value[known]))
+    )
+    if not known.all():  # a rejected reading is some error
+        chances = model.entries(verified[~known]).chances
+        chances[:, CAREFUL] = 0
+        targets[~known] = chances / chances.sum(1, keepdims=True)
+    wrong, parts = targets[:, CAREFUL] < 0.5, []
+    for group, most in ((wrong, _MOST_WRONG), (~wrong, _MOST_RIGHT)):
+        parts.append(rng.permutation(np.flatnonzero(group))[: most if final else most // 3])
+        targets[parts[-1]] *= group.sum() / max(len(parts[-1]), 1)
+    rows = np.concatenate(parts)
+    if not len(rows):
+        return model, {}
+    sample, targets = verified[rows], targets[rows]
+    targets *= min(1, 2 * len(rows) / targets.sum())  # a sample knows less than the whole
+
+    wanted = np.isin(record.observer, sample.observer) & (final | (record.verdict > 0))
+    profiles = model.profiles(record[wanted], characteristics)
+    # A flagged reading was chosen for its observer's record, so it cannot stand for a newcomer's.
+    anew = np.flatnonzero(~(sample.selection == 1) & (rng.random(len(sample)) < _AS_NEWCOMERS))
+    unseen = replace(sample[anew], verdict=np.zeros(len(anew), np.int64))
+    timeless = replace(model, variety=replace(model.variety, hazard=0))
+    designs = _designs(timeless, sample, profiles) + _designs(
+        timeless, unseen, model.profiles(record[:0], characteristics)
+    )
+    design = Design(
+        *(np.concatenate([getattr(d, name) for d in designs]) for name in ("plain", "typed", "offset"))
+    )
+    live = np.flatnonzero(np.isfinite(sample.selection))
+    if final and readings is not None and len(live):
+        original = np.flatnonzero(readings.verdict > 0)
+        original = original[(readings.qualifier[original] != Qualifier.AT_LEAST)]
+        original = original[~model.ways.scale.outside(readings.value[original])][rows[live]]
+        design.offset[live] += _context_odds(model, _with_context(readings, original), profiles, len(live))
+    found = fit_regression(design, np.vstack([targets, targets[anew]]), Weights.usual(len(model.ways)))
+    return replace(model, weights=found.weights), found.strengths
+
+
+def _designs(model: AdaptiveModel, readings: Readings, profiles: Floats) -> list[Design]:
+    blocks = [readings[start : start + 1024] for start in range(0, len(readings), 1024)]
+    return [model.design(block.value, model.recall(block, profiles))[1] for block in blocks]
+
+
+def _context_odds(model: AdaptiveModel, readings: Readings, profiles: Floats, count: int) -> Floats:
+    """(count, ways): what context added to each way's log odds.
+
+    Flags depend on context. With its part known, the regression is not misled by what was flagged.
+    """
+    alone, likelihood, _ = model.gathered(readings, profiles, count)
+
+    def by_way(mixture: Mixture) -> Floats:
+        mass = shares(mixture.log_mass(model.ways.scale))
+        return np.log(
+            np.array([(mass * (mixture.kind == k)).sum(1) for k in range(len(model.ways))]).T + 1e-12
+        )
+
+    odds = by_way(model.context.mixture(readings, alone, likelihood)[0]) - by_way(alone)
+    return (odds - odds[:, :1]).clip(-10, 10)

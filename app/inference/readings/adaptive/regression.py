@@ -1,0 +1,94 @@
+"""A multinomial regression whose penalties are chosen by evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from app.inference.common import Floats
+from app.inference.readings.adaptive.features import GROUPS, Design, Weights
+
+ROUNDS = 4
+# Before any evidence an effect is about this large, and that belief counts as much as this many effects.
+USUAL_EFFECT, BELIEF = 0.5, 0.5
+
+
+@dataclass(frozen=True)
+class Fit:
+    weights: Weights
+    strengths: dict[str, float]  # the prior standard deviation of each group of effects
+    evidence: float
+
+
+def fit_regression(design: Design, targets: Floats, start: Weights) -> Fit:
+    """Fit to `targets` (rows, types), whose rows sum to their weights, shrinking towards `start`.
+
+    An effect is one part that all error types share and one that is each type's own.
+    """
+    errors = targets.shape[1] - 1
+    plain, typed = design.plain.shape[1], design.typed.shape[2]
+    width = plain + typed
+    groups = [*GROUPS, *(f"{name} by type" for name in GROUPS[:plain] * errors)]
+    names, group = np.unique(groups, return_inverse=True)
+    # expand[k] turns the parameters into the weights of error type k.
+    expand = np.zeros((errors, width, len(groups)))
+    for k in range(errors):
+        expand[k, :, :width] = np.eye(width)
+        expand[k, :plain, width + k * plain : width + (k + 1) * plain] = np.eye(plain)
+    columns = [np.hstack([design.plain, design.typed[:, k + 1]]) for k in range(errors)]
+    size = targets.sum(1)
+
+    def weights(effects: Floats) -> Weights:
+        by_type = expand[:, :plain] @ effects
+        return Weights(
+            start.plain + np.vstack([np.zeros(plain), by_type]).T, start.typed + effects[plain:width]
+        )
+
+    def loss(effects: Floats, penalty: Floats) -> tuple[float, Floats]:
+        log_chance = log_softmax(design.logits(weights(effects)), axis=1)
+        miss = np.exp(log_chance) * size[:, None] - targets
+        slope = sum((miss[:, k + 1] @ columns[k]) @ expand[k] for k in range(errors))
+        return penalty @ effects**2 / 2 - np.sum(targets * log_chance), slope + penalty * effects
+
+    def information(effects: Floats) -> Floats:
+        chance = np.exp(log_softmax(design.logits(weights(effects)), axis=1))[:, 1:]
+        total, mean = np.zeros((len(groups), len(groups))), np.zeros((len(size), len(groups)))
+        for k in range(errors):
+            root = columns[k] * np.sqrt(size * chance[:, k])[:, None]
+            total += expand[k].T @ (root.T @ root) @ expand[k]
+            part = root * np.sqrt(chance[:, k, None])
+            mean[:, :width] += part
+            mean[:, width + k * plain : width + (k + 1) * plain] = part[:, :plain]
+        return total - mean.T @ mean
+
+    def solve(effects: Floats, penalty: Floats, curvature: Floats) -> Floats:
+        # In coordinates where the last known curvature is round, a few steps are enough.
+        axes = np.linalg.inv(np.linalg.cholesky(curvature + np.diag(penalty))).T
+
+        def whitened(step: Floats) -> tuple[float, Floats]:
+            value, slope = loss(effects + axes @ step, penalty)
+            return value, slope @ axes
+
+        options = {"gtol": 0.01, "maxiter": 40}
+        return (
+            effects + axes @ minimize(whitened, 0 * effects, jac=True, method="L-BFGS-B", options=options).x
+        )
+
+    variance = np.full(len(names), USUAL_EFFECT**2)
+    effects = np.zeros(len(groups))
+    curvature = information(effects)
+    for _ in range(ROUNDS):
+        effects = solve(effects, 1 / variance[group], curvature)
+        curvature = information(effects)
+        pull = (curvature + np.diag(1 / variance[group])) @ effects
+        for _ in range(3):  # MacKay's updates, on the quadratic approximation
+            covariance = np.linalg.inv(curvature + np.diag(1 / variance[group]))
+            determined = np.bincount(group, 1 - np.diag(covariance) / variance[group])
+            squares = np.bincount(group, (covariance @ pull) ** 2)
+            variance = (squares + BELIEF * USUAL_EFFECT**2) / (determined + BELIEF)
+    penalty = 1 / variance[group]
+    effects = solve(effects, penalty, curvature)
+    occam = np.linalg.slogdet(np.eye(len(groups)) + curvature / penalty)[1] / 2
+    strengths = {str(name): float(np.sqrt(v)) for name, v in zip(names, variance, strict=True)}
+    return Fit(weights(effects), strengths, float(-loss(effects, penalty)[0] - occam))
