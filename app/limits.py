@@ -19,3 +19,6 @@ LARGE_BODIES_BYTES = 128 << 20
 LARGE_BODIES_AT_WORK = 3
 WAITING_REQUESTS = 2_000  # for one process's next transaction
 FAILED_SIGN_INS = 10  # a minute, from one address
+WEBHOOKS = 20  # for one program
+PHOTO_BYTES = 20 << 20
+FORM_PAGE_BYTES = 32 << 20  # one answer of a form server that is polled

@@ -8,8 +8,9 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.types import Scope
 
+from app import limits
 from app.database import to_json
-from app.problems import Refusal, TooLarge
+from app.problems import Refusal, TooLarge, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -38,34 +39,41 @@ def problem(refusal: Refusal, headers: Any = None) -> Response:
 
 
 def too_large(scope: Scope) -> Refusal:
-    return TooLarge(
-        f"The body is larger than this call's limit of {scope[MAX_BODY_SIZE_SCOPE_KEY] >> 20} MiB."
-    )
+    limit = scope.get(MAX_BODY_SIZE_SCOPE_KEY, limits.BODY_BYTES)
+    return TooLarge(f"The body is larger than this call's limit of {limit >> 20} MiB.")
+
+
+def answer_to(error: Exception, scope: Scope) -> Response:
+    match error:
+        case Unavailable():
+            scope["cause"] = str(error)  # for the log
+            # It may name the database's host and user, so it is not for strangers.
+            return problem(
+                error if "key" in scope else Unavailable("The database is not available just now.")
+            )
+        case Refusal():
+            return problem(error)
+        case RequestValidationError(body=bytes()):
+            advice = "body: send JSON, with the header `Content-Type: application/json`"
+            return problem(Refusal(advice, field="body"))
+        case RequestValidationError():
+            return problem(Refusal.of(error))
+        case HTTPException(status_code=413, detail="Content Too Large"):
+            return problem(too_large(scope))
+        case HTTPException():
+            return problem(_refusal(error.status_code, str(error.detail)), error.headers)
+    return problem(_refusal(500, "Something went wrong on our side. The log has it under this X-Request-Id."))
 
 
 def install(app: FastAPI) -> None:
-    @app.exception_handler(Refusal)
-    async def refused(request: Request, refusal: Refusal) -> Response:
-        return problem(refusal)
+    async def handle(request: Request, error: Exception) -> Response:
+        return answer_to(error, request.scope)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        if isinstance(error.body, bytes):
-            return problem(
-                Refusal("body: send JSON, with the header `Content-Type: application/json`", field="body")
-            )
-        return problem(Refusal.of(error))
+    for kind in (Refusal, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, handle)
 
-    @app.exception_handler(HTTPException)
-    async def from_framework(request: Request, error: HTTPException) -> Response:
-        refusal = too_large(request.scope) if error.status_code == 413 else Refusal(str(error.detail))
-        refusal.status = error.status_code
-        return problem(refusal, error.headers)
 
-    @app.exception_handler(Exception)
-    async def unexpected(request: Request, error: Exception) -> Response:
-        refusal = Refusal(
-            "Something went wrong on our side. The log has it under this answer's X-Request-Id."
-        )
-        refusal.status = 500
-        return problem(refusal)
+def _refusal(status: int, message: str) -> Refusal:
+    refusal = Refusal(message)
+    refusal.status = status
+    return refusal

@@ -1,18 +1,27 @@
 """`fieldcheck serve` and `fieldcheck worker`."""
 
+import errno
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli.common import open_database, say
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+OPEN_FILES = 10_240
+FINISH_SECONDS = 25  # after SIGTERM, for what was accepted
 
 
 def serve(
@@ -27,6 +36,9 @@ def serve(
     """Serve the API and the pages."""
     import uvicorn
 
+    _check_address(host, port)
+    _allow_connections()
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     # Uvicorn raises the signal again once it has shut down. Leave by the way that cleans up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
@@ -36,14 +48,45 @@ def serve(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fieldcheck-demo-"))
             os.environ["FIELDCHECK_DATABASE_URL"] = f"sqlite:///{folder}/demo.db"
             say("Filling the demo with simulated observations…")
-            print(fill.fill(open_database(), f"http://{host}:{port}"), flush=True)
+            print(fill.fill(open_database(), url), flush=True)
         open_database().engine.dispose()  # so that a refusal is one line, not a failed start
+        if workers > 1:
+            # In memory where we can: on a full disk, writing to a mapped file ends the process.
+            memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+            counts = tempfile.TemporaryDirectory(prefix="fieldcheck-metrics-", dir=memory)
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(counts)
         if with_worker:
             stack.enter_context(_worker_process())
-        say(f"Serving on http://{host}:{port}")
+        say(f"Serving on {url}")
         uvicorn.run(
-            "app.main:app", host=host, port=port, workers=workers, access_log=False, log_level="warning"
+            "app.cli.serve:application",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            http="app.api.protocol:Protocol",
+            ws="none",
+            log_config=None,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than a proxy's, or it could reuse a connection as we close it
+            timeout_graceful_shutdown=FINISH_SECONDS,
+            timeout_worker_healthcheck=60,  # a process that is only busy must not be killed
         )
+
+
+def application() -> "FastAPI":
+    """Called in each process that answers requests."""
+    from multiprocessing import parent_process
+
+    from app.main import app
+
+    def follow(parent: Any) -> None:
+        parent.join()  # left behind by a `kill -9`, we would keep the port from the next start
+        signal.raise_signal(signal.SIGTERM)
+
+    if parent := parent_process():
+        threading.Thread(target=follow, args=(parent,), daemon=True).start()
+    return app
 
 
 def worker(child: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
@@ -64,8 +107,38 @@ def worker(child: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
     from app.settings import read_settings
     from app.worker import work
 
+    def leave_soon() -> None:
+        stop.wait()
+        time.sleep(5)  # DBOS waits for as long as its database is away
+        os._exit(0)
+
+    threading.Thread(target=leave_soon, daemon=True).start()
     work(open_database(), read_settings(), stop)
     os._exit(0)  # without waiting for a training's thread: the next worker starts it again
+
+
+def _allow_connections() -> None:
+    """The usual limit of 1,024 open files would drop connections, and the database's files, before ours."""
+    if sys.platform != "win32":
+        import resource
+
+        now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= now < OPEN_FILES:
+            wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(most, OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
+def _check_address(host: str, port: int) -> None:
+    from app.problems import Refusal
+
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Refusal(
+                f"Port {port} is taken. Stop what uses it, or choose another with --port."
+            ) from None
+        raise Refusal(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
 
 
 @contextmanager
