@@ -60,7 +60,7 @@ def submit(
         row = store.new_row(program, reading.id or store.new_id(now), history, now)
         row |= sent
         if row["observed_at"] is None and history is None:
-            row["observed_at"] = now
+            row["observed_at"] = round(now, 6)  # as precise as it can be written out and sent back
         if held:
             _stand_in_for(row, held)
         elif not dry_run:

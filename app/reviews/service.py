@@ -66,7 +66,7 @@ def undo(connection: Connection, program_id: int, id: str, now: float) -> None:
     row = observations.find(connection, program, id)
     if row["review_id"] is None:
         raise NotFound(f"Observation {id!r} has no review to undo.")
-    _end(connection, reviews.c.id == row["review_id"], "undone", now)
+    end(connection, reviews.c.id == row["review_id"], "undone", now)
     put_in_force(connection, program, [row])
     changes.record(
         connection, "observation.reviewed" if row["verdict"] else "observation.reopened", [row], now
@@ -86,7 +86,7 @@ def void(connection: Connection, program: Program, key_id: int, since: datetime,
         reviews.c.created_at >= seconds_of(since, program.zone),
         reviews.c.observation_key.between(first, first + (1 << KEY_BITS) - 1),
     )
-    ended = _end(connection, theirs, "voided", now)
+    ended = end(connection, theirs, "voided", now)
     if not ended:
         return {"voided": 0, "requeued": 0, "training": None}
     rows = store.load(connection, set(ended))
@@ -99,7 +99,7 @@ def void(connection: Connection, program: Program, key_id: int, since: datetime,
 
 
 def reopen_edited(connection: Connection, program: Program, row: Row, now: float) -> None:
-    _end(connection, reviews.c.observation_key == row["key"], "edited", now)
+    end(connection, reviews.c.observation_key == row["key"], "edited", now)
     put_in_force(connection, program, [row])
     _requeue(connection, program, [row], now)
 
@@ -116,7 +116,7 @@ def put_in_force(connection: Connection, program: Program, rows: Sequence[Row]) 
     profiles.mark_stale(connection, {row["observer_key"] for row in rows})
 
 
-def _end(connection: Connection, which: sa.ColumnElement[bool], how: str, now: float) -> list[int]:
+def end(connection: Connection, which: sa.ColumnElement[bool], how: str, now: float) -> list[int]:
     ending = reviews.update().where(which, reviews.c.ended.is_(None)).values(ended=how, ended_at=now)
     return list(connection.scalars(ending.returning(reviews.c.observation_key)))
 

@@ -78,7 +78,7 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
     for ids in _parts(database, given):
         with database.write() as connection:
             program = programs.lock(connection, program_id)
-            keys = reviews._end(connection, _review.id.in_(ids), "undone", time.time())
+            keys = reviews.end(connection, _review.id.in_(ids), "undone", time.time())
             reviews.put_in_force(connection, program, store.load(connection, set(keys)))
             undone.verdicts += len(keys)
     with database.write() as connection:
