@@ -1,0 +1,1 @@
+"""Telling apps of changes, in the Standard Webhooks form."""
