@@ -15,13 +15,16 @@ from app.access import service as access
 from app.api import docs, errors, health, metrics
 from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
+from app.changes import routes as change_routes
 from app.checklists import routes as checklist_routes
 from app.database import Database
+from app.intake.forms import routes as form_routes
 from app.intake.imports import routes as file_routes
 from app.migrations import open_database
 from app.observations import routes as observation_routes
 from app.observations import settling
 from app.observers import routes as observer_routes
+from app.outbound.webhooks import routes as webhook_routes
 from app.programs import routes as program_routes
 from app.readings import routes as reading_routes
 from app.readings.batcher import Batcher
@@ -39,6 +42,9 @@ ROUTERS = [
     observer_routes.router,
     training_routes.router,
     file_routes.router,
+    change_routes.router,
+    form_routes.router,
+    webhook_routes.router,
     program_routes.router,
     access_routes.router,
     health.router,

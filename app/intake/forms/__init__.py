@@ -1,0 +1,1 @@
+"""Readings from form servers: KoboToolbox posts them, and ODK Central is polled."""

@@ -1,0 +1,71 @@
+"""Erasing a person from what form servers have sent, and from what they will send again."""
+
+from collections.abc import Collection, Iterable
+from hashlib import blake2b
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.database import Row, among, fetch, fetch_among
+from app.intake.forms import service
+from app.intake.forms.mapping import Answers
+from app.intake.forms.submission import Submission
+from app.intake.forms.tables import form_erasures, unread
+from app.intake.values import read_id
+from app.observers.tables import observers
+from app.programs.service import Program
+
+_ERASED = sa.select(observers.c.key).where(observers.c.erased, among(observers.c.key))
+
+
+def erase(connection: Connection, program: Program, observer: str, now: float) -> None:
+    """Needs the program's lock. What the person submits after now is taken as a newcomer's."""
+    this = {"program_id": program.id, "digest": _digest(program, observer)}
+    connection.execute(form_erasures.delete().filter_by(**this))
+    connection.execute(form_erasures.insert().values(**this, erased_at=now))
+    if theirs := [{"gone": row["id"]} for row in unread_of(connection, program, observer)]:
+        connection.execute(unread.delete().where(unread.c.id == sa.bindparam("gone")), theirs)
+
+
+def unread_of(connection: Connection, program: Program, observer: str) -> list[Row]:
+    """The person's unread submissions."""
+    mappings = {
+        name: service.mapping_of(service.find(connection, program.id, name)) for name in service.SERVICES
+    }
+    theirs = []
+    for row in fetch(connection, unread.select().where(unread.c.program_id == program.id)):
+        submission = Submission(**row["content"])
+        if observer in _senders(
+            submission, Answers(submission, mappings[row["service"]], program).observer()
+        ):
+            theirs.append(row)
+    return theirs
+
+
+class Erased:
+    """The erased people of a program, for one batch of submissions and its stored observations."""
+
+    def __init__(self, connection: Connection, program: Program, stored: Iterable[Row]) -> None:
+        self._program = program
+        rows = fetch(connection, form_erasures.select().where(form_erasures.c.program_id == program.id))
+        self._times = {row["digest"]: row["erased_at"] for row in rows}
+        self._keys = {
+            row["key"] for row in fetch_among(connection, _ERASED, {row["observer_key"] for row in stored})
+        }
+
+    def covers(self, submission: Submission, observer: str | None, stored: Row | None) -> bool:
+        if stored and stored["observer_key"] in self._keys:
+            return True
+        return bool(self._times) and any(
+            submission.submitted_at <= self._times.get(_digest(self._program, sender), 0)
+            for sender in _senders(submission, observer)
+        )
+
+
+def _senders(submission: Submission, observer: str | None) -> Collection[str]:
+    """Where the mapping cannot tell who sent it, any of its answers may be their name."""
+    return [observer] if observer else {read_id(text) for text in submission.answers.values()}
+
+
+def _digest(program: Program, observer: str) -> str:
+    return blake2b(observer.encode(), key=program.secret, person=b"erased", digest_size=16).hexdigest()
