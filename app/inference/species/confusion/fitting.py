@@ -1,9 +1,10 @@
 """Finds the most probable coefficients of a group of species."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import linear_sum_assignment, minimize
 
 from app.inference.common import Floats
@@ -18,9 +19,9 @@ ORDER_PENALTY = 2000.0  # on the square of how far a confusion's strength passes
 @dataclass(frozen=True)
 class Fit:
     coefficients: Coefficients
-    score: float  # the log-likelihood plus the log of the prior's density, relative to its peak
+    evidence: float  # the log of the marginal likelihood, by Laplace's approximation
     strength: dict[Term, float]  # each cause's mean chance on a visit
-    narrowing: dict[Term, float]  # the log of how much the data narrow each term's prior: Occam's factor
+    doubt: Coefficients  # each posterior standard deviation, as a share of the prior's
     converged: bool
 
 
@@ -48,35 +49,39 @@ class Group:
         def split(flat: Floats) -> Coefficients:
             return {term: flat[place] for term, place in places.items()}
 
-        def narrowing(flat: Floats) -> Floats:
-            return np.sqrt(1 + sd**2 * np.concatenate(list(network.information(split(flat)).values())))
+        def spread(flat: Floats) -> Floats:
+            """A square root of the posterior's covariance, in units of the prior's standard deviations."""
+            gradients = network.site_gradients(split(flat)) * sd
+            root = cholesky(gradients.T @ gradients + np.eye(len(flat)))
+            return solve_triangular(root, np.eye(len(flat)))
 
         origin = np.concatenate([start.get(term, mean[place]) for term, place in places.items()])
-        unit = sd / narrowing(origin)  # the optimizer is much faster in steps of about one standard error
+        unit = sd[:, None] * spread(origin)  # the optimizer is much faster in steps of one standard error
 
         def loss(step: Floats) -> tuple[float, Floats]:
-            flat = origin + unit * step
+            flat = origin + unit @ step
             value, gradient = network.gradient(split(flat))
             if ordered:
                 value -= _disorder(network, gradient)
             pull = precision * (flat - mean)
-            return pull @ (flat - mean) / 2 - value, unit * (pull - np.concatenate(list(gradient.values())))
+            return pull @ (flat - mean) / 2 - value, (pull - np.concatenate(list(gradient.values()))) @ unit
 
         options = {"maxiter": MAX_STEPS, "gtol": self.tolerance, "ftol": 1e-10, "maxcor": 20}
         result = minimize(loss, np.zeros_like(origin), jac=True, method="L-BFGS-B", options=options)
-        best = origin + unit * result.x
-        narrowed = {term: float(part.sum()) for term, part in split(np.log(narrowing(best))).items()}
+        best = origin + unit @ result.x
+        root = spread(best)
+        evidence = float(np.log(root.diagonal()).sum() - result.fun)
+        doubt = split(np.linalg.norm(root, axis=1))
         strength = {term: float(network.chance(term).mean()) for term in places if term.kind >= Kind.OWN}
-        return Fit(split(best), -float(result.fun), strength, narrowed, result.nit < MAX_STEPS)
+        return Fit(split(best), evidence, strength, doubt, result.nit < MAX_STEPS)
 
-    def start(self, crosses: Iterable[Term]) -> Coefficients:
-        """A good place to start from. Each of two beginnings sometimes ends on a poor local peak."""
-        alone: Coefficients = {}
-        for species in self.evidence:
-            alone |= self.fit(basics([species]), {}).coefficients
-        terms = {*alone, *crosses}
-        fits = [self.fit(terms, start, ordered=False) for start in ({}, alone)]
-        return _renamed(max(fits, key=lambda fit: fit.score), list(self.evidence))
+    def start(self, crosses: Collection[Term]) -> Coefficients:
+        """A good place to start from. Any one beginning sometimes ends on a poor local peak."""
+        alone = self.fit(basics(self.evidence), {}).coefficients
+        fits = [self.fit([*alone, *crosses], start, ordered=False) for start in ({}, alone)]
+        if len(self.evidence) == 2:  # a rare species' reports may all be mistakes
+            fits += [self.fit([*alone, cross], {}) for cross in sorted(crosses)]
+        return _renamed(max(fits, key=lambda fit: fit.evidence), list(self.evidence))
 
 
 def _disorder(network: Network, gradient: Coefficients) -> float:

@@ -19,6 +19,7 @@ class Evidence:
         self.n_reports = int(reported.sum())
         self.site = site[self.order]
         self.detection = np.asfortranarray(detection[self.order])  # (visits, q)
+        self.sum_visits = summing(self.site, len(occupancy))
         self.sum_reports = summing(self.site[: self.n_reports], len(occupancy))
         self.sum_silences = summing(self.site[self.n_reports :], len(occupancy))
 
@@ -39,17 +40,16 @@ class Node:
             [present[:, [self.scope.index(s) for s in term.needs]].prod(axis=1) for term in self.terms]
         )
         self.present = present[:, [self.scope.index(terms[0].species)]]  # (states, 1)
-        self.linked = acts[:, 1 : 1 + self.n_links]  # (states, links)
+        self.shifts = acts[:, : 1 + self.n_links]  # (states, occupancy and links)
         self.causes = self.terms[1 + self.n_links :]
         self.acts = acts[:, 1 + self.n_links :]  # (states, causes)
 
     def update(self, coefficients: Coefficients) -> None:
         """Sets `prior` and `table` (states, sites), and `chance` and `hazard` (causes, visits)."""
         data = self.evidence
-        shifts = np.array([coefficients[term][0] for term in self.terms[1 : 1 + self.n_links]])
+        links = [0.0] + [coefficients[term][0] for term in self.terms[1 : 1 + self.n_links]]
         logit = (data.occupancy @ coefficients[self.terms[0]]).clip(-30, 30)
-        shift = self.linked @ shifts
-        odds = np.outer(np.exp(shift), np.exp(logit))
+        odds = np.outer(np.exp((self.shifts @ links).clip(-30, 30)), np.exp(logit))
         self.occupancy = odds / (1 + odds)
         self.prior = np.log(np.where(self.present, odds, 1) / (1 + odds))
 
@@ -64,22 +64,24 @@ class Node:
 
     def gradient(self, belief: Floats) -> list[Floats]:
         """Of the log-likelihood in each term's coefficients, given the (states, sites) posterior."""
-        data, n = self.evidence, self.evidence.n_reports
-        surprise = belief * (self.present - self.occupancy)
-        links = np.zeros((self.n_links, data.occupancy.shape[1]))
-        links[:, 0] = surprise.sum(axis=1) @ self.linked
-        by_hazard = -(self.acts.T @ belief).take(data.site, axis=1)
-        by_hazard[:, :n] += ((belief.T[data.site[:n]] / self.reporting) @ self.acts).T
-        return [surprise.sum(axis=0) @ data.occupancy, *links, *((by_hazard * self.chance) @ data.detection)]
+        by_site, by_visit = self._residuals(belief)
+        return [*(by_site @ self.evidence.occupancy), *(by_visit @ self.evidence.detection)]
 
-    def information(self, belief: Floats) -> list[Floats]:
-        """Roughly the curvature in each coefficient: half of what it would be if nothing were hidden."""
+    def site_gradients(self, belief: Floats) -> list[Floats]:
+        """The same for each site by itself: (sites, coefficients) for each term."""
         data = self.evidence
-        spread = belief * self.occupancy * (1 - self.occupancy)
-        links = np.outer(spread.sum(axis=1) @ self.linked, np.ones(data.occupancy.shape[1]))
-        odds_against = (belief.T[data.site] / np.expm1(self.hazard.T @ self.acts.T)) @ self.acts
-        causes = (odds_against.T * self.chance**2) @ data.detection**2
-        return [part / 2 for part in (spread.sum(axis=0) @ data.occupancy**2, *links, *causes)]
+        by_site, by_visit = self._residuals(belief)
+        return [
+            *(row[:, None] * data.occupancy for row in by_site),
+            *(data.sum_visits @ (row[:, None] * data.detection) for row in by_visit),
+        ]
+
+    def _residuals(self, belief: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood's slope in each term's logit: (occupancy and links, sites), (causes, visits)."""
+        site, n = self.evidence.site, self.evidence.n_reports
+        by_hazard = -(self.acts.T @ belief).take(site, axis=1)
+        by_hazard[:, :n] += ((belief.T[site[:n]] / self.reporting) @ self.acts).T
+        return self.shifts.T @ (belief * (self.present - self.occupancy)), by_hazard * self.chance
 
 
 class Network:
@@ -108,10 +110,11 @@ class Network:
         parts = (node.gradient(belief) for node, belief in zip(self.nodes.values(), beliefs, strict=True))
         return value, dict(zip(self.terms, (row for part in parts for row in part), strict=True))
 
-    def information(self, coefficients: Coefficients) -> Coefficients:
+    def site_gradients(self, coefficients: Coefficients) -> Floats:
+        """(sites, all terms' coefficients). Its square estimates the Fisher information."""
         _, beliefs = self.infer(coefficients)
-        parts = (node.information(belief) for node, belief in zip(self.nodes.values(), beliefs, strict=True))
-        return dict(zip(self.terms, (row for part in parts for row in part), strict=True))
+        nodes = zip(self.nodes.values(), beliefs, strict=True)
+        return np.hstack([part for node, belief in nodes for part in node.site_gradients(belief)])
 
     def chance(self, cause: Term) -> Floats:
         """(visits,) that the cause gives a report where it acts, under the last coefficients."""

@@ -16,6 +16,7 @@ from app.inference.species.confusion.fitting import Fit, Group
 from app.inference.species.confusion.terms import PRIORS, Coefficients, Kind, Term, basics, cause, link
 
 MIN_STRENGTH = 0.02  # a fainter confusion cannot be told from the leak
+FAINT = -3.0  # the log Bayes factor that such a one is given, without a refit
 
 
 @dataclass(frozen=True)
@@ -32,35 +33,41 @@ def weigh(group: Group, pairs: Sequence[Pair], prior_log_odds: Callable[[Pair], 
     fit = group.fit(terms, group.start(crosses))
     log_odds, strength = {}, {}
     while crosses:
-        cross = min(crosses, key=lambda term: (fit.strength[term], term))
-        faint = {term for term in crosses if fit.strength[term] < MIN_STRENGTH}
-        for term in faint or {cross}:
-            log_odds[term.pair] = prior_log_odds(term.pair) - fit.narrowing[term]
-            strength[term.pair] = fit.strength[term]
-        crosses -= faint or {cross}
-        if faint:
+        if faint := {term for term in crosses if fit.strength[term] < MIN_STRENGTH}:
+            log_odds |= {term.pair: prior_log_odds(term.pair) + FAINT for term in faint}
+            strength |= {term.pair: fit.strength[term] for term in faint}
+            crosses -= faint
             fit = group.fit(fit.coefficients.keys() - faint, fit.coefficients)
             continue
-        boost = cross._replace(kind=Kind.BOOST)
-        rival = group.fit(fit.coefficients.keys() - {cross} | {boost}, fit.coefficients)
+        cross = min(crosses, key=lambda term: (fit.strength[term], term))
+        crosses.remove(cross)
         shared = link(*cross.pair)
-        log_odds[cross.pair] += _given_link(fit, shared) - _given_link(rival, shared)
-        if log_odds[cross.pair] <= 0:
+        support = prior_log_odds(cross.pair) + _given_link(fit, shared)
+        rival = group.fit(fit.coefficients.keys() - {cross}, fit.coefficients)
+        against = _given_link(rival, shared)
+        if support > against:
+            boost = cross._replace(kind=Kind.BOOST)
+            boosted = group.fit([*rival.coefficients, boost], rival.coefficients)
+            if boosted.evidence > rival.evidence:
+                rival, against = boosted, _given_link(boosted, shared)
+        log_odds[cross.pair], strength[cross.pair] = support - against, fit.strength[cross]
+        if support <= against:
             fit = rival
     kept = {
         term: values
         for term, values in fit.coefficients.items()
-        if term.kind is not Kind.BOOST and (term.kind is not Kind.LINK or _link_log_odds(fit, term) > 0)
+        if term.kind is not Kind.BOOST and (term.kind is not Kind.LINK or _link_log_odds(fit, term) > 1)
     }
     return Weighed(log_odds, strength, kept)
 
 
 def _link_log_odds(fit: Fit, term: Term) -> float:
     """The log Bayes factor for a link, by the Savage-Dickey ratio."""
-    precision = np.expm1(2 * fit.narrowing[term]) / PRIORS[Kind.LINK].intercept_sd ** 2
-    return float(precision * fit.coefficients[term][0] ** 2 / 2 - fit.narrowing[term])
+    doubt = fit.doubt[term][0]
+    z = fit.coefficients[term][0] / (doubt * PRIORS[Kind.LINK].intercept_sd)
+    return float(z**2 / 2 + np.log(doubt))
 
 
 def _given_link(fit: Fit, term: Term) -> float:
-    """The fit's score, less Occam's factor for the link as far as the fit needs it."""
-    return fit.score - fit.narrowing[term] + float(np.logaddexp(0, -_link_log_odds(fit, term)))
+    """The fit's evidence, summed over having the link and not having it."""
+    return fit.evidence + float(np.logaddexp(0, -_link_log_odds(fit, term)))
