@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import backup, files, imports, keys, programs, serve, training
+from app.cli import backup, evaluate, files, imports, keys, programs, serve, training
 from app.cli.common import say
 
 cli = typer.Typer(
@@ -19,6 +19,7 @@ cli.command()(serve.serve)
 cli.command()(serve.worker)
 cli.command("import")(files.import_file)
 cli.command()(training.train)
+cli.command()(evaluate.evaluate)
 cli.command()(backup.backup)
 cli.command()(backup.restore)
 cli.command()(files.score)

@@ -142,10 +142,14 @@ def _choose_reach(pool: Readings, rows: Ints, place: Floats, scale: Scale) -> Re
         guess = np.full(len(pool), len(rows) / 2)
         if nearby := neighbours.find(pool, rows, reach, scale):
             guess[nearby.rows] = rank(nearby.bands[:, 0])
-        return float(((guess[rows] - rank(place[rows])) ** 2).mean())
+        # A wider reach costs time with every reading, so each doubling must gain 2%.
+        return (
+            float(((guess[rows] - rank(place[rows])) ** 2).mean())
+            * (reach.kilometres * reach.seconds) ** 0.03
+        )
 
     reach = NEAR
-    for _ in range(2):  # the present reach comes first, so it wins a tie
+    for _ in range(2):
         reach = min([reach, *(replace(reach, kilometres=far) for far in _KILOMETRES)], key=miss)
         reach = min([reach, *(replace(reach, seconds=3600 * hours) for hours in _HOURS)], key=miss)
     return reach

@@ -60,7 +60,8 @@ def evaluate(
                     quantity, verified, held.crps[judged], held.quantiles[judged], wrong, weight
                 ),
                 "calibration": metrics.calibration(chance, wrong, weight),
-                "errors_caught": [
+                "errors_caught": metrics.caught(priority, wrong, weight, review_share),
+                "by_review_share": [
                     {"review_share": share, "caught": metrics.caught(priority, wrong, weight, share)}
                     for share in sorted({*_SHARES, review_share})
                 ],

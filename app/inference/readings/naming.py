@@ -55,18 +55,18 @@ def unknown(slope: float, offset: float, sd: float) -> Line:
 
 def name_line(slope: float, offset: float, sd: float, unit: str, taken: list[str]) -> Line:
     """A line in the program's own unit, with a name that is not yet `taken`."""
-    stem, label, advice = _words(slope, offset, unit)
+    stem, label, advice = _words(slope, offset, sd, unit)
     name = next(n for n in (stem, *(f"{stem}_{i}" for i in range(2, len(taken) + 3))) if n not in taken)
     return Line(name, label, advice, slope, offset, sd)
 
 
-def _words(slope: float, offset: float, unit: str) -> tuple[str, str, str]:
+def _words(slope: float, offset: float, sd: float, unit: str) -> tuple[str, str, str]:
     own = _SPELLINGS.get(unit.lower().replace("meter", "metre"), "")
     for other, (factor, shift) in conversions(unit).items():
         if abs(slope / factor - 1) < 0.06 and (not shift or abs(offset / shift - 1) < 0.2):
             name = "unit" if factor == 0.1 else other.lower()
             return name, f"in {other}, not {_WORDS[own]}", f"Please report in {_WORDS[own]}, not {other}."
-    if abs(slope + 1) < 0.1:
+    if abs(slope + 1) < 0.1 and abs(offset) <= max(3 * sd, 1):
         return (
             "sign",
             "missing its sign, or given the wrong one",

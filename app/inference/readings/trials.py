@@ -22,8 +22,12 @@ def score_held_out(
 ) -> Scores:
     """Score these rows without their verdicts. The others' verdicts are in the profiles, but give no context:
     when a reading arrives, its event and neighbours are seldom verified yet."""
-    profiles = model.profiles(unverified(readings, rows), characteristics)
-    return model.score(unverified(readings[np.argsort(~rows, kind="stable")]), profiles, int(rows.sum()))
+    mates = np.isin(readings.event, readings.event[rows]) & (readings.event >= 0)
+    theirs = np.isin(readings.observer, readings.observer[rows | mates])
+    profiles = model.profiles(unverified(readings[theirs], rows[theirs]), characteristics)
+    others = mates | (np.isfinite(readings.latitude) & (model.reach is not None))
+    order = np.r_[np.flatnonzero(rows), np.flatnonzero(others & ~rows)]
+    return model.score(unverified(readings[order]), profiles, int(rows.sum()))
 
 
 def learner(method: str, quantity: Quantity, characteristics: Characteristics) -> Learn:
