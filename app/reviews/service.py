@@ -40,7 +40,15 @@ def give(
     rows = list(found.values())
     given = {"verdict": review.verdict, "note": review.note or None, "key_id": key_id}
     verdicts = [given | kind_of(program).truth(connection, program, row, review) for row in rows]
-    record(connection, program, rows, verdicts, now)
+    # A caller whose answer was lost sends the same verdict again. It counts once.
+    standing = {one["id"]: one for one in fetch_among(connection, _STANDING, [row["key"] for row in rows])}
+    new = [
+        (row, verdict)
+        for row, verdict in zip(rows, verdicts, strict=True)
+        if not verdict.items() <= standing.get(row["review_id"], {}).items()
+    ]
+    rows = [row for row, _ in new]
+    record(connection, program, rows, [verdict for _, verdict in new], now)
     changes.record(connection, "observation.reviewed", rows, now)
 
 
