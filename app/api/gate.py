@@ -8,8 +8,8 @@ from random import getrandbits
 from typing import Any
 
 import structlog
-from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
+from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from app import limits, logs
@@ -30,7 +30,7 @@ class GatedApp(FastAPI):
     def __init__(self, **options: Any) -> None:
         # FastAPI's own telemetry would export paths and exceptions' texts.
         super().__init__(**options, telemetry={"tracing": False, "metrics": False, "logs": False})
-        self._open = 0
+        self._open = self._scores = 0  # requests under way, and the scores among them
         self._room = Room()
         self._log = logs.RequestLog()
 
@@ -58,9 +58,11 @@ class GatedApp(FastAPI):
                 message["body"] = replacement.body
             await send(message)
 
+        is_score = scope["path"] == "/score" and b"dry_run" not in scope["query_string"]
         self._open += 1
+        self._scores += is_score
         try:
-            if refusal := self._refusal(scope):
+            if refusal := self._refusal(scope, is_score):
                 await problem(refusal)(scope, receive, answer)
             else:
                 await super().__call__(scope, body.receive, answer)
@@ -68,25 +70,23 @@ class GatedApp(FastAPI):
             log.exception("a request failed")  # the caller has a 500, or the server cuts the answer off
         finally:
             self._open -= 1
+            self._scores -= is_score
             body.release()
             self._record(scope, id, status, time.perf_counter() - began)
 
-    def _refusal(self, scope: Scope) -> Refusal | None:
-        path = scope["path"]
-        if "%00" in path or b"%00" in scope["query_string"]:
+    def _refusal(self, scope: Scope, is_score: bool) -> Refusal | None:
+        if "%00" in scope["path"] or b"%00" in scope["query_string"]:
             return Refusal("The address holds a NUL character.")
-        # Scores wait for the batcher, which has a limit of its own. Other calls wait for a thread.
+        # Scores are stored many at a time, so more of them may wait. A slow sender takes up no thread.
         busy = self._open > limits.OPEN_REQUESTS or (
-            path != "/score"
-            and current_default_thread_limiter().statistics().tasks_waiting > limits.WAITING_FOR_THREADS
+            not is_score and self._open - self._scores - len(self._room.awaited) > limits.OPEN_OTHER_REQUESTS
         )
-        if busy and path != "/health":  # a busy process is alive, and must not be restarted
+        if busy and scope["path"] != "/health":  # a busy process is alive, and must not be restarted
             return Unavailable("The service has more requests than it can take. Nothing was stored.")
         return None
 
     def _record(self, scope: Scope, id: str, status: int, seconds: float) -> None:
-        """By the route's template: the path itself holds observers' ids."""
-        route = getattr(scope.get("route"), "path_format", "other")
+        route = _template(scope)
         method = scope["method"] if scope["method"] in METHODS else "other"
         metrics.latency(method, route, status).observe(seconds)
         if status == 200 and route == "/health":
@@ -123,3 +123,9 @@ class GatedApp(FastAPI):
                 await super().__call__(scope, receive, report)
         finally:
             watching.cancel()
+
+
+def _template(scope: Scope) -> str:
+    """The route, such as `/observers/{id}`. The path itself would name the observer."""
+    route = scope.get("route")
+    return scope.get("root_path", "") + route.path_format if isinstance(route, Route) else "other"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
 import pydantic_core
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from starlette.convertors import StringConvertor, register_url_convertor
@@ -47,8 +47,12 @@ class JsonText(Response):
 class JsonRequest(Request):
     async def json(self) -> Any:
         """Pydantic's parser limits nesting, and refuses text that no database could store."""
+        body = await self.body()
+        # Each value follows one of these marks. Counting them is far cheaper than parsing.
+        if sum(map(body.count, (b",", b"[", b"{"))) > limits.JSON_VALUES:
+            raise HTTPException(413, f"The body holds more than {limits.JSON_VALUES:,} values.")
         try:
-            return pydantic_core.from_json(await self.body())
+            return pydantic_core.from_json(body)
         except ValueError as error:
             raise JSONDecodeError(str(error), "", 0) from None
 

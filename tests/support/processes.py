@@ -1,5 +1,6 @@
 """Running `fieldcheck` as its users do."""
 
+import json
 import os
 import signal
 import socket
@@ -11,9 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import pytest
 
 ADMIN_KEY = "admin-key-for-the-tests"
 COMMAND = [sys.executable, "-m", "app.cli"]
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's /proc and prlimit")
 
 
 def free_port():
@@ -22,7 +26,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(check, seconds=90):
+def eventually(check, seconds=180):
     """The first true result of `check`. The limit is generous: it is there to end a hang, not to time."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
@@ -60,19 +64,56 @@ class Process:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure=None, *_):
         self.kill()
-        print(self.output()[-5000:])
+        if failure:
+            print(self.output()[-5000:])
         self._log.unlink()
         self._log.parent.rmdir()
 
     def output(self):
         return self._log.read_text()
 
+    def lines(self):
+        """The structured log so far."""
+        whole = self.output().split("\n")[:-1]
+        return [json.loads(line) for line in whole if line.startswith("{")]
+
+    def terminate(self):
+        """SIGTERM, as a service manager sends it. Gives the exit code."""
+        self.process.terminate()
+        return self.process.wait(120)
+
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+    def children(self, word):
+        """The ids of its child processes whose command holds this word. Linux only."""
+        tasks = Path(f"/proc/{self.process.pid}/task")
+        found = []
+        with suppress(OSError):  # one may end meanwhile
+            ids = [id for listed in tasks.glob("*/children") for id in listed.read_text().split()]
+            found = [int(id) for id in ids if word in Path(f"/proc/{id}/cmdline").read_text()]
+        return found
+
+    def megabytes(self, field="VmHWM"):
+        """By default, the most memory that it has held. Linux only."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) // 1024
+
+    def open_files(self):
+        """Linux only."""
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def cap(self, name, amount=None):
+        """Set one of its resource limits, or lift it. Linux only."""
+        import resource
+
+        which = getattr(resource, f"RLIMIT_{name}")
+        most = resource.prlimit(self.process.pid, which)[1]
+        resource.prlimit(self.process.pid, which, (most if amount is None else amount, most))
 
 
 class Server(Process):
@@ -88,13 +129,13 @@ class Server(Process):
         try:
             eventually(self._answers)
         except BaseException:
-            self.__exit__()
+            self.__exit__(True)
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *failure):
         self.client.close()
-        super().__exit__()
+        super().__exit__(*failure)
 
     def _answers(self):
         assert self.process.poll() is None, self.output()
