@@ -35,7 +35,7 @@ def load(name):
     day -= day.mean()
     minutes = numbers(["duration_minutes"])[:, 0]
     effort = np.log(np.nan_to_num(minutes, nan=np.nanmedian(minutes)))
-    surveys = Surveys(site, reported, habitat, np.column_stack([day, day**2, effort]))
+    surveys = Surveys(site, reported, habitat, np.column_stack([day, day**2, effort]), names=names)
     return surveys, names, numbers(["latitude", "longitude"])[first]
 
 

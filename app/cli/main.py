@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import backup, evaluate, files, imports, keys, programs, serve, training
+from app.cli import analyze, backup, evaluate, files, imports, keys, programs, serve, training
 from app.cli.common import say
 
 cli = typer.Typer(
@@ -26,6 +26,7 @@ cli.command()(files.score)
 cli.command()(files.export)
 cli.command()(files.taxonomy)
 cli.add_typer(imports.commands, name="imports")
+cli.add_typer(analyze.commands, name="analyze")
 cli.add_typer(programs.commands, name="programs")
 cli.add_typer(keys.commands, name="keys")
 

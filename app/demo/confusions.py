@@ -1,6 +1,6 @@
 """Simulated surveys in which known species are mistaken for each other, after Yu (2013)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -97,4 +97,4 @@ def plant(rng: np.random.Generator, surveys: Surveys, pairs: dict[Pair, float]) 
     for (present, species), strength in pairs.items():
         there = surveys.reports[surveys.site, present] > 0
         reported[:, species] |= there & (rng.random(len(there)) < strength)
-    return Surveys(surveys.site, reported, surveys.site_covariates, surveys.visit_covariates)
+    return replace(surveys, reported=reported)

@@ -3,6 +3,15 @@
 from app.inference.species.confusion.beliefs import EXACT_LIMIT, Inference
 from app.inference.species.confusion.data import Confusion, Surveys
 from app.inference.species.confusion.model import Msod, fit_msod
-from app.inference.species.confusion.structure import find_confusions
+from app.inference.species.confusion.structure import find_confusions, informative
 
-__all__ = ["EXACT_LIMIT", "Confusion", "Inference", "Msod", "Surveys", "find_confusions", "fit_msod"]
+__all__ = [
+    "EXACT_LIMIT",
+    "Confusion",
+    "Inference",
+    "Msod",
+    "Surveys",
+    "find_confusions",
+    "fit_msod",
+    "informative",
+]

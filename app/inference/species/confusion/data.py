@@ -1,5 +1,6 @@
 """What goes into the model of confusions, and what comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,8 @@ class Surveys:
     reported: Bools  # (visits, species)
     site_covariates: Floats  # (sites, p)
     visit_covariates: Floats  # (visits, q)
+    searched: Bools | None = None  # (visits, species) False where silence is no absence
+    names: Sequence[str] = ()  # if given, pairs of relatives are looked at first
 
     @property
     def n_sites(self) -> int:
@@ -41,7 +44,15 @@ class Surveys:
     def of_visits(self, keep: Bools) -> "Surveys":
         """These visits alone, without the sites that this leaves unvisited."""
         sites, site = np.unique(self.site[keep], return_inverse=True)
-        return Surveys(site, self.reported[keep], self.site_covariates[sites], self.visit_covariates[keep])
+        searched = None if self.searched is None else self.searched[keep]
+        return Surveys(
+            site,
+            self.reported[keep],
+            self.site_covariates[sites],
+            self.visit_covariates[keep],
+            searched,
+            self.names,
+        )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from app.inference.species.confusion.beliefs import Inference
 from app.inference.species.confusion.likelihood import Evidence, Network
 from app.inference.species.confusion.terms import PRIORS, Coefficients, Kind, Term, basics, cause
 
-MAX_STEPS = 400
+MAX_STEPS = 200
 ORDER_PENALTY = 2000.0  # on the square of how far a confusion's strength passes the species' own detection
 
 
@@ -72,15 +72,19 @@ class Group:
         root = spread(best)
         evidence = float(np.log(root.diagonal()).sum() - result.fun)
         doubt = split(np.linalg.norm(root, axis=1))
-        strength = {term: float(network.chance(term).mean()) for term in places if term.kind >= Kind.OWN}
+        strength = {
+            term: float(network.chance(term).mean()) for term in places if term.kind in (Kind.OWN, Kind.CROSS)
+        }
         return Fit(split(best), evidence, strength, doubt, result.nit < MAX_STEPS)
 
     def start(self, crosses: Collection[Term]) -> Coefficients:
         """A good place to start from. Any one beginning sometimes ends on a poor local peak."""
         alone = self.fit(basics(self.evidence), {}).coefficients
-        fits = [self.fit([*alone, *crosses], start, ordered=False) for start in ({}, alone)]
+        fits = [self.fit([*alone, *crosses], alone, ordered=False)]
         if len(self.evidence) == 2:  # a rare species' reports may all be mistakes
             fits += [self.fit([*alone, cross], {}) for cross in sorted(crosses)]
+        else:
+            fits.append(self.fit([*alone, *crosses], {}, ordered=False))
         return _renamed(max(fits, key=lambda fit: fit.evidence), list(self.evidence))
 
 
@@ -89,7 +93,7 @@ def _disorder(network: Network, gradient: Coefficients) -> float:
     penalty = 0.0
     for cross in (term for term in network.terms if term.kind is Kind.CROSS):
         own = cause(cross.other, cross.other)
-        excess = (network.chance(cross).sum() - network.chance(own).sum()) / len(network.chance(own))
+        excess = network.chance(cross).mean() - network.chance(own).mean()
         if excess > 0:
             penalty += ORDER_PENALTY * excess**2 / 2
             for term, sign in ((cross, 1), (own, -1)):

@@ -4,7 +4,7 @@ Nobody measures all that makes a habitat, but the other species show it. So a sp
 regressed on the covariates and on all other species, and the prediction stands in for its habitat.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -29,23 +29,16 @@ class Habitat:
         self.projected = self.features @ self.inverse
         self.leverage = (self.projected * self.features).sum(axis=1)
 
-    def evidence(self, members: Sequence[int]) -> dict[int, Evidence]:
-        """The members' reports and covariates, with what the species outside the group add to those."""
-        surveys, site = self.surveys, self.surveys.site
+    def evidence(self, species: int, partners: Collection[int] = ()) -> Evidence:
+        """A species' reports and covariates, with what all others but its partners add to those."""
+        surveys, site, unseen = self.surveys, self.surveys.site, [species, *partners]
         # A long list for its site marks a good day or a good observer, which favours every species.
-        others = np.log1p(self.list_length - surveys.reported[:, members].sum(axis=1))
+        others = np.log1p(self.list_length - surveys.reported[:, unseen].sum(axis=1))
         others -= (np.bincount(site, others) / surveys.visits)[site]
-        occupancy = np.column_stack([np.ones(surveys.n_sites), standardized(surveys.site_covariates)])
-        detection = np.column_stack([np.ones(len(site)), standardized(surveys.visit_covariates), others])
-        return {
-            species: Evidence(
-                site,
-                surveys.reported[:, species],
-                np.column_stack([occupancy, index]),
-                np.column_stack([detection, index[site]]),
-            )
-            for species, index in zip(members, self._indexes(members).T, strict=True)
-        }
+        index = self._index(unseen)
+        occupancy = [np.ones(surveys.n_sites), standardized(surveys.site_covariates), index]
+        detection = [np.ones(len(site)), standardized(surveys.visit_covariates), others, index[site]]
+        return Evidence(surveys, species, np.column_stack(occupancy), np.column_stack(detection))
 
     def associations(self) -> Floats:
         """(species, species) about the z-score of each partial correlation, given all else."""
@@ -53,12 +46,12 @@ class Habitat:
         spread = np.sqrt(self.inverse.diagonal()[:n])
         return -self.inverse[:n, :n] / np.outer(spread, spread) * np.sqrt(self.surveys.n_sites)
 
-    def _indexes(self, members: Sequence[int]) -> Floats:
-        """(sites, members) how well each site suits each member, judged without any member's reports.
+    def _index(self, unseen: list[int]) -> Floats:
+        """(sites, 1) how well each site suits the first of these species, judged without any of them.
 
         Each site is predicted from the others, or the index would echo the reports that it is to explain.
         """
-        projected = self.projected[:, members]
-        residuals = projected @ np.linalg.inv(self.inverse[np.ix_(members, members)])
+        projected = self.projected[:, unseen]
+        residuals = projected @ np.linalg.inv(self.inverse[np.ix_(unseen, unseen)])
         leverage = self.leverage - (residuals * projected).sum(axis=1)
-        return standardized(self.features[:, members] - residuals / (1 - leverage[:, None]))
+        return standardized(self.features[:, unseen[:1]] - residuals[:, :1] / (1 - leverage[:, None]))

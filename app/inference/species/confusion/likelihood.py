@@ -4,20 +4,22 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from app.inference.common import Bools, Floats, Ints
+from app.inference.common import Floats
 from app.inference.species.confusion.beliefs import Inference, states
-from app.inference.species.confusion.data import summing
+from app.inference.species.confusion.data import Surveys, summing
 from app.inference.species.confusion.terms import Coefficients, Kind, Term
 
 
 class Evidence:
     """One species' reports and design matrices, whose columns are laid out like `Coefficients`."""
 
-    def __init__(self, site: Ints, reported: Bools, occupancy: Floats, detection: Floats) -> None:
+    def __init__(self, surveys: Surveys, species: int, occupancy: Floats, detection: Floats) -> None:
         self.occupancy = occupancy  # (sites, p)
-        self.order = np.argsort(~reported, kind="stable")  # reports first, so that they are a slice
+        reported = surveys.reported[:, species]
+        silent = ~reported if surveys.searched is None else ~reported & surveys.searched[:, species]
+        self.order = np.concatenate([np.flatnonzero(reported), np.flatnonzero(silent)])  # of the visits
         self.n_reports = int(reported.sum())
-        self.site = site[self.order]
+        self.site = surveys.site[self.order]
         self.detection = np.asfortranarray(detection[self.order])  # (visits, q)
         self.sum_visits = summing(self.site, len(occupancy))
         self.sum_reports = summing(self.site[: self.n_reports], len(occupancy))

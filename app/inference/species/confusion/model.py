@@ -36,7 +36,7 @@ class Msod:
 
     def reporting(self, surveys: Surveys) -> Floats:
         """(visits, species) the probability of a report, from the covariates alone."""
-        reporting = np.empty(surveys.reported.shape)
+        reporting = np.zeros(surveys.reported.shape)
         for species, node, belief in self._beliefs(surveys, use_reports=False):
             chance = -np.expm1(-node.acts @ node.hazard)
             reporting[node.evidence.order, species] = (belief[:, node.evidence.site] * chance).sum(axis=0)
@@ -85,4 +85,4 @@ def _evidence(surveys: Surveys, training: Surveys, members: Iterable[int]) -> di
     # What the other species show of the habitat and the visit serves only to choose the pairs.
     occupancy = design(surveys.site_covariates, training.site_covariates, unused=1)
     detection = design(surveys.visit_covariates, training.visit_covariates, unused=2)
-    return {s: Evidence(surveys.site, surveys.reported[:, s], occupancy, detection) for s in members}
+    return {s: Evidence(surveys, s, occupancy, detection) for s in members}

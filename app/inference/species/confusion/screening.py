@@ -11,6 +11,7 @@ from app.inference.species.confusion.fitting import Group
 from app.inference.species.confusion.habitat import Habitat
 from app.inference.species.confusion.likelihood import Network
 from app.inference.species.confusion.terms import basics
+from app.inference.species.names import kin
 
 MIN_SUSPICION = 3.0
 
@@ -22,6 +23,11 @@ def candidates(habitat: Habitat, species: list[int], progress: Progress) -> list
     """
     strays = _strays(habitat, species, progress)
     suspicion = habitat.associations() + np.maximum(strays, strays.T)
+    if habitat.surveys.names:
+        words = np.array([kin(name) for name in habitat.surveys.names])
+        related = (words[:, None] == words).any(axis=2)
+        # The smaller a family, the more it says to be in it. Names such as "Species 7" say nothing.
+        suspicion += related * -np.log(related.mean(axis=0))
     suspect = [pair for pair in combinations(species, 2) if suspicion[pair] > MIN_SUSPICION]
     return sorted(suspect, key=lambda pair: -suspicion[pair])
 
@@ -36,7 +42,7 @@ def _strays(habitat: Habitat, species: list[int], progress: Progress) -> Floats:
     scores = np.zeros((surveys.n_species, surveys.n_species))
     for done, reported in enumerate(species):
         progress(done / len(species), "Looking for stray reports")
-        evidence = habitat.evidence([reported])
+        evidence = {reported: habitat.evidence(reported)}
         fit = Group(evidence, Inference.EXACT, tolerance=0.2).fit(basics([reported]), {})
         gradients = Network(evidence, fit.coefficients, Inference.EXACT).site_gradients(fit.coefficients)
         stray = gradients[:, -evidence[reported].detection.shape[1]]  # in the leak's intercept

@@ -1,6 +1,6 @@
 """Learns which pairs are confused: narrows the candidates, then weighs each connected group of them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import combinations
@@ -22,9 +22,11 @@ MIN_REPORTS = 5  # and as many visits without one
 MAX_PARTNERS = 5  # a species' table doubles with each species that it is paired with
 MAX_VISITS = 20_000
 MAX_WORK = 100 * MAX_VISITS  # candidate pairs × visits
-CAUTION = 1.5  # log-odds held against every pair, since real surveys are never quite as the model has them
-PROMISING = -3.0  # the log-odds of a pair alone that earn it a place in a group
-TOLERANCE = 0.1
+# At 1, each species is expected to be mistaken for one other. Real surveys are never quite as the model has
+# them, and the more pairs are tried, the more of that is taken for confusion.
+CAUTION = 1.5
+PROMISING = -2.0  # the log-odds of a pair alone that earn it a place in a group
+TOLERANCE = 0.15
 
 
 def find_confusions(
@@ -78,8 +80,12 @@ class Structure:
 
         @cache
         def weigh_together(*pairs: Pair) -> Coefficients:
-            members = sorted({one for pair in pairs for one in pair})
-            group = Group(habitat.evidence(members), self.inference, TOLERANCE)
+            partners = defaultdict(list)
+            for one, another in pairs:
+                partners[one].append(another)
+                partners[another].append(one)
+            evidence = {one: habitat.evidence(one, partners[one]) for one in sorted(partners)}
+            group = Group(evidence, self.inference, TOLERANCE)
             weighed = weigh(group, pairs, self._prior_log_odds)
             self.log_odds |= weighed.log_odds
             self.strength |= weighed.strength
@@ -87,7 +93,7 @@ class Structure:
 
         promising = list(combinations(species, 2))
         if len(species) > MAX_PARTNERS + 1:
-            room = min(max(len(species), 30), MAX_WORK // len(surveys.site))
+            room = min(max(len(species) // 2, 30), MAX_WORK // len(surveys.site))
             corrected = sorted(self.corrections, key=lambda pair: -self._prior_log_odds(pair))[: room // 2]
             pairs = [(min(pair), max(pair)) for pair in corrected if set(pair) <= set(species)]
             pairs += candidates(habitat, species, lambda done, step: progress(0.2 * done, step))
@@ -103,8 +109,8 @@ class Structure:
             self.kept |= weigh_together(*pairs)
 
     def _prior_log_odds(self, pair: Pair) -> float:
-        """Before any correction, each species is expected to be mistaken for about one other."""
-        log_odds = -np.log(self.surveys.n_species) - CAUTION
+        """From the number of species and the reviewers' corrections alone."""
+        log_odds = -CAUTION * np.log(self.surveys.n_species)
         count = self.corrections.get(pair, 0)
         # A slip may name any species, also one that is not on a short list.
         by_chance = self.corrected[pair[1]] / max(self.surveys.n_species, 50)

@@ -60,9 +60,9 @@ PRIORS = {
     Kind.LINK: Prior(0.0, 1.5, 0.0, 0.0),
     Kind.OWN: Prior(0.0, 1.5, 1.0, 1.0),
     # Strays turn up where the habitat suits them, which must not be put down to a species that lives there.
-    Kind.LEAK: Prior(-4.5, 2.0, 0.0, 1.0),
+    Kind.LEAK: Prior(-4.5, 1.5, 0.3, 2.0),
     Kind.CROSS: Prior(-2.0, 1.5, 0.7, 0.0),
-    Kind.BOOST: Prior(-1.0, 1.5, 0.7, 0.0),
+    Kind.BOOST: Prior(-1.5, 1.5, 0.0, 0.0),
 }
 
 

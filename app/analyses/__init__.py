@@ -1,0 +1,1 @@
+"""Analyses for ecologists: a file or stored checklists in, plain results, tables and plots out."""
