@@ -23,6 +23,7 @@ from app.intake.imports import routes as file_routes
 from app.migrations import open_database
 from app.observations import routes as observation_routes
 from app.observations import settling
+from app.observers import erasure_routes
 from app.observers import routes as observer_routes
 from app.outbound.webhooks import routes as webhook_routes
 from app.programs import routes as program_routes
@@ -32,6 +33,7 @@ from app.readings.shortcut import ScoreShortcut
 from app.reviews import routes as review_routes
 from app.settings import Settings, read_settings
 from app.training import routes as training_routes
+from app.web import site
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = [
@@ -40,6 +42,7 @@ ROUTERS = [
     observation_routes.router,
     review_routes.router,
     observer_routes.router,
+    erasure_routes.router,
     training_routes.router,
     file_routes.router,
     change_routes.router,
@@ -84,6 +87,7 @@ def create_app(given: Settings | None = None) -> FastAPI:
     app.add_middleware(ScoreShortcut)
     errors.install(app)
     docs.install(app)
+    site.install(app)
     return app
 
 

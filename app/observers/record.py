@@ -1,0 +1,54 @@
+"""An observer's record, as reviewers see it."""
+
+from collections import defaultdict
+from datetime import date, timedelta
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.database import Row, fetch
+from app.observations.tables import observations
+from app.observers import profiles
+from app.programs.service import Program
+from app.reviews.errors import JUDGED, was_wrong
+from app.training import versions
+
+LATEST_VERDICTS = 100
+PERIODS = 24
+
+_c = observations.c
+
+
+def standing(connection: Connection, program: Program, observation: Row) -> Row:
+    """What the model makes of an observation's observer, and how their other observations were judged.
+
+    It is quick however long their record is, as the review page needs.
+    """
+    shown = _c["id", "value", "species", "verdict", "true_value", "true_species"]
+    query = sa.select(*shown, was_wrong(connection, program).label("wrong"))
+    theirs = query.where(_c.observer_key == observation["observer_key"], _c.key != observation["key"])
+    latest = theirs.where(_c.verdict.is_not(None), JUDGED).order_by(_c.key.desc()).limit(LATEST_VERDICTS)
+    judged = fetch(connection, latest)
+    people = profiles.load(connection, [observation["observer_key"]])
+    model = versions.active(connection, program)
+    described = model.describe_observers(profiles.of(connection, program, people, fresh=False))[0]
+    errors = [row for row in judged if row["wrong"]]
+    return described | {"erased": people[0]["erased"], "judged": len(judged), "errors": errors}
+
+
+def over_time(connection: Connection, program: Program, observer_key: int) -> list[Row]:
+    """Their latest weeks, or months if they span more, each with its `right`, `wrong` and `unchecked`."""
+    when = sa.func.floor(sa.func.coalesce(_c.observed_at, _c.received_at) / 86_400).label("day")
+    counted = {"all": sa.true(), "judged": JUDGED, "wrong": was_wrong(connection, program)}
+    query = sa.select(when, *(sa.func.count().filter(which).label(name) for name, which in counted.items()))
+    theirs = query.where(_c.observer_key == observer_key, ~_c.withdrawn)
+    days = fetch(connection, theirs.group_by("day").order_by("day"))
+    weekly = bool(days) and days[-1]["day"] - days[0]["day"] < 7 * (PERIODS - 1)
+    periods: dict[date, Row] = defaultdict(lambda: {"right": 0, "wrong": 0, "unchecked": 0})
+    for row in days:
+        day = date(1970, 1, 1) + timedelta(row["day"])
+        period = periods[day - timedelta(day.weekday()) if weekly else day.replace(day=1)]
+        period["right"] += row["judged"] - row["wrong"]
+        period["wrong"] += row["wrong"]
+        period["unchecked"] += row["all"] - row["judged"]
+    return [{"start": start, "weekly": weekly} | counts for start, counts in periods.items()][-PERIODS:]

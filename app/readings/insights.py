@@ -1,0 +1,109 @@
+"""What the pages show of a reading and of a program's verified readings. For reviewers only."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.database import Row, fetch
+from app.inference.common import Floats
+from app.inference.readings.data import Reach
+from app.inference.readings.mixture import Scale
+from app.inference.readings.posterior import Posterior
+from app.observations.service import NAMED
+from app.observations.tables import observations
+from app.programs.service import Program
+from app.readings.columns import STORED, matrix_of, numbered, readings_of
+from app.training import versions
+
+SHOWN = 6
+LATEST_VERIFIED = 1_500
+LEAST_LIKELY = 0.02
+USUAL_REACH = Reach(kilometres=25, seconds=12 * 3600, count=SHOWN)  # for a model that uses no neighbours
+DEGREE_KILOMETRES = 111.2
+
+_c = observations.c
+
+
+def of_event(connection: Connection, program: Program, row: Row) -> list[Row]:
+    """The latest other readings of its event."""
+    if row["event"] is None:
+        return []
+    mates = NAMED.where(_c.program_id == program.id, _c.event == row["event"], _c.key != row["key"])
+    return fetch(connection, mates.where(~_c.withdrawn).order_by(_c.key.desc()).limit(SHOWN))
+
+
+def nearby(connection: Connection, program: Program, row: Row) -> list[Row]:
+    """The nearest other observers' readings at about the same time, each with its `kilometres`."""
+    if row["latitude"] is None or row["observed_at"] is None:
+        return []
+    reach = versions.active(connection, program).reach or USUAL_REACH
+    north, turn = _c.latitude - row["latitude"], sa.func.abs(_c.longitude - row["longitude"])
+    east = (180 - sa.func.abs(turn - 180)) * math.cos(math.radians(row["latitude"]))
+    squared = (north * north + east * east) * DEGREE_KILOMETRES**2
+    query = NAMED.add_columns(squared.label("squared")).where(
+        _c.program_id == program.id,
+        _c.latitude.is_not(None),
+        _c.observed_at.between(row["observed_at"] - reach.seconds, row["observed_at"] + reach.seconds),
+        squared <= reach.kilometres**2,
+        _c.observer_key != row["observer_key"],
+        ~_c.withdrawn,
+    )
+    if row["event"] is not None:
+        query = query.where(_c.event.is_distinct_from(row["event"]))
+    gap = sa.func.abs(_c.observed_at - row["observed_at"])
+    nearest: dict[int, Row] = {}
+    for other in fetch(connection, query.order_by("squared", gap).limit(5 * SHOWN)):
+        nearest.setdefault(other["observer_key"], other | {"kilometres": math.sqrt(other["squared"])})
+    return list(nearest.values())[:SHOWN]
+
+
+def peaks(program: Program, value: float, true_value: Row) -> list[Row]:
+    """A score's likely true values, likeliest first, rounded to the digits that a person would write.
+
+    One that is not `sharp` is the middle of a wide hump: a place to look, and no answer.
+    """
+    scale = _scale(program, true_value)
+    found: dict[tuple[float, bool], dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for part in true_value["components"]:
+        centre = float(scale.back(np.clip(part["mean"], scale.low, scale.high)))
+        spread = part["sd"] * (1 + centre if scale.log else 1)
+        place = round(centre, max(-math.floor(math.log10(3 * spread + 1e-6)), 0)) + 0.0
+        place = value if part["error_type"] == "none" else min(max(place, program.minimum), program.maximum)
+        sharp = part["error_type"] == "none" or part["sd"] < 0.03 * scale.span
+        found[place, sharp][part["error_type"]] += part["weight"]
+    merged: list[Row] = [
+        {"value": place, "sharp": sharp, "weight": sum(types.values())}
+        | {"error_type": max(types, key=types.__getitem__)}
+        for (place, sharp), types in found.items()
+    ]
+    return sorted((peak for peak in merged if peak["weight"] >= LEAST_LIKELY), key=lambda p: -p["weight"])
+
+
+def chances(program: Program, true_value: Row, edges: Floats) -> Floats:
+    """The probability that the true value lies between each two of these values."""
+    scale = _scale(program, true_value)
+    weight, centre, sd = (
+        np.array([[part[name] for part in true_value["components"]]]) for name in ("weight", "mean", "sd")
+    )
+    points = np.where(sd == 0, np.clip(centre, scale.low, scale.high), centre)  # rounding may put one outside
+    posterior = Posterior(weight, points, sd, np.zeros(weight.shape, np.int64), scale)
+    return np.diff(posterior.cdf(np.clip(scale.forward(edges), *scale.edges)[None])[0])
+
+
+def verified(connection: Connection, program: Program) -> list[Row]:
+    """The latest readings with a known true value, each with the `error_type` that explains it best."""
+    known = STORED.where(_c.program_id == program.id, _c.review_id.is_not(None), _c.true_value.is_not(None))
+    latest = known.where(~_c.withdrawn).order_by(_c.review_id.desc()).limit(LATEST_VERIFIED)
+    rows = fetch(connection, latest, accumulates=program.accumulates)
+    if not rows:
+        return []
+    matrix = matrix_of(rows, program)
+    types = versions.active(connection, program).classify(readings_of(matrix, numbered(matrix, [])))
+    return [row | {"error_type": name} for row, name in zip(rows, types, strict=True)]
+
+
+def _scale(program: Program, true_value: Row) -> Scale:
+    return Scale(program.minimum, program.maximum, log=true_value["scale"] == "log1p")

@@ -1,0 +1,21 @@
+"""Which verdicts say that an observation was wrong."""
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.observations.tables import observations
+from app.programs.service import Program
+from app.training import versions
+
+_c = observations.c
+JUDGED = _c.verdict.in_(["correct", "corrected", "rejected"]) & ~_c.withdrawn
+
+
+def was_wrong(connection: Connection, program: Program) -> sa.ColumnElement[bool]:
+    """A condition on observations. A reading that was corrected within the tolerance was right."""
+    corrected = _c.verdict == "corrected"
+    if program.kind == "reading":
+        absolute, relative = versions.active(connection, program).tolerance
+        miss = sa.func.abs(_c.value - _c.true_value)
+        corrected &= (miss > absolute + 1e-9) & (miss > (relative + 1e-9) * sa.func.abs(_c.true_value))
+    return corrected | (_c.verdict == "rejected")

@@ -1,0 +1,1 @@
+"""Drawing plots. Each function takes the axes to draw on, and plain data."""

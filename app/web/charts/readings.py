@@ -1,0 +1,89 @@
+"""Plots for programs of readings."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from app.database import Row
+from app.inference.readings.mixture import Scale
+from app.programs.service import Program
+from app.readings import insights
+from app.web.charts.canvas import AMBER, COLOURS, GREY, INK, MARKERS, PALE, TEAL
+from app.web.templating import number, percent, plain
+
+BARS = 60
+
+
+def true_value(axes: Axes, program: Program, value: float, posterior: Row, peaks: list[Row]) -> None:
+    """Bars of probability, since a density could not show a point beside a wide hump."""
+    inside = min(max(value, program.minimum), program.maximum)
+    marks = [inside, *posterior["interval"], *(peak["value"] for peak in peaks)]
+    margin = max(0.08 * (max(marks) - min(marks)), 0.005 * (program.maximum - program.minimum))
+    low, high = min(marks) - margin, max(marks) + margin
+    edges = np.linspace(low, high, BARS + 2) + 1e-4 * margin  # so that no point falls on an edge
+    chances = insights.chances(program, posterior, edges)
+    axes.stairs(chances, edges, fill=True, color=TEAL)
+
+    tallest = max(chances.max(), 0.01)
+    rows = tallest * (1.1 + 0.17 * np.arange(len(peaks)))
+    # The outermost is named highest, so that no leader crosses a name that runs inwards.
+    outwards = sorted(peaks, key=lambda peak: abs(peak["value"] - (low + high) / 2))
+    for peak, height in zip(outwards, rows, strict=True):
+        place, share = peak["value"], (peak["value"] - low) / (high - low)
+        name = f"{'' if peak['sharp'] else 'about '}{number(place)} {program.unit}: {peak['label']}"
+        axes.plot([place, place], [0, height], color=GREY, linewidth=0.7, zorder=0.9)
+        axes.annotate(
+            f"{name}, {percent(peak['weight'])}",
+            (place, height),
+            ha="left" if share < 0.33 else "right" if share > 0.67 else "center",
+            va="bottom",
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+        )
+    axes.plot(inside, -0.035 * tallest, "^", color=AMBER, markersize=9, clip_on=False, zorder=3)
+    where = "the reading" if inside == value else "the reading is off the scale"
+    axes.set(xlim=(low, high), ylim=(0, rows.max(initial=tallest) + 0.17 * tallest), yticks=[])
+    axes.set_xlabel(f"True value, {program.unit}  (▲ {where})")
+    axes.tick_params(axis="x", pad=7)
+    axes.spines["left"].set_visible(False)
+    axes.figure.subplots_adjust(left=0.04, right=0.96, bottom=0.19)
+
+
+def errors(axes: Axes, program: Program, model: Row, verified: list[Row]) -> None:
+    """Reading against true value, with each error type's line."""
+    truth, value = np.array([(row["true_value"], row["value"]) for row in verified]).reshape(-1, 2).T
+    types = np.array([row["error_type"] for row in verified], str)
+    low, high = np.quantile(truth, [0, 0.995]) if len(set(truth)) > 1 else (program.minimum, program.maximum)
+    scale = Scale(program.minimum, program.maximum, log=model["scale"] == "log1p")
+    along = np.linspace(max(low, program.minimum), max(high, program.minimum), 80)
+    for place, line in enumerate(model["error_types"]):
+        colour = COLOURS[(place - 1) % len(COLOURS)] if place else "#9aa8a6"
+        marker, own = MARKERS[(place - 1) % len(MARKERS)] if place else ".", types == line["name"]
+        if line["name"] != "unknown":
+            on_axis = np.minimum(
+                line["slope"] * scale.forward(along) + line["offset"], scale.high + scale.span
+            )
+            axes.plot(along, scale.back(on_axis), color=colour, linewidth=0.9)
+        label = plain(line["name"]) if place else "right"
+        axes.plot(truth[own], value[own], marker, color=colour, markersize=4.5, fillstyle="none", label=label)
+    bottom, top = np.quantile(value, [0.005, 0.995]) if len(value) else (low, high)
+    bottom, top = max(min(bottom, low), low - (high - low)), min(max(top, high), high + (high - low))
+    margin = 0.03 * (top - bottom) or 1
+    axes.set(xlim=(low - margin, high + margin), ylim=(bottom - margin, top + margin))
+    axes.set(xlabel=f"True value, {program.unit}", ylabel=f"Reading, {program.unit}")
+    rows = -(-len(model["error_types"]) // 3)
+    axes.figure.set_size_inches(5, 3.9 + 0.23 * rows)  # type: ignore[union-attr]
+    axes.figure.subplots_adjust(top=3.8 / (3.9 + 0.23 * rows), bottom=0.12)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.12, 1), ncols=3, columnspacing=0.8, handletextpad=0.1)
+
+
+def evidence(axes: Axes, tried: list[Row], what: str, chosen: int) -> None:
+    counts, bounds = [one["count"] for one in tried], np.array([one["evidence"] for one in tried], float)
+    bounds -= bounds.max(initial=-np.inf)
+    axes.plot(counts, bounds, "o-", color=TEAL, markersize=5)
+    if chosen in counts:
+        axes.axvline(chosen, color=PALE, zorder=0)
+        axes.plot(chosen, bounds[counts.index(chosen)], "o", markersize=12, fillstyle="none", color=INK)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.margins(0.08)
+    axes.figure.subplots_adjust(left=0.17)
+    axes.set(xlabel=f"Number of {what}  (ringed: chosen)", ylabel="Log evidence, from the best")

@@ -1,0 +1,63 @@
+"""Plots of submissions and verdicts, for any kind of program."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from app.database import Row
+from app.training.quality import Quality
+from app.web.charts.canvas import AMBER, GREY, PALE, TEAL, legend_above, percentages
+from app.web.templating import percent
+
+
+def daily(axes: Axes, days: list[Row]) -> None:
+    places = np.arange(len(days))
+    axes.bar(places, [day["submitted"] for day in days], color="#a9cbc6", label="Submitted")
+    axes.plot(places, [day["reviewed"] for day in days], "o-", color=AMBER, markersize=3.5, label="Reviewed")
+    _by_date(axes, [f"{day['day'].day} {day['day']:%b}" for day in days])
+
+
+def record(axes: Axes, periods: list[Row]) -> None:
+    places, below = np.arange(len(periods)), np.zeros(len(periods))
+    for name, colour, hatch in (("wrong", AMBER, "///"), ("right", TEAL, ""), ("unchecked", PALE, "")):
+        heights = [period[name] for period in periods]
+        axes.bar(places, heights, bottom=below, color=colour, hatch=hatch, label=name.capitalize())
+        below += heights
+    axes.set_xlim(-0.7, max(len(periods), 6) - 0.3)
+    _by_date(axes, [f"{one['start']:%d %b}" if one["weekly"] else f"{one['start']:%b %Y}" for one in periods])
+
+
+def calibration(axes: Axes, bands: list[Row]) -> None:
+    expected, found = ([band[name] for band in bands] for name in ("expected", "found"))
+    axes.plot(expected, found, "o-", color=TEAL, label="This model", clip_on=False)
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect")
+    _shares(axes, "Chance of an error, by the model", "Found wrong")
+
+
+def caught(axes: Axes, quality: Quality, review_share: float) -> None:
+    reviewed = np.linspace(0, 1, 201)
+    axes.plot(
+        reviewed, quality.caught(reviewed), color=TEAL, linewidth=2, label="Likeliest first", clip_on=False
+    )
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="At random")
+    axes.plot(
+        review_share, quality.caught(review_share), "D", color=AMBER, label=f"At {percent(review_share)}"
+    )
+    _shares(axes, "Share reviewed", "Errors caught")
+
+
+def _by_date(axes: Axes, names: list[str]) -> None:
+    shown = range(len(names) - 1, -1, -max(len(names) // 4, 1))
+    axes.set_xticks(shown, [names[place] for place in shown])
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_ylim(0, max(1.03 * axes.get_ylim()[1], 1))
+    axes.figure.subplots_adjust(bottom=0.1, right=0.95)
+    legend_above(axes, 3)
+
+
+def _shares(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=across, ylabel=up)
+    axes.xaxis.set_major_formatter(percentages())
+    axes.yaxis.set_major_formatter(percentages())
+    axes.figure.subplots_adjust(left=0.16, right=0.95)
+    legend_above(axes, 3)

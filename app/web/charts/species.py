@@ -1,0 +1,44 @@
+"""Plots for programs of checklists."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from app.database import Row
+from app.web.charts.canvas import AMBER, DASHES, GREY, TEAL, legend_above, percentages
+
+
+def season(axes: Axes, weeks: Row) -> None:
+    shares = np.array(weeks["frequency"], float)
+    known = np.nan_to_num(shares)
+    axes.stairs(known, np.arange(53), fill=True, color=TEAL, label="Lists with it")
+    top = max(1.1 * known.max(), 2 * weeks["unusual_below"])
+    if np.isnan(shares).any():
+        thin = {"facecolor": "#e3e8e6", "hatch": "///", "linewidth": 0, "label": "Too little data"}
+        axes.stairs(np.isnan(shares) * top, np.arange(53), fill=True, **thin)
+    if weeks["week"] is not None:
+        axes.axvline(weeks["week"] + 0.5, color=AMBER, linewidth=2, linestyle="--", label="This record")
+    axes.set_xticks((np.arange(12) + 0.5) * 52 / 12, list("JFMAMJJASOND"))
+    axes.yaxis.set_major_formatter(percentages())
+    axes.set(xlim=(0, 52), ylim=(0, top))
+    axes.figure.subplots_adjust(bottom=0.1)
+    legend_above(axes, 3)
+
+
+def curves(axes: Axes, groups: list[Row], own: Row | None, lists: list[Row]) -> None:
+    """Species found against time spent."""
+    spent = [one["minutes"] for one in lists]
+    minutes = np.linspace(0, max(np.quantile(spent, 0.98) if spent else 0, 120), 60)
+
+    def found(curve: Row) -> np.ndarray:
+        return np.maximum(curve["intercept"] + curve["slope"] * np.sqrt(minutes), 0)
+
+    for place, group in enumerate(groups):
+        dashes = DASHES[place % len(DASHES)]
+        axes.plot(minutes, found(group), linestyle=dashes, color=GREY if own else TEAL, label=group["name"])
+    axes.plot(spent, [one["species"] for one in lists], "o", color=AMBER, markersize=3.5, alpha=0.55)
+    if own:
+        axes.plot(minutes, found(own), color=AMBER, linewidth=3, label="this observer")
+    axes.set(xlim=(0, minutes[-1]), ylim=(0, None), xlabel="Minutes in the field", ylabel="Species found")
+    if groups:
+        axes.legend(loc="upper left", ncols=2, columnspacing=1)
+        axes.set_ylim(0, 1.2 * axes.get_ylim()[1])

@@ -1,0 +1,67 @@
+"""An import's report and what can be done with it, and the export."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from app.intake.imports import afterwards, service
+from app.outbound import export
+from app.problems import Conflict, Refusal
+from app.programs import overview
+from app.web.templating import count
+from app.web.visit import Admin, Serial, Visit
+
+router = APIRouter()
+
+
+def download(name: str, lines: Iterable[str]) -> Response:
+    """Starts with a byte-order mark, without which Excel misreads UTF-8."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "Cache-Control": "no-store"}
+    return StreamingResponse(chain(["\ufeff"], lines), headers=headers, media_type="text/csv")
+
+
+@router.get("/import/report")
+def report(visit: Admin, id: Serial) -> Response:
+    return _show(visit, id)
+
+
+@router.get("/import/refused")
+def refused(visit: Admin, id: Serial) -> Response:
+    with visit.database.read() as connection:
+        return download(f"refused-{id}", [service.refused_rows(connection, visit.program, id)])
+
+
+@router.post("/import/queue")
+def queue(visit: Admin, id: Serial) -> Response:
+    queued = afterwards.queue(visit.database, visit.program.id, id).queued
+    return visit.redirect("import/report", f"{count(queued, 'observation')} joined the queue.", id=id)
+
+
+@router.post("/import/undo")
+def undo(visit: Admin, id: Serial) -> Response:
+    try:
+        undone = afterwards.undo(visit.database, visit.program.id, id, "force" in visit.form)
+    except Conflict as refusal:
+        cause = str(refusal).partition(". ")[0]
+        return _show(visit, id, Conflict(f"{cause}. Tick this box to undo it all the same.", field="force"))
+    with visit.database.write() as connection:
+        visit.did(connection, "import undone", id=id, **undone.model_dump())
+    return visit.redirect("import/report", f"Removed {count(undone.observations, 'observation')}.", id=id)
+
+
+@router.get("/export")
+def export_page(visit: Admin) -> Response:
+    with visit.database.read() as connection:
+        return visit.page("export.html", stored=overview.stored(connection, visit.program))
+
+
+@router.get("/export/download")
+def export_file(visit: Admin) -> Response:
+    return download("export", export.lines(visit.database, visit.program))
+
+
+def _show(visit: Visit, id: int, refusal: Refusal | None = None) -> Response:
+    with visit.database.read() as connection:
+        return visit.page("import_report.html", refusal, report=service.get(connection, visit.program, id))

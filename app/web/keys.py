@@ -1,0 +1,73 @@
+"""Making and revoking keys, and the record of what admins did."""
+
+import time
+
+from fastapi import APIRouter, Response
+
+from app.access import actions, service
+from app.access.schemas import NewKey
+from app.database import Row
+from app.fields import read_cursor
+from app.problems import Refusal, validated
+from app.reviews import service as reviews
+from app.reviews.schemas import Voiding
+from app.web.templating import count
+from app.web.visit import Admin, Serial, Visit
+
+router = APIRouter()
+
+ROWS = 100
+
+
+@router.get("/keys")
+def listing(visit: Admin) -> Response:
+    return _show(visit)
+
+
+@router.post("/keys")
+def create(visit: Admin) -> Response:
+    """Answers with the page itself: the key must not pass through an address or a cookie."""
+    try:
+        wanted = validated(NewKey, role=visit.typed("role"), name=visit.typed("name") or None)
+    except Refusal as refusal:
+        return _show(visit, refusal)
+    with visit.database.write() as connection:
+        key = service.create(connection, visit.program, wanted, time.time())
+        visit.did(connection, "key created", id=key["id"], role=key["role"])
+    return _show(visit, made=key)
+
+
+@router.post("/keys/revoke")
+def revoke(visit: Admin, id: Serial) -> Response:
+    with visit.database.write() as connection:
+        key = service.revoke(connection, id, time.time())
+        visit.did(connection, "key revoked", id=id)
+    visit.request.app.state.doorkeeper.forget()
+    return visit.redirect("keys", f"The key “{key['name']}” is revoked.")
+
+
+@router.post("/keys/void")
+def void(visit: Admin) -> Response:
+    try:
+        since = validated(Voiding, since=visit.typed("since")).since
+        id = read_cursor(visit.typed("key"))
+        with visit.database.write() as connection:
+            result = reviews.void(connection, visit.program, id, since, time.time())
+            visit.did(connection, "verdicts voided", key=id, since=since.isoformat(), **result)
+    except Refusal as refusal:
+        return _show(visit, refusal)
+    notice = f"Voided {count(result['voided'], 'verdict')}; {result['requeued']:,} went back to the queue."
+    return visit.redirect("keys", notice)
+
+
+@router.get("/activity")
+def activity(visit: Admin, cursor: str | None = None) -> Response:
+    with visit.database.read() as connection:
+        return visit.page("activity.html", found=actions.search(connection, ROWS, cursor))
+
+
+def _show(visit: Visit, refusal: Refusal | None = None, made: Row | None = None) -> Response:
+    with visit.database.read() as connection:
+        found = service.search(connection, visit.program, ROWS, visit.request.query_params.get("cursor"))
+    reviewers = {key["id"]: key["name"] for key in found["items"] if key["role"] != "submitter"}
+    return visit.page("keys.html", refusal, found=found, made=made, reviewers=reviewers)

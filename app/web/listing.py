@@ -1,0 +1,98 @@
+"""The list of observations, with filters and verdicts in bulk."""
+
+import time
+from datetime import date, timedelta
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Response
+
+from app.database import Row
+from app.observations import service as observations
+from app.observations.schemas import Filters
+from app.problems import Refusal, validated
+from app.reviews import service as reviews
+from app.reviews.schemas import BulkReview, Review
+from app.sessions import steps
+from app.training import versions
+from app.web.item import is_blind
+from app.web.templating import VERDICTS, count
+from app.web.visit import Reviewer, Visit
+
+router = APIRouter()
+
+ROWS = 50
+SETS: dict[str, tuple[str, Row]] = {
+    "queue": ("Waiting for review", {"flagged": True, "reviewed": False}),
+    "all": ("Everything", {}),
+    "audit": ("Random checks", {"audit": True}),
+    "reviewed": ("Reviewed", {"reviewed": True}),
+} | {verdict: (f"Reviewed: {words.lower()}", {"verdict": verdict}) for verdict, words in VERDICTS.items()}
+_FILTERS = ("show", "observer", "event", "species", "error_type", "since", "until")
+
+
+@router.get("/observations")
+def listing(visit: Reviewer) -> Response:
+    return _show(visit)
+
+
+@router.post("/observations")
+def review_many(visit: Reviewer) -> Response:
+    ids = [unquote(str(id)) for id in visit.form.getlist("id")]
+    try:
+        if not ids:
+            raise Refusal("Tick the observations that the verdict is for.")
+        bulk = validated(
+            BulkReview, ids=ids, verdict=visit.typed("verdict"), note=visit.typed("note") or None
+        )
+        review = Review.model_validate(bulk.model_dump(exclude={"ids"}))
+        with visit.database.write() as connection:
+            reviews.give(connection, visit.program.id, ids, review, visit.session.key.id, time.time())
+            rows = list(observations.find_all(connection, visit.program, ids).values())
+            steps.remember(connection, visit.session, rows)
+    except Refusal as refusal:
+        return _show(visit, refusal)
+    return visit.redirect("observations", f"Saved {count(len(rows), 'verdict')}.", **_asked(visit))
+
+
+@router.post("/observations/undo")
+def undo(visit: Reviewer) -> Response:
+    with visit.database.write() as connection:
+        rows = steps.undo(connection, visit.session, visit.program.id, time.time())
+    undone = sum(row["review_id"] is not None for row in rows)
+    return visit.redirect("observations", f"Undid {count(undone, 'verdict')}.", **_asked(visit))
+
+
+def _asked(visit: Visit) -> dict[str, str]:
+    return {name: visit.request.query_params.get(name, "") for name in _FILTERS}
+
+
+def _filters(asked: dict[str, str]) -> Filters:
+    given: Row = {name: text for name, text in asked.items() if text}
+    _, chosen = SETS.get(given.pop("show", ""), SETS["queue"])
+    if "until" in given:
+        try:  # the last day is included
+            given["until"] = str(date.fromisoformat(given["until"]) + timedelta(1))
+        except (ValueError, OverflowError):
+            raise Refusal("Give a date, such as 2026-07-14.", field="until") from None
+    return validated(Filters, **given, **chosen)
+
+
+def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
+    program, asked, cursor = visit.program, _asked(visit), visit.request.query_params.get("cursor")
+    with visit.database.read() as connection:
+        try:
+            found = observations.search(connection, program, _filters(asked), ROWS, cursor)
+        except Refusal as bad_filter:
+            found, refusal = {"items": [], "next": None}, bad_filter
+        types = versions.get(connection, program, program.active_version).get("error_types", [])
+        can_undo = steps.can_undo(connection, visit.session, program.id)
+    return visit.page(
+        "observations.html",
+        refusal,
+        found=found,
+        asked=asked,
+        sets={name: words for name, (words, _) in SETS.items()},
+        types={line["name"]: line["label"] for line in types[1:]},
+        can_undo=can_undo,
+        is_blind=is_blind,
+    )

@@ -1,0 +1,23 @@
+"""The active model, in pictures."""
+
+from fastapi import APIRouter, Response
+
+from app.training import quality, versions
+from app.web.visit import Reviewer
+
+router = APIRouter()
+
+
+@router.get("/model")
+def model(visit: Reviewer) -> Response:
+    program = visit.program
+    with visit.database.read() as connection:
+        described = versions.get(connection, program, program.active_version)
+    return visit.page(f"model_{program.kind}.html", model=described)
+
+
+@router.get("/model/quality")
+def checked(visit: Reviewer) -> Response:
+    """The model's page loads this into itself, since it may have to score observations afresh."""
+    with visit.database.read() as connection:
+        return visit.page("model_quality.html", quality=quality.latest(connection, visit.program))

@@ -1,0 +1,49 @@
+"""The list of observers, and each one's page."""
+
+from fastapi import APIRouter, Response
+
+from app.checklists import insights
+from app.fields import Id, Text
+from app.observers import erasure, record, service
+from app.problems import Refusal
+from app.training import versions
+from app.web.visit import Admin, Reviewer, Visit
+
+router = APIRouter()
+
+ROWS = 25
+
+
+@router.get("/observers")
+def listing(visit: Reviewer, search: Text = "", cursor: str | None = None) -> Response:
+    with visit.database.read() as connection:
+        found = service.search(connection, visit.program, search.strip(), ROWS, cursor)
+    return visit.page("observers.html", found=found, search=search)
+
+
+@router.get("/observer")
+def observer(visit: Reviewer, id: Id) -> Response:
+    return _show(visit, id)
+
+
+@router.post("/observer/erase")
+def erase(visit: Admin, id: Id) -> Response:
+    if not visit.typed("sure"):
+        return _show(visit, id, Refusal("Tick this box to erase them.", field="sure"))
+    erasure.erase(visit.database, visit.program.id, id, visit.session.key.id)
+    return visit.redirect("observers", "The observer is erased. Their observations stay, unnamed.")
+
+
+def _show(visit: Visit, id: str, refusal: Refusal | None = None) -> Response:
+    program = visit.program
+    with visit.database.read() as connection:
+        row = service.find(connection, program, id)
+        return visit.page(
+            "observer.html",
+            refusal,
+            observer=service.views(connection, program, [row])[0],
+            erased=row["erased"],
+            periods=record.over_time(connection, program, row["key"]),
+            model=versions.get(connection, program, program.active_version),
+            skill=insights.skill(connection, program, row["key"]) if program.kind == "checklist" else None,
+        )

@@ -1,0 +1,30 @@
+"""The admin's first page."""
+
+import time
+
+from fastapi import APIRouter, Response
+
+from app.programs import overview
+from app.training import service as trainings
+from app.training import versions
+from app.web.visit import Admin
+
+router = APIRouter()
+
+
+@router.get("/overview")
+def show(visit: Admin) -> Response:
+    program, now = visit.program, time.time()
+    with visit.database.read() as connection:
+        return visit.page(
+            "overview.html",
+            stored=overview.stored(connection, program),
+            waiting=overview.waiting(connection, program),
+            oldest=overview.oldest_waiting(connection, program),
+            days=overview.daily(connection, program, now),
+            caught=overview.caught(connection, program, now),
+            audit=overview.audit(connection, program, now),
+            audit_days=overview.AUDIT_DAYS,
+            model=versions.get(connection, program, program.active_version),
+            trainings=trainings.search(connection, program, 1)["items"],
+        )

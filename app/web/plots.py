@@ -1,0 +1,139 @@
+"""Plots, each a request of its own, so that no page waits for one.
+
+Matplotlib is slow to import, so `charts` is imported only when a plot is first drawn.
+"""
+
+import gzip
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+
+from app.checklists import insights as checklists
+from app.fields import Id
+from app.observations import service as observations
+from app.observers import record
+from app.observers import service as observers
+from app.problems import NotFound
+from app.programs import overview
+from app.programs.service import Program
+from app.readings import insights as readings
+from app.training import quality, versions
+from app.web import item
+from app.web.visit import Admin, Reviewer, Visit
+
+router = APIRouter(prefix="/plots")
+
+KEEP_SECONDS = 3600  # for a plot whose address says what it is of
+
+
+@router.get("/true-value")
+def true_value(visit: Reviewer, id: Id) -> Response:
+    from app.web.charts import readings as charts
+
+    program = _of_kind(visit, "reading")
+    with visit.database.read() as connection:
+        view = observations.get(connection, program, id)
+        peaks = item.named_peaks(connection, program, view["value"], view["score"])
+    return _svg(
+        visit, charts.true_value, program, view["value"], view["score"]["true_value"], peaks, keep=True
+    )
+
+
+@router.get("/errors")
+def errors(visit: Reviewer) -> Response:
+    from app.web.charts import readings as charts
+
+    program = _of_kind(visit, "reading")
+    with visit.database.read() as connection:
+        model = versions.get(connection, program, program.active_version)
+        verified = readings.verified(connection, program)
+    return _svg(visit, charts.errors, program, model, verified)
+
+
+@router.get("/evidence")
+def evidence(visit: Reviewer, by: Literal["communities", "error_types"]) -> Response:
+    from app.web.charts import readings as charts
+
+    with visit.database.read() as connection:
+        model = versions.get(connection, _of_kind(visit, "reading"), visit.program.active_version)
+    return _svg(visit, charts.evidence, model["evidence"][by], by.replace("_", " "), len(model[by]))
+
+
+@router.get("/season")
+def season(visit: Reviewer, id: Id) -> Response:
+    from app.web.charts import species as charts
+
+    program = _of_kind(visit, "checklist")
+    with visit.database.read() as connection:
+        weeks = checklists.season(connection, program, observations.find(connection, program, id))
+    return _svg(visit, charts.season, weeks, keep=True)
+
+
+@router.get("/curves")
+def curves(visit: Reviewer, id: Id | None = None) -> Response:
+    """The skill groups' curves, and with `id` that observer's."""
+    from app.web.charts import species as charts
+
+    program, own, lists = _of_kind(visit, "checklist"), None, []
+    with visit.database.read() as connection:
+        groups = versions.get(connection, program, program.active_version)["skill_groups"]
+        if id is not None:
+            row = observers.find(connection, program, id)
+            own = observers.views(connection, program, [row])[0]["curve"]
+            lists = checklists.skill(connection, program, row["key"])["lists"]
+    return _svg(visit, charts.curves, groups, own, lists)
+
+
+@router.get("/record")
+def observer_record(visit: Reviewer, id: Id) -> Response:
+    from app.web.charts import reviews as charts
+
+    with visit.database.read() as connection:
+        periods = record.over_time(
+            connection, visit.program, observers.find(connection, visit.program, id)["key"]
+        )
+    return _svg(visit, charts.record, periods)
+
+
+@router.get("/daily")
+def daily(visit: Admin) -> Response:
+    from app.web.charts import reviews as charts
+
+    with visit.database.read() as connection:
+        days = overview.daily(connection, visit.program, time.time())
+    return _svg(visit, charts.daily, days)
+
+
+@router.get("/quality")
+def checked(visit: Reviewer, show: Literal["calibration", "caught"]) -> Response:
+    from app.web.charts import reviews as charts
+
+    with visit.database.read() as connection:
+        latest = quality.latest(connection, visit.program)
+    if latest is None:
+        raise NotFound("There are too few verdicts for this plot.")
+    if show == "calibration":
+        return _svg(visit, charts.calibration, latest.calibration())
+    return _svg(visit, charts.caught, latest, visit.program.review_share)
+
+
+def _of_kind(visit: Visit, kind: str) -> Program:
+    if visit.program.kind != kind:
+        raise NotFound(f"Only a {kind} program has this plot.")
+    return visit.program
+
+
+def _svg(visit: Visit, chart: Callable[..., None], *data: Any, keep: bool = False) -> Response:
+    from app.web.charts.canvas import draw
+
+    body = draw(chart, *data)
+    headers = {
+        "Cache-Control": f"private, max-age={KEEP_SECONDS}" if keep else "no-store",
+        "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+        "Vary": "Accept-Encoding",
+    }
+    if "gzip" in visit.request.headers.get("accept-encoding", ""):
+        body, headers["Content-Encoding"] = gzip.compress(body, 5), "gzip"
+    return Response(body, headers=headers, media_type="image/svg+xml")

@@ -1,0 +1,63 @@
+"""The pages as an application of their own under /ui, so that they answer in HTML and stay out of the API."""
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
+
+from app.api.errors import answer_to
+from app.demo import photos
+from app.problems import Refusal, Unauthorized
+from app.web import (
+    form_servers,
+    imports,
+    keys,
+    listing,
+    model,
+    observers,
+    overview,
+    plots,
+    programs,
+    review,
+    sign_in,
+    trainings,
+    uploads,
+    webhooks,
+)
+from app.web.visit import Guest
+
+PREFIX = "/ui"
+PAGES = (review, plots, listing, observers, model, sign_in, photos)
+ADMIN_PAGES = (overview, trainings, uploads, imports, form_servers, webhooks, keys, programs)
+
+
+def install(app: FastAPI) -> None:
+    site = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    site.state = app.state
+    site.state.failed_sign_ins = sign_in.new_limiter()
+    for module in (*PAGES, *ADMIN_PAGES):
+        site.include_router(module.router)
+    site.mount("/static", GZipMiddleware(StaticFiles(packages=[("app.web", "static")])))
+    for kind in (Refusal, RequestValidationError, HTTPException, Exception):
+        site.add_exception_handler(kind, _refuse)
+    app.mount(PREFIX, site)
+
+    @app.get("/", include_in_schema=False)
+    @app.get(PREFIX, include_in_schema=False)
+    async def front(request: Request) -> Response:
+        return RedirectResponse(f"{request.scope['root_path']}{PREFIX}/")
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    guest = request.scope.get("visit") or Guest.of(request)
+    if isinstance(error, Unauthorized) and request.method == "GET":
+        page = request.url.path.removeprefix(guest.path(""))
+        return guest.redirect("sign-in", next=f"{page}?{request.url.query}".rstrip("?"))
+    problem = orjson.loads(answer_to(error, request.scope).body)  # in the API's words
+    unrouted = isinstance(error, HTTPException) and error.status_code in (404, 405)
+    refusal = Refusal("There is no page at this address." if unrouted else problem["detail"])
+    refusal.status = problem["status"]
+    return guest.page("refused.html", refusal)

@@ -1,0 +1,118 @@
+"""Uploading a file: a preview with its columns, a dry run, and the import itself.
+
+The browser sends the file with each step. So no replica keeps one, and none is left to erase.
+"""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Response
+from starlette.datastructures import UploadFile
+
+from app.checklists import taxonomy
+from app.database import Row
+from app.intake import described, sources
+from app.intake.imports import service
+from app.intake.imports.run import Import
+from app.intake.layout import Options
+from app.problems import Refusal, validated
+from app.web import imports
+from app.web.templating import count
+from app.web.visit import Admin, Visit
+
+router = APIRouter()
+
+LEFT_OUT = "-"  # a column's own name comes after `=`
+
+
+@router.get("/import")
+def form(visit: Admin) -> Response:
+    return _show(visit)
+
+
+@router.post("/import", max_body_size=sources.MAX_BYTES)
+def upload(visit: Admin) -> Response:
+    step, shown = visit.typed("step"), {}
+    try:
+        with _saved(visit, "file") as (path, name):
+            options = _options(visit)
+            shown["preview"] = preview = service.preview(visit.database, visit.program, path, options)
+            if step == "preview":
+                return _show(visit, **shown)
+            if preview.lacking:
+                raise Refusal("Say which column holds this.", field=f"column-{preview.lacking[0]}")
+            job = Import(visit.database, visit.program, path, options, name=name, dry_run=step != "import")
+            shown["report"] = report = job.run()
+            if step == "refused":
+                return imports.download("refused", [job.refused_rows()])
+    except Refusal as refusal:
+        return _show(visit, refusal, **shown)
+    if step != "import":
+        return _show(visit, **shown)
+    with visit.database.write() as connection:
+        visit.did(connection, "file imported", id=report.id, stored=report.stored)
+    return visit.redirect("import/report", id=report.id)
+
+
+@router.post("/import/observers", max_body_size=sources.MAX_BYTES)
+def upload_observers(visit: Admin) -> Response:
+    try:
+        with _saved(visit, "observers") as (path, _):
+            people = described.read_observers(visit.database, visit.program, path)
+    except Refusal as refusal:
+        return _show(visit, Refusal(str(refusal), field="observers"))
+    people.store(visit.database, visit.program)
+    return _show(visit, people=people.report)
+
+
+@router.post("/import/taxonomy", max_body_size=sources.MAX_BYTES)
+def upload_taxonomy(visit: Admin) -> Response:
+    try:
+        with _saved(visit, "taxonomy") as (path, _):
+            taxa = described.read_taxonomy(path)
+        with visit.database.write() as connection:
+            loaded = taxonomy.load(connection, visit.program.id, taxa, time.time())
+            visit.did(connection, "taxonomy loaded", taxa=len(taxa))
+    except Refusal as refusal:
+        return _show(visit, Refusal(str(refusal), field="taxonomy"))
+    unmatched = f" Not in it: {', '.join(loaded['unmatched'][:5])}." if loaded["unmatched"] else ""
+    renamed = count(loaded["renamed"], "stored record")
+    return visit.redirect(
+        "import", f"Loaded {count(len(taxa), 'taxon', 'taxa')}, and renamed {renamed}.{unmatched}"
+    )
+
+
+@contextmanager
+def _saved(visit: Visit, field: str) -> Iterator[tuple[Path, str]]:
+    """The uploaded file on disk, and its name."""
+    given = visit.form.get(field)
+    if not isinstance(given, UploadFile) or not given.filename:
+        raise Refusal("Choose a file first.", field=field)
+    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            shutil.copyfileobj(given.file, file)
+        yield path, given.filename.replace("\0", "")
+
+
+def _options(visit: Visit) -> Options:
+    """A column that the admin has not chosen is left to be found."""
+    chosen = {
+        name.removeprefix("column-"): visit.typed(name) for name in visit.form if name.startswith("column-")
+    }
+    columns = {field: "" if name == LEFT_OUT else unquote(name[1:]) for field, name in chosen.items() if name}
+    covariates = [name.strip() for name in visit.typed("covariates").split(",") if name.strip()]
+    plain = {name: visit.typed(name) or None for name in Options.PLAIN}
+    return validated(Options, columns=columns, covariates=covariates, **plain)
+
+
+def _show(visit: Visit, refusal: Refusal | None = None, **shown: object) -> Response:
+    with visit.database.read() as connection:
+        found = service.search(connection, visit.program, 20, visit.request.query_params.get("cursor"))
+    blank: Row = dict.fromkeys(("preview", "report", "people"))
+    return visit.page("import.html", refusal, found=found, left_out=LEFT_OUT, **blank | shown)

@@ -1,0 +1,177 @@
+"""One request for a page: who asks, for which program, and the ways to answer.
+
+A page says in its signature who may see it, as an endpoint does.
+"""
+
+import hmac
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy import Connection
+from starlette.datastructures import FormData
+
+from app.access import actions
+from app.access import service as access
+from app.database import Database
+from app.problems import Forbidden, Refusal, Unauthorized
+from app.programs import service as programs
+from app.programs.service import Program
+from app.sessions import service as sessions
+from app.sessions.service import Session
+from app.web.templating import templates
+
+SESSION_COOKIE = "fieldcheck_session"
+NOTICE_COOKIE = "fieldcheck_notice"
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'; img-src 'self'"
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@dataclass
+class Guest:
+    """Anyone at all. Before signing in, their token is known to no session, but it guards the form."""
+
+    request: Request
+    token: str
+    form: FormData
+
+    @classmethod
+    def of(cls, request: Request) -> "Guest":
+        return cls(request, request.cookies.get(SESSION_COOKIE) or sessions.new_token(), FormData())
+
+    @property
+    def database(self) -> Database:
+        return self.request.app.state.database
+
+    @property
+    def proof(self) -> str:
+        """Every form sends this back. Another site cannot read the cookie, so it cannot work this out."""
+        return access.digest(f"form {self.token}")
+
+    def typed(self, name: str) -> str:
+        given = self.form.get(name)
+        return given.strip() if isinstance(given, str) else ""
+
+    def path(self, page: str) -> str:
+        return f"{self.request.scope['root_path']}/{page}"
+
+    def url(self, page: str, /, **query: Any) -> str:
+        given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+        return self.path(page) + (f"?{given}" if given else "")
+
+    def page(
+        self, template: str, /, refusal: Refusal | None = None, photos: bool = False, **shown: Any
+    ) -> Response:
+        """With a refusal, a form shows its causes beside their fields, and what was typed."""
+        notice = unquote(self.request.cookies.get(NOTICE_COOKIE, ""))
+        common = {
+            "visit": self,
+            "url": self.url,
+            "notice": notice,
+            "refusal": refusal,
+            "errors": _beside(refusal),
+        }
+        # A photo's host may redirect to any other, so a page that shows photos cannot name theirs.
+        policy = {"Content-Security-Policy": _POLICY + (" https: http:" if photos else "")}
+        text = templates.get_template(template).render(common | shown)
+        response = HTMLResponse(text, refusal.status if refusal else 200, _HEADERS | policy)
+        if notice:
+            self.set_cookie(response, NOTICE_COOKIE, "", 0)
+        return response
+
+    def redirect(self, page: str, notice: str = "", /, **query: Any) -> Response:
+        """The notice is shown once, on the next page."""
+        response = RedirectResponse(self.url(page, **query), 303)
+        if notice:
+            self.set_cookie(response, NOTICE_COOKIE, quote(notice[:300]), 60)
+        return response
+
+    def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
+        # Behind a proxy that ends TLS, the scheme is http and only these headers say otherwise.
+        told = (self.request.headers.get(header, "") for header in ("origin", "x-forwarded-proto"))
+        secure = any(text.startswith("https") for text in (self.request.url.scheme, *told))
+        response.set_cookie(
+            name, value, seconds, path=self.path(""), secure=secure, httponly=True, samesite="lax"
+        )
+
+
+@dataclass
+class Visit(Guest):
+    """Someone who is signed in."""
+
+    session: Session
+    program: Program
+    programs: list[str]  # those that they may choose from
+
+    @property
+    def is_admin(self) -> bool:
+        return self.session.key.role == "admin"
+
+    def url(self, page: str, /, **query: Any) -> str:
+        """An admin's links name the program, so that two tabs can show two."""
+        return super().url(page, **{"program": self.program.name if self.is_admin else None} | query)
+
+    def did(self, connection: Connection, action: str, /, **details: Any) -> None:
+        actions.record(connection, self.session.key.id, self.program.name, action, **details)
+
+
+def recognise(request: Request) -> Visit:
+    guest = Guest.of(request)
+    with guest.database.read() as connection:
+        session = sessions.find(connection, guest.token, time.time())
+        if session is None:
+            raise Unauthorized("You are no longer signed in.")
+        program = access.program_for(connection, session.key, request.query_params.get("program"))
+        every = programs.every(connection) if session.key.role == "admin" else [program]
+    request.scope["key"] = session.key
+    visit = Visit(request, guest.token, guest.form, session, program, [one.name for one in every])
+    request.scope["visit"] = visit  # so that a page that refuses still has its menu
+    return visit
+
+
+def _admin(visit: Annotated[Visit, Depends(recognise)]) -> Visit:
+    if not visit.is_admin:
+        raise Forbidden("Only an admin can open this page.")
+    return visit
+
+
+def _with_form(who: Any) -> Any:
+    """The form is read only once it is known who sends it."""
+
+    async def read(guest: Annotated[Guest, Depends(who)]) -> AsyncIterator[Guest]:
+        if guest.request.method != "POST":
+            yield guest
+            return
+        async with guest.request.form(max_files=2) as guest.form:
+            if not hmac.compare_digest(guest.typed("proof").encode(), guest.proof.encode()):
+                raise Forbidden("This form is out of date, or is not ours. Load the page again.")
+            if any("\0" in given for given in guest.form.values() if isinstance(given, str)):
+                raise Refusal("The form holds a NUL character.")
+            yield guest
+
+    return Depends(read)
+
+
+def _beside(refusal: Refusal | None) -> Mapping[str, str]:
+    """Each cause by its field, as a sentence."""
+    causes = {error["field"]: error["message"] for error in refusal.errors} if refusal else {}
+    causes = {field: cause.removeprefix(f"{field}: ").rstrip(".") for field, cause in causes.items()}
+    return {field: f"{cause[:1].upper()}{cause[1:]}." for field, cause in causes.items()}
+
+
+Serial = Annotated[int, Query(ge=1, lt=2**31)]
+Anyone = Annotated[Guest, _with_form(Guest.of)]
+Reviewer = Annotated[Visit, _with_form(recognise)]
+Admin = Annotated[Visit, _with_form(_admin)]
