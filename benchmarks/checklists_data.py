@@ -1,15 +1,20 @@
-"""The Swiss breeding bird survey of 2014, as checklists."""
+"""The public checklist data, as the models take it."""
 
 import csv
+import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
 from app.inference.species.data import Checklists, key_of
+from app.inference.species.occupancy import PARTS, Design, OccupancyFit, fit_occupancy
 from benchmarks import SHARED
 
 
 def mhb2014() -> Checklists:
+    """The Swiss breeding bird survey of 2014."""
     visits, records = (
         list(csv.DictReader((SHARED / "checklists" / "mhb2014" / name).read_text("utf-8").splitlines()))
         for name in ("visits.csv", "observations.csv")
@@ -36,3 +41,20 @@ def mhb2014() -> Checklists:
         species=species,
         count=[float(record["count"]) for record in records],
     )
+
+
+def reference_fits() -> Iterator[tuple[str, dict[str, Any], OccupancyFit]]:
+    """Each of unmarked's fits with its name, and ours of the same model."""
+    for path in sorted((SHARED / "checklists").glob("*/expected.json")):
+        rows = list(csv.DictReader(path.with_name("long.csv").read_text().splitlines()))
+        _, first, site = np.unique([row["site"] for row in rows], return_index=True, return_inverse=True)
+        detected = np.array([row["detected"] == "1" for row in rows])
+        for expected in json.loads(path.read_text())["models"]:
+            designs = [
+                Design.of(
+                    len(of), {name: np.array([row[name] for row in of], float) for name in expected[part]}
+                )
+                for part, of in zip(PARTS, ([rows[index] for index in first], rows, rows), strict=True)
+                if expected[part] is not None
+            ]
+            yield f"{path.parent.name} {expected['name']}", expected, fit_occupancy(site, detected, *designs)

@@ -14,6 +14,8 @@ SUMS = 6  # lists, Σx, Σx², Σy, Σxy, Σy², with x the root of the minutes 
 MOST_GROUPS = 6
 FOLDS = 5
 FEWEST_OBSERVERS = 3  # in a group
+# Observers of one group may differ, but by no more than a quarter of the noise of a single list.
+MOST_SPREAD = 1 / 16
 NAMES = {
     1: ["all"],
     2: ["beginner", "advanced"],
@@ -83,7 +85,7 @@ class SkillGroups:
 def fit_skill_groups(sums: Floats, groups: int | None = None) -> tuple[SkillGroups, dict[int, float]]:
     """The mixture, and the held-out log-likelihood a list of each number of groups that was tried.
 
-    Left to choose, it takes the fewest groups within one standard error of the best on held-out observers.
+    Left to choose, it takes the fewest groups within two standard errors of the best on held-out observers.
     """
     sums = sums[sums[:, 0] > 0]
     if sums[:, 0].sum() < 3:
@@ -101,7 +103,7 @@ def fit_skill_groups(sums: Floats, groups: int | None = None) -> tuple[SkillGrou
         for test in (fold == each for each in range(FOLDS)):
             held_out[index, test] = logsumexp(_fit(sums[~test], index + 1).log_joint(sums[test]), axis=1)
     shortfall = held_out[held_out.sum(axis=1).argmax()] - held_out
-    close = shortfall.mean(axis=1) <= shortfall.std(axis=1) / np.sqrt(len(sums))
+    close = shortfall.mean(axis=1) <= 2 * shortfall.std(axis=1) / np.sqrt(len(sums))
     tried = {index + 1: float(total / sums[:, 0].sum()) for index, total in enumerate(held_out.sum(axis=1))}
     return _fit(sums, int(close.argmax()) + 1), tried
 
@@ -145,7 +147,7 @@ def _fit(sums: Floats, groups: int) -> SkillGroups:
 def _em(sums: Floats, membership: Floats) -> SkillGroups:
     n, x, xx, y, xy, yy = sums.T
     variance = max(yy.sum() / n.sum() - (y.sum() / n.sum()) ** 2, 0.1)
-    spread, before = variance / 10, -np.inf
+    spread, before = MOST_SPREAD * variance, -np.inf
     for _ in range(100):
         # Generalized least squares, with each observer's own level summed out.
         shrinkage = spread / (variance + n * spread)
@@ -161,7 +163,7 @@ def _em(sums: Floats, membership: Floats) -> SkillGroups:
         level, doubt = shrinkage[:, None] * total, (shrinkage * variance)[:, None]
         misfit = squares - 2 * level * total + n[:, None] * (level**2 + doubt)
         variance = max((membership * misfit).sum() / n.sum(), 0.1)
-        spread = (membership * (level**2 + doubt)).sum() / len(sums)
+        spread = min((membership * (level**2 + doubt)).sum() / len(sums), MOST_SPREAD * variance)
         fit = SkillGroups(weights.mean(axis=0), curves, variance, spread)
         joint = fit.log_joint(sums)
         each = np.logaddexp.reduce(joint, axis=1)

@@ -48,7 +48,6 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
         "confusions": [
             vars(pair) | {"present": lists.names[pair.present], "reported": lists.names[pair.reported]}
             for pair in confusions
-            if pair.selected
         ],
         "hard_species": _hard_species(lists, groups, membership),
     }

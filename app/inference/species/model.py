@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from functools import cached_property
 from math import isnan
 from typing import Any
@@ -30,6 +31,7 @@ from app.inference.species.reasons import UNTRAINED, Facts, observer_message, re
 from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
 
 FORMAT = 1
+MOST_RESPELT = 20  # new names in one call that are compared with every known one
 TOLD_PAIR = 0.9  # an observer hears of a pair once they have probably mixed it up this many times
 
 
@@ -191,6 +193,8 @@ class Scores:
         columns += [getattr(self.judged, field.name) for field in fields(Judged)[:-1]]
         columns += [lists.count[:size], self.expertise[lists.checklist[:size]], lists.vague[name]]
         columns.append(model._column(lists)[name] < 0)
+        new = np.unique(name[columns[-1]])[:MOST_RESPELT].tolist()
+        spelt_like = {each: get_close_matches(lists.names[each], model.names, 1, 0.85) for each in new}
         answers = []
         records = list(range(size)) if records is None else records
         picked = np.array(records, np.int64)
@@ -207,7 +211,9 @@ class Scores:
                     "error_probability": facts.error_probability,
                     "frequency": None if facts.vague or isnan(facts.frequency) else facts.frequency,
                     "likely_instead": [{"name": key, "probability": value} for key, value in instead.items()],
-                    "reasons": reasons(facts, list(instead)) if model.names else [UNTRAINED],
+                    "reasons": reasons(facts, list(instead), spelt_like.get(species, []))
+                    if model.names
+                    else [UNTRAINED],
                 }
             )
             if facts.vague or isinstance(model.method, TwoStep):

@@ -30,7 +30,7 @@ class Facts:
     new: bool
 
 
-def reasons(facts: Facts, instead: list[str]) -> list[str]:
+def reasons(facts: Facts, instead: list[str], spelt_like: list[str]) -> list[str]:
     if facts.vague:
         return ["This names no one species, so it is not checked, and implies no absence."]
     doubted, unusual = facts.error_probability >= 0.05, facts.frequency < UNUSUAL
@@ -40,11 +40,11 @@ def reasons(facts: Facts, instead: list[str]) -> list[str]:
     if instead and doubted:
         hedge = "Probably" if facts.error_probability > 0.5 else "Could be"
         said.append(f"{hedge} a mistake for {' or '.join(instead[:2])}.")
-    said.append(
-        "This name has never been reported in this program: check its spelling."
-        if facts.new
-        else _rarity(facts)
-    )
+    if facts.new:
+        said.append("This name is new to the program.")
+        said += [f"Is it a misspelling of {name}?" for name in spelt_like]
+    else:
+        said.append(_rarity(facts))
     if doubted and not (unusual or facts.new) and facts.by_habitat < 0.1:
         said.append("It does not fit this habitat and date, or the other species on the list.")
     if facts.confirmed:

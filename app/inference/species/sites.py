@@ -19,8 +19,13 @@ def positions(latitude: Floats, longitude: Floats) -> Floats:
     return EARTH_KILOMETRES * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
 
 
-def group_sites(lists: Checklists, kilometres: float = SITE_KILOMETRES, days: float = SEASON_DAYS) -> Ints:
-    """A site for each list, numbered from 0. Named sites stay as they are.
+def group_sites(
+    lists: Checklists,
+    kilometres: float = SITE_KILOMETRES,
+    days: float = SEASON_DAYS,
+    split_named: bool = False,
+) -> Ints:
+    """A site for each list, numbered from 0. Named sites stay whole, unless they are to be split by season.
 
     The others are grouped within `kilometres` of a site's first place and `days` of its first visit, so a
     row of places never chains into one site. A list with neither a site nor a place is a site of its own.
@@ -29,7 +34,8 @@ def group_sites(lists: Checklists, kilometres: float = SITE_KILOMETRES, days: fl
     site = np.empty(len(lists), np.int64)
     number, current, opened = -1, -1, np.nan
     for row in np.lexsort((lists.time, place)).tolist():
-        if place[row] != current or (lists.site[row] < 0 and lists.time[row] - opened > days * 86400):
+        over = (split_named or lists.site[row] < 0) and lists.time[row] - opened > days * 86400
+        if over or place[row] != current:
             number, current, opened = number + 1, place[row], lists.time[row]
         site[row] = number
     return site

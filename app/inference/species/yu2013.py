@@ -42,7 +42,10 @@ class TwoStep:
         share = detected.sum(axis=0) / max(len(lists), 1)
         species = np.argsort(np.abs(share - 0.25), kind="stable")[:MOST_SPECIES]
         species = species[share[species] > 0]
-        site, (observers, observer) = group_sites(lists), np.unique(lists.observer, return_inverse=True)
+        site, (observers, observer) = (
+            group_sites(lists, split_named=True),
+            np.unique(lists.observer, return_inverse=True),
+        )
         columns = dict(zip(("checklists", "species"), _record(profiles[observers]).T[1:], strict=True))
         labels = np.choose(profiles[observers, LABEL].astype(int) + 1, [0, np.nan, 1])
         one, visits = Design.of(1), Design.of(len(lists))

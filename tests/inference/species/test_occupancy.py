@@ -1,6 +1,3 @@
-import csv
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,35 +8,18 @@ from scipy.special import expit
 from app.inference.common import CannotFit
 from app.inference.species.likelihood import Likelihood
 from app.inference.species.occupancy import Design, fit_occupancy
+from benchmarks.checklists_data import reference_fits
 
-REFERENCE_FITS = {"crossbill": 1, "frog-pcru": 2, "swiss-squirrels": 3, "water-voles": 5}
 
-
-@pytest.mark.parametrize(
-    ("name", "index"), [(name, index) for name, fits in REFERENCE_FITS.items() for index in range(fits)]
-)
-def test_a_fit_matches_unmarked(shared, name, index):
-    folder = shared / "checklists" / name
-    expected = json.loads((folder / "expected.json").read_text())["models"][index]
-    rows = list(csv.DictReader((folder / "long.csv").read_text().splitlines()))
-    _, first, site = np.unique([row["site"] for row in rows], return_index=True, return_inverse=True)
-
-    def design(part, rows):
-        if expected[part] is not None:
-            return Design.of(len(rows), {key: [float(row[key]) for row in rows] for key in expected[part]})
-
-    fit = fit_occupancy(
-        site,
-        np.array([row["detected"] == "1" for row in rows]),
-        design("occupancy", [rows[i] for i in first]),
-        design("detection", rows),
-        design("false_positive", rows),
-    )
-    assert fit.converged and not fit.warnings
-    assert fit.aic == pytest.approx(expected["aic"], abs=0.01)
-    for part, coefficients in expected["coefficients"].items():
-        assert fit.coefficients[part] == pytest.approx(coefficients, abs=0.005)
-        assert fit.standard_errors[part] == pytest.approx(expected["standard_errors"][part], abs=0.005)
+def test_all_eleven_fits_of_unmarked_are_matched(shared):
+    fits = list(reference_fits())
+    assert len(fits) == 11
+    for name, expected, fit in fits:
+        assert fit.converged and not fit.warnings, name
+        assert fit.aic == pytest.approx(expected["aic"], abs=0.01), name
+        for field in ("coefficients", "standard_errors"):
+            for part, values in expected[field].items():
+                assert getattr(fit, field)[part] == pytest.approx(values, abs=0.005), name
 
 
 def survey(sites=300, visits=3, seed=0):

@@ -9,8 +9,8 @@ from scipy.special import logit, softmax
 from app.inference.common import Floats, Ints, Progress, Verdict
 from app.inference.species.adaptive.counts import Counts
 from app.inference.species.adaptive.habitat import Habitat, by_fold
-from app.inference.species.adaptive.method import CALIBRATION, Adaptive, chance_false, record_evidence
-from app.inference.species.adaptive.mistakes import CARELESSNESS, Mistakes
+from app.inference.species.adaptive.method import Adaptive, chance_false, record_evidence
+from app.inference.species.adaptive.mistakes import CARELESSNESS, Mistakes, Named
 from app.inference.species.adaptive.sheet import Cells, Sheet, Sources
 from app.inference.species.adaptive.visits import FEATURES, UNTRAINED
 from app.inference.species.confusion import Confusion, Surveys, find_confusions
@@ -24,7 +24,7 @@ MOST_LISTS = 20_000
 MOST_SILENCES = 100_000
 FEWEST_COMPLETE = 20
 HABITAT_ROUNDS, SIGHTING_ROUNDS, MISTAKE_ROUNDS = 3, 3, 4
-CALIBRATION_PENALTY = np.array([2.0, 10, 10, 10, 10, 2])
+CALIBRATION_PENALTY = np.array([2.0, 10, 10, 10, 10, 2, 3, 10])
 
 
 def fit_adaptive(
@@ -46,14 +46,14 @@ def fit_adaptive(
 
     confused = np.zeros((size, size))
     for pair in confusions:
-        confused[pair.present, pair.reported] = pair.probability
+        confused[pair.present, pair.reported] = pair.strength * pair.probability
     stands = records[~lists.wrong[records]]
     model = Adaptive(
         habitat,
         UNTRAINED,
         Mistakes.prepare(lists.names[:size], confused, membership.shape[1]),
-        Counts.prepare(lists.count[stands], lists.species[stands], sheet.fold[lists.checklist[stands]], size),
-        np.zeros(CALIBRATION),
+        Counts.fit(lists.count[stands], lists.species[stands], sheet.fold[lists.checklist[stands]], size),
+        np.zeros(len(CALIBRATION_PENALTY)),
     )
     state = _State(model, sheet, records, membership)
     for done in range(HABITAT_ROUNDS):
@@ -68,7 +68,9 @@ def fit_adaptive(
             sighting = state.fit_sightings(sources, cells, silent, len(silences) / max(len(kept), 1))
             for _ in range(MISTAKE_ROUNDS):
                 state.fit_mistakes(sources, cells, sighting)
-    return state.model
+    # Rounded, most pairs are alike, and the saved model is a tenth of the size.
+    mistakes = state.model.mistakes
+    return replace(state.model, mistakes=replace(mistakes, habit=np.exp(np.log(mistakes.habit).round(1))))
 
 
 def calibrate(model: Adaptive, lists: Checklists, profiles: Floats, membership: Floats) -> Adaptive:
@@ -96,13 +98,13 @@ def learn_confusions(lists: Checklists, progress: Progress) -> list[Confusion]:
     lists = sample_sites(lists[np.flatnonzero(lists.complete)], MOST_LISTS)
     reported = np.zeros((len(lists), len(lists.names)), bool)
     reported[lists.checklist, lists.species] = True
-    site = group_sites(lists)
+    site = group_sites(lists, split_named=True)
     first = np.unique(site, return_index=True)[1]
     angle = np.where(lists.day >= 0, 2 * np.pi * lists.day / DAYS, np.nan)
     of_sites = _filled([lists.latitude, lists.longitude, *list(lists.covariates.values())[:8]])[first]
     of_visits = _filled([np.log1p(lists.minutes), np.sin(angle), np.cos(angle)])
     surveys = Surveys(site, reported[:, :size], of_sites, of_visits)
-    return [pair for pair in find_confusions(surveys, corrections, progress) if pair.probability > 0.05]
+    return [pair for pair in find_confusions(surveys, corrections, progress) if pair.selected]
 
 
 class _State:
@@ -113,9 +115,11 @@ class _State:
         lists = self.lists = sheet.lists
         self.false = lists.wrong[records] * 1.0
         self.carelessness = np.full(len(membership), model.mistakes.usual_carelessness)
-        self.named = np.zeros(model.mistakes.habit.shape)
+        pairs = np.zeros(model.mistakes.habit.shape)
         corrected, present, reported = _corrections(lists, len(model.mistakes.names))
-        np.add.at(self.named, (sheet.fold[lists.checklist[corrected]], present, reported), 1)
+        rows = lists.checklist[corrected]
+        np.add.at(pairs, (sheet.fold[rows], present, reported), 1)
+        self.named = Named(pairs, int((lists.find(rows, present) >= 0).sum()))
         self.unnamed = ~np.isin(records, corrected)
 
     def fit_sightings(self, sources: Sources, cells: Cells, silent: Cells, weight: float) -> Floats:
@@ -141,9 +145,8 @@ class _State:
     def fit_mistakes(self, sources: Sources, cells: Cells, sighting: Floats) -> None:
         lists, records, model = self.lists, self.records, self.model
         rates, observer = self._rates(sources), lists.observer[cells.row]
-        counted = lists.count[records], cells.name, self.sheet.fold[cells.row], sighting
         rate = rates[cells.row, cells.name]
-        odds = rate * model.counts.ratio(*counted) * np.exp(-sighting.clip(-20, 20))
+        odds = rate * np.exp(-sighting.clip(-20, 20))
 
         evidence = np.zeros((len(self.membership), len(CARELESSNESS)))
         np.add.at(evidence, observer, record_evidence(lists, records, odds))
@@ -157,10 +160,9 @@ class _State:
         blame[cells.row, cells.name] = self.unnamed * self.false / (rate + 1e-300)
         exposure = sources.open * self.carelessness[lists.observer, None]
         active = np.unique(lists.observer)
-        mistakes = model.mistakes.update(
-            sources.listed, sources.unlisted, self.sheet.fold, blame, self.named, exposure
-        ).with_observers(evidence[active], self.membership[active])
-        self.model = replace(model, mistakes=mistakes, counts=model.counts.fit(*counted, self.false))
+        mistakes = model.mistakes.update(sources, self.sheet.fold, blame, exposure, self.named)
+        mistakes = mistakes.with_observers(evidence[active], self.membership[active])
+        self.model = replace(model, mistakes=mistakes)
 
     def _rates(self, sources: Sources) -> Floats:
         mistakes = self.model.mistakes

@@ -17,7 +17,6 @@ from app.inference.species.judging import EVIDENCE, LABEL, Judged
 
 LISTS_AT_ONCE = 128
 LEAST_ALTERNATIVE = 0.02
-CALIBRATION = 6
 # A label counts as a short record: a known expert made none of three mistakes, a known novice made two.
 _LABELLED = np.array([0 * CARELESSNESS, -3 * CARELESSNESS, 2 * np.log(CARELESSNESS) - CARELESSNESS])
 
@@ -28,7 +27,7 @@ class Adaptive:
     sighting: Floats  # the coefficients of `Visits.features`
     mistakes: Mistakes
     counts: Counts
-    calibration: Floats  # what verdicts add to the logit, by `calibration_features`
+    calibration: Floats  # what verdicts add to the logit, by the features in `_judge`
 
     def read(self, lists: Checklists, column: Ints) -> "AdaptiveReader":
         return AdaptiveReader(self, Sheet.of(self.habitat, lists, column))
@@ -92,7 +91,7 @@ class AdaptiveReader:
             verdict, named = lists.verdict[part.records], lists.true_species[part.records] >= 0
             false = np.where(verdict == Verdict.NONE, false, lists.wrong[part.records] & ~named)
             reported = self.sheet.column[part.cells.name]
-            for index, [(present, chance), *_] in self._instead(part, false * (false > 0.3)).items():
+            for index, [(present, chance), *_] in self._instead(part, false * (false > 0.5)).items():
                 pairs.append((observer[index], present, reported[index], chance))
         return np.array(pairs).reshape(-1, 4)
 
@@ -124,12 +123,13 @@ class AdaptiveReader:
         false = chance_false(softmax(belief + np.log1p(odds[:, None] * CARELESSNESS), axis=1), odds)
 
         species, fold = self.sheet.column[cells.name], self.sheet.fold[cells.row]
-        too_high = model.counts.too_high(lists.count[part.records], species, fold)
+        count = lists.count[part.records]
+        too_high = model.counts.too_high(count, species, fold)
         error = logit((1 - (1 - false) * (1 - too_high)).clip(1e-6, 1 - 1e-6))
         seen = (cells.reviewed.reported | cells.reviewed.confirmed).sum(axis=1)
-        features = np.column_stack(
-            [np.ones(len(error)), error / 2, sighting.clip(-8, 4) / 4, np.log(own) / 2, seen > 0, too_high]
-        )
+        of_record = [np.ones(len(error)), error / 2, sighting.clip(-8, 4) / 4, np.log(own) / 2, seen > 0]
+        of_count = [too_high, count == 1, model.counts.excess(count, species, fold).clip(-3, 3)]
+        features = np.column_stack(of_record + of_count)
         probability = expit(error + features @ model.calibration).clip(1e-5, 0.999)
         instead = self._instead(part, probability * false / (false + too_high + 1e-12))
         judged = Judged(
@@ -139,7 +139,7 @@ class AdaptiveReader:
             cells.reviewed.missed.sum(axis=1),
             cells.reviewed.confirmed.any(axis=1),
             too_high,
-            model.counts.typical(species, fold),
+            np.exp(model.counts.mean[fold, species]),
             {int(part.records[index]): species for index, species in instead.items()},
         )
         return judged, features
@@ -170,9 +170,7 @@ class AdaptiveReader:
         sighting = (
             visits.features(cells.own, cells.others, part.rate[:, None] * carelessness) @ self.model.sighting
         )
-        species, fold = self.sheet.column[cells.name], self.sheet.fold[cells.row]
-        by_count = self.model.counts.ratio(self.lists.count[part.records], species, fold, sighting)
-        return part.rate * by_count * np.exp(-sighting.clip(-20, 20)), sighting
+        return part.rate * np.exp(-sighting.clip(-20, 20)), sighting
 
     def _instead(self, part: _Part, false: Floats) -> dict[int, list[tuple[int, float]]]:
         """For the records that may be false, up to three species that they may have been."""

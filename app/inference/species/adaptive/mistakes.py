@@ -14,19 +14,29 @@ from scipy.special import softmax
 
 from app.inference.common import Floats, Ints
 from app.inference.species.adaptive.habitat import FOLDS, by_fold
+from app.inference.species.adaptive.sheet import Sources
 from app.inference.species.names import kin
 
 CARELESSNESS = np.array([0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10])
-PAIR_SHAPE = 0.3  # of the gamma prior on a pair's rate: small, as few of the possible pairs are real
+PAIR_SHAPES = (1.5, 30)  # the least and the most of `_shape`
+PAIR_CHANCES = 20  # the weight of the prior on a pair that reviewers have named
 # False records a source, by route: any species, the same first word, the same last word, MSOD's pairs.
-FIRST_RATES = np.array([0.002, 0.01, 0.002, 0.01])
+FIRST_RATES = np.array([0.002, 0.01, 0.002, 0.5])
 PRIOR_MISTAKES = 0.5  # the weight of FIRST_RATES on each route
+
+
+@dataclass(frozen=True)
+class Named:
+    """Reviewers' corrections, whose source is known."""
+
+    pairs: Floats  # (FOLDS, present, reported)
+    beside: int  # how many had their source on the list as well
 
 
 @dataclass(frozen=True)
 class Mistakes:
     names: list[str]
-    confused: Floats  # (species, species): MSOD's probability of each pair
+    confused: Floats  # (species, species): MSOD's strength of each pair that it selected
     routes: Floats  # as FIRST_RATES
     unlisted: float  # how much a source that is missing from the list counts, beside one that is on it
     habit: Floats  # (FOLDS, species, species): how many times commoner each pair is than its routes say
@@ -48,69 +58,77 @@ class Mistakes:
 
     def rates_of_new(self, names: Sequence[str]) -> Floats:
         """(names, present): the rates into species that training never saw."""
-        related = self._kin == np.array([kin(name) for name in names], object).reshape(-1, 1, 2)
+        related = self._kin == np.array([kin(name) for name in names]).reshape(-1, 1, 2)
         by_kin = related / np.maximum(related.sum(axis=1, keepdims=True), 1) @ self.routes[1:3]
         return self.routes[0] / len(self.names) + by_kin
 
-    def update(
-        self, listed: Floats, unlisted: Floats, fold: Ints, blame: Floats, named: Floats, exposure: Floats
-    ) -> Self:
-        """The M-step. All but `fold` and `named` are (lists, species).
+    def update(self, sources: Sources, fold: Ints, blame: Floats, exposure: Floats, named: Named) -> Self:
+        """The M-step.
 
-        `listed` and `unlisted` are the sources. `blame` is a record's chance of being false over its rate,
-        and `exposure` the carelessness where a false report could have been made. `named` is (FOLDS, present,
-        reported): reviewers' corrections, whose source is known.
+        `blame` and `exposure` are (lists, species): a record's chance of being false over its rate, and the
+        carelessness wherever a false report could have been made.
         """
-        source = listed + self.unlisted * unlisted
+        source = sources.listed + self.unlisted * sources.unlisted
         made, chances = np.zeros((2, *self.habit.shape))
         for each in range(FOLDS):
-            sources = source[fold == each].T
-            made[each] = named[each] + self.rates[each] * (sources @ blame[fold == each])
-            chances[each] = sources @ exposure[fold == each]
-        all_made, all_chances = made.sum(axis=0), chances.sum(axis=0)
+            present = source[fold == each].T
+            made[each] = named.pairs[each] + self.rates[each] * (present @ blame[fold == each])
+            chances[each] = present @ exposure[fold == each]
+        routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0))
+        usual = np.tensordot(routes, self._routes, 1) + 1e-300
+        shape = _shape(made.sum(axis=0), usual * chances.sum(axis=0))
+        # Each fold gets the pairs' rates from the other folds.
+        made, chances, told = (each.sum(axis=0) - each for each in (made, chances, named.pairs))
+        habit = (shape + made) / (shape + usual * chances)
+        # A pair that reviewers name is real, however unlikely its routes make it.
+        habit = np.maximum(habit, told / (told + 1) * made / (chances + PAIR_CHANCES) / usual)
 
-        by_route = self.routes[:, None, None] * self._routes
-        made_by_route = (by_route * (all_made / (by_route.sum(axis=0) + 1e-300))).sum(axis=(1, 2))
-        chances_by_route = (self._routes * all_chances).sum(axis=(1, 2))
-        routes = (made_by_route + PRIOR_MISTAKES) / (chances_by_route + PRIOR_MISTAKES / FIRST_RATES)
-        expected = np.tensordot(routes, self._routes, 1) * (all_chances - chances)
-        habit = (PAIR_SHAPE + all_made - made) / (PAIR_SHAPE + expected)
-
-        from_listed, from_unlisted = by_fold(listed, self.rates, fold), by_fold(unlisted, self.rates, fold)
-        shares = [
-            (weight * (rate * blame).sum() + 1) / ((rate * exposure).sum() + 1 / first)
-            for rate, weight, first in ((from_listed, 1, 1), (from_unlisted, self.unlisted, 0.5))
-        ]
-        updated = replace(
-            self, routes=routes, habit=habit, unlisted=float(np.clip(shares[1] / shares[0], 0.02, 20))
-        )
-        vars(updated)["_routes"] = self._routes
-        return updated
+        listed, unlisted = (by_fold(each, self.rates, fold) for each in (sources.listed, sources.unlisted))
+        beside = ((listed * blame).sum() + named.beside + 1) / ((listed * exposure).sum() + 1)
+        instead = self.unlisted * (unlisted * blame).sum() + named.pairs.sum() - named.beside + 1
+        instead /= (unlisted * exposure).sum() + 1
+        return replace(self, routes=routes, habit=habit, unlisted=float(np.clip(instead / beside, 0.02, 20)))
 
     def with_observers(self, evidence: Floats, membership: Floats) -> Self:
         """The M-step for how careless the observers of each skill group are."""
         joint = membership[:, :, None] * self.prior * softmax(evidence, axis=1)[:, None]
         observers = (joint / joint.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
         prior = observers + 3 * _first_prior(len(self.prior))
-        updated = replace(self, prior=prior / prior.sum(axis=1, keepdims=True))
-        vars(updated)["_routes"] = self._routes
-        return updated
+        return replace(self, prior=prior / prior.sum(axis=1, keepdims=True))
 
     def log_prior(self, membership: Floats) -> Floats:
         """(observers, CARELESSNESS)."""
         return np.log(membership @ self.prior)
 
+    def _next_routes(self, made: Floats, chances: Floats) -> Floats:
+        by_route = self.routes[:, None, None] * self._routes
+        usual = by_route.sum(axis=0) + 1e-300
+        # What a pair makes far beyond its routes is its own habit, and says nothing of the other pairs.
+        made = (by_route * np.minimum(made, 4 * usual * chances + 1) / usual).sum(axis=(1, 2))
+        chances = (self._routes * chances).sum(axis=(1, 2))
+        routes = (made + PRIOR_MISTAKES) / (chances + PRIOR_MISTAKES / FIRST_RATES)
+        # Unbounded, one false pair of MSOD's could explain away every record of a species.
+        routes[-1] = min(routes[-1], 1 / self.usual_carelessness)
+        return routes
+
     @cached_property
     def _kin(self) -> np.ndarray:
-        return np.array([kin(name) for name in self.names], object).reshape(-1, 2)
+        return np.array([kin(name) for name in self.names]).reshape(-1, 2)
 
     @cached_property
     def _routes(self) -> Floats:
         """(routes, present, reported). A source's mistakes are shared among its relatives."""
         other = ~np.eye(len(self.names), dtype=bool)
-        related = [(word[:, None] == word) & other for word in self._kin.T]
+        codes = (np.unique(words, return_inverse=True)[1] for words in self._kin.T)
+        related = [(code[:, None] == code) & other for code in codes]
         shared = [pairs / np.maximum(pairs.sum(axis=1, keepdims=True), 1) for pairs in (other, *related)]
         return np.array([*shared, self.confused])
+
+
+def _shape(made: Floats, expected: Floats) -> float:
+    """Of the gamma prior on a pair's rate, by moments: small where a few pairs make most of the mistakes."""
+    excess = ((made - expected) ** 2 - expected / 2).sum()
+    return float(np.clip(((expected**2).sum() + 1) / max(excess, 1e-9), *PAIR_SHAPES))
 
 
 def _first_prior(groups: int) -> Floats:

@@ -13,8 +13,8 @@ SITE_SPREAD = 2.5
 _GRID = np.linspace(-3, 4.2, 7)
 _PRIOR = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
 _STRETCH = np.sqrt(1 + 0.346 * SITE_SPREAD**2)  # keeps the mean over sites near the habitat's chance
-FEATURES = 10
-UNTRAINED = np.eye(FEATURES)[1]
+FEATURES = 11
+UNTRAINED = np.array([0, 1, 0.7, 0.7, 0.7, 0, 0, 0, 0, 0, 0])  # the coefficients that a fit is drawn towards
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Visits:
                 own,
                 np.maximum(shift, 0),
                 np.minimum(shift, 0),
+                self.confirmed.any(axis=1) * np.maximum(-given, 0),
                 np.minimum(bounded + 3, 0),
                 seen > 0,
                 seen / visits,
