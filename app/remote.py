@@ -42,7 +42,8 @@ class Answer:
 def read_address(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text.strip())
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65_536:
+        is_host = url.host and "%" not in url.host  # httpx escapes what a host cannot hold
+        if url.scheme in ("http", "https") and is_host and 0 < (url.port or 80) < 65_536:
             return url
     except (httpx.InvalidURL, ValueError):
         pass

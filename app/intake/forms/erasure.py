@@ -35,9 +35,9 @@ def unread_of(connection: Connection, program: Program, observer: str) -> list[R
     theirs = []
     for row in fetch(connection, unread.select().where(unread.c.program_id == program.id)):
         submission = Submission(**row["content"])
-        if observer in _senders(
-            submission, Answers(submission, mappings[row["service"]], program).observer()
-        ):
+        sender = Answers(submission, mappings[row["service"]], program).observer()
+        # The mapping may be wrong, so a name counts in any answer. A number could be a mere value.
+        if observer in _senders(submission, sender if observer.isdigit() else None):
             theirs.append(row)
     return theirs
 

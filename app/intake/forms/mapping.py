@@ -16,7 +16,8 @@ from app.programs.service import Program
 from app.readings.schemas import Reading
 
 # The names that a Kobo export's columns go by, so that a form reads the same by either way in.
-USUAL_NAMES = KOBO.names() | {"location": [LOCATION]}
+# A question called `event` is seldom one true value that several read, so that is never assumed.
+USUAL_NAMES = KOBO.names() | {"location": [LOCATION], "event": []}
 USUAL_NAMES["observer"] = [*USUAL_NAMES["observer"], "__system/submitterName"]
 
 _key = lru_cache(maxsize=10_000)(key)
@@ -44,14 +45,19 @@ class Answers:
         value, qualifier = self._needed(
             "value", lambda text: values.read_value(text, self._program.unit, given=given)
         )
-        latitude, longitude = self._read("location", _place) or (None, None)
+        # Kobo leaves out a skipped question, so a misspelt mapping looks the same. Neither may be assumed.
+        if self._mapping.fields.unit and value and not given:
+            self._needed("unit", str)
+        observed_at = (self._needed if self._mapping.fields.observed_at else self._read)(
+            "observed_at", self._time
+        )
+        latitude, longitude = self._location()
         fields = {
             "id": self._submission.id,
             "observer": observer,
             "value": value,
             "qualifier": qualifier,
-            "observed_at": self._read("observed_at", self._time)
-            or datetime.fromtimestamp(self._submission.submitted_at, UTC),
+            "observed_at": observed_at or datetime.fromtimestamp(self._submission.submitted_at, UTC),
             "latitude": latitude,
             "longitude": longitude,
             "photo_url": self._photo(),
@@ -60,8 +66,8 @@ class Answers:
                 for name, question in self._mapping.fields.characteristics.items()
             },
         }
-        if (event := self._read("event", values.read_id)) or self._mapping.fields.event:
-            fields["event"] = event
+        if self._mapping.fields.event:
+            fields["event"] = self._read("event", values.read_id)
         if self._mapping.fields.prior_mean:
             mean, sd = (self._read(name, values.read_number) for name in ("prior_mean", "prior_sd"))
             fields["prior"] = None if mean is None else {"mean": mean, "sd": sd}
@@ -71,6 +77,8 @@ class Answers:
         if (found := self._read(field, read)) is not None:
             return found
         question, answers = self._question(field), self._submission.answers
+        if question and question.startswith("_") and not getattr(self._mapping.fields, field):
+            question = None  # the server's own field was only a last resort
         if question and _path(field, question, answers):
             raise Refusal(f"{field}: the question {question!r} has no answer")
         lack = f"{question!r} is not among its answers" if question else "no question is mapped to it"
@@ -107,6 +115,13 @@ class Answers:
             raise ValueError(f"{values.quoted(text)} {cause}") from None
         clock = self._read("time", str) if self._mapping.fields.time or ":" not in text else None
         return read_time(text, self._program.zone, order, clock or "")
+
+    def _location(self) -> tuple[float | None, float | None]:
+        if not self._mapping.fields.location:
+            latitude, longitude = (self._read(name, values.read_number) for name in ("latitude", "longitude"))
+            if latitude is not None and longitude is not None:
+                return latitude, longitude
+        return self._read("location", _place) or (None, None)
 
     def _photo(self) -> str | None:
         photos, question = self._submission.photos, self._mapping.fields.photo

@@ -63,7 +63,7 @@ def submission_of(settings: Row, content: Any) -> Submission:
         case _:
             raise RemoteFault("Central sent a submission with no id or time.")
     id = text_of(given)
-    answers = answers_of(content | {"__id": None, "__system": {name: system.get(name) for name in _KEPT}})
+    answers = answers_of(content | {"__system": {name: system.get(name) for name in _KEPT}})
     folder = f"{form_address(settings)}/submissions/{quote(id, safe='')}/attachments/"
     return Submission(
         id=id.removeprefix("uuid:")[: limits.ID_LENGTH],

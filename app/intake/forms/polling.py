@@ -52,7 +52,7 @@ def poll(database: Database, id: int) -> None:
             log.warning("a poll of ODK Central failed", form=id, cause=str(refusal))
             outcome = {"error": str(refusal), "failures": form["failures"] + 1}
             if form["failures"] >= 2:
-                outcome["paging"] = None  # the link itself may be what fails
+                outcome |= {"paging": None, "session": None}  # either may itself be what fails
         with database.write() as connection:
             service.update(connection, form, **outcome, polled_at=time.time())
 

@@ -31,6 +31,8 @@ class Fields(Input):
     time: Id | None = Field(default=None, description="The time of day, where `observed_at` is a date.")
     event: Id | None = None
     location: Id | None = Field(default=None, description="A geopoint.")
+    latitude: Id | None = Field(default=None, description="With `longitude`, where there is no geopoint.")
+    longitude: Id | None = None
     photo: Id | None = None
     prior_mean: Id | None = None
     prior_sd: Id | None = None
