@@ -72,7 +72,6 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("revision", sa.Double(), nullable=False),
         sa.Column("digests", sa.JSON(), nullable=False),
-        sa.Column("stored", sa.Boolean(), nullable=False),
         sa.Column("removed", sa.Boolean(), nullable=False),
         sa.Column("withdrew", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="form_submissions_program_id_fk"),
