@@ -35,7 +35,6 @@ form_submissions = sa.Table(
     sa.Column("id", sa.Text, nullable=False),
     sa.Column("revision", sa.Double, nullable=False),
     sa.Column("digests", sa.JSON, nullable=False),  # of each revision's answers, the latest last
-    sa.Column("stored", sa.Boolean, nullable=False),  # it has been an observation
     sa.Column("removed", sa.Boolean, nullable=False),  # rejected or deleted on the server
     sa.Column("withdrew", sa.Boolean, nullable=False),  # and that is why its observation is withdrawn
     sa.UniqueConstraint("program_id", "id"),

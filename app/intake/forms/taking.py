@@ -26,7 +26,7 @@ from app.readings.submit import submit
 AT_ONCE = 25  # in one transaction, which stays short even if all are edits
 RECENT_SECONDS = 30 * 86_400  # what was older than this when Central was connected is history
 
-_NOTED = ("revision", "digests", "stored", "removed", "withdrew")
+_NOTED = ("revision", "digests", "removed", "withdrew")
 _SEEN = form_submissions.select().where(
     form_submissions.c.program_id == sa.bindparam("program_id"), among(form_submissions.c.id)
 )
@@ -66,7 +66,7 @@ def take(
     for one in taken:
         submission, row = one.submission, stored.get(one.submission.id)
         answers = Answers(submission, mapping, program)
-        if erased.covers(submission, answers.observer(), row) or (one.seen["stored"] and not row):
+        if erased.covers(submission, answers.observer(), row):
             continue
         if not again and not _is_news(program, one):
             one.status = "duplicate"
@@ -84,7 +84,7 @@ def take(
             if row and submission.revision:
                 fields = reading.model_dump(exclude_unset=True)
                 edits.edit(connection, program_id, row["id"], fields, now)
-                one.status, one.seen["stored"] = "edited", True
+                one.status = "edited"
             else:
                 new.setdefault(_history(form, submission), []).append((one, reading))
         except Refusal as refusal:
@@ -96,14 +96,14 @@ def take(
             if outcome.refusal:
                 _keep_unread(one, outcome.refusal)
             else:
-                one.status, one.seen["stored"] = "stored" if outcome.status == "stored" else "duplicate", True
+                one.status = "stored" if outcome.status == "stored" else "duplicate"
     _save(connection, program, source, taken, now, again)
     return taken
 
 
 def _unseen(program: Program, id: str) -> Row:
-    blank = dict.fromkeys(("stored", "removed", "withdrew"), False)
-    return blank | {"program_id": program.id, "id": id, "revision": 0, "digests": []}
+    blank = {"revision": 0, "digests": [], "removed": False, "withdrew": False}
+    return blank | {"program_id": program.id, "id": id}
 
 
 def _is_news(program: Program, one: Taken) -> bool:

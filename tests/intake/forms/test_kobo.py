@@ -153,6 +153,18 @@ class TestOnOneDatabase:
         ]
         assert unread(client) == []
 
+    def test_an_export_that_overlaps_what_was_posted_doubles_nothing(self, client):
+        map_fields(client)
+        post(client, submission())
+        export = (
+            "who/name;rain/amount;spot;_spot_latitude;_spot_longitude;_uuid;_submission_time;meta/rootUuid\n"
+            "007;12.5;27.7 85.3 0 0;27.7;85.3;u1;2026-07-14T01:20:00;uuid:u1\n"
+            "007;4;27.7 85.3 0 0;27.7;85.3;u2;2026-07-14T01:20:00;uuid:u2\n"
+        )
+        report = ok(client.post("/imports", content=export, headers={"Content-Type": "text/csv"}))
+        assert (report["stored"], report["duplicate"]) == (1, 1)
+        assert post(client, submission("4", id="u2")) == "duplicate"
+
     def test_a_submission_with_no_id_is_kept_with_advice(self, client):
         map_fields(client)
         assert post(client, {"who/name": "asha", "rain/amount": "3"}) == "unread"

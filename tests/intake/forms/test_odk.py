@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from app.intake.forms import erasure, odk, polling
-from app.programs import service as programs
+from app.intake.forms import odk, polling
 from tests.support.api import listed, ok, queue, refused
 from tests.support.remote import Central, Remote, stamp
 
@@ -82,15 +81,20 @@ def test_rejection_and_deletion_withdraw_until_they_are_undone(client, central, 
     assert poll().keys() == {one["id"] for one in queue(client)} == {"kept", "rejected", "never"}
 
 
-def test_a_poll_does_not_bring_an_erased_person_back(client, database, central, poll):
+def test_a_poll_does_not_bring_an_erased_person_back(client, central, poll):
+    point = {"type": "Point", "coordinates": [85.3, 27.7]}
+    central.submit("seen", 2, YESTERDAY, spot=point, picture="me.jpg")
+    poll()
     central.submit("unseen", 3, YESTERDAY)
     central.submit("unreadable", "lots", YESTERDAY)
     central.submit("other", 4, YESTERDAY, name="bir")
-    with database.write() as connection:
-        erasure.erase(connection, programs.find(connection), "asha", time.time())
-    assert poll() == {"other": 4}
-    central.edit("unseen", 5, time.time() + 1)
-    assert poll() == {"other": 4}
+    ok(client.delete("/observers/asha"))
+    assert poll() == {"seen": 2, "other": 4}
+    for id in ("seen", "unseen"):
+        central.edit(id, 5, time.time() + 1)
+    assert poll() == {"seen": 2, "other": 4}
+    assert not any(personal in str(listed(client)) for personal in ("asha", "me.jpg"))
+    assert ok(client.get("/observations/seen"))["latitude"] is None
     assert ok(client.get("/forms"))["unread"] == 0
 
 
