@@ -39,8 +39,7 @@ def analyze(
             {
                 "present": names[pair.present],
                 "reported": names[pair.reported],
-                # A doubtful pair is weighed by its probability, so that strengths can be ranked as they are.
-                "strength": pair.strength * (1 if pair.selected else pair.probability),
+                "strength": pair.credible_strength,
                 "selected": pair.selected,
                 "probability": pair.probability,
                 "corrections": visits.corrections.get((pair.present, pair.reported), 0),

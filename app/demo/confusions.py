@@ -74,9 +74,11 @@ def simulate_world(
     variant: Variant = "Syn",
     hidden_factors: int = 0,
     abundance: float = 0.0,
+    strongest: float = 0.5,
 ) -> World:
-    """All coefficients come from N(0, 1), but a species is named rightly more often than as any one other.
+    """All coefficients come from N(0, 1), but a confusion is below `strongest` × its species' own detection.
 
+    At a half, OD and ODLP fall about as far short of the true model as they do in the thesis.
     Hidden factors are habitat that nobody measured. Together they weigh as much as the covariates.
     """
     detection = {(s, s): rng.normal(size=1 + COVARIATES) for s in range(species)}
@@ -85,7 +87,7 @@ def simulate_world(
     for index in rng.choice(len(possible), pairs, replace=False):
         present, _ = pair = possible[index]
         detection[pair] = detection[present, present]
-        while expit(w @ detection[pair]).mean() >= expit(w @ detection[present, present]).mean():
+        while expit(w @ detection[pair]).mean() >= strongest * expit(w @ detection[present, present]).mean():
             detection[pair] = rng.normal(size=1 + COVARIATES)
     loadings = rng.normal(size=(species, hidden_factors)) * np.sqrt(COVARIATES / max(hidden_factors, 1))
     return World(variant, rng.normal(size=(species, 1 + COVARIATES)), detection, loadings, abundance)

@@ -7,7 +7,8 @@ log-likelihood and, for each table, the posterior probability of its rows.
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
+from itertools import combinations
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from app.inference.common import CannotFit, Floats
 
 EXACT_LIMIT = 10  # species: each one more doubles time and memory
 EXACT_BY_DEFAULT = 7
+CLUSTER = 6  # species
 SWEEPS = 30
 SETTLED = 1e-3  # on the logit scale
 TINY = 1e-200
@@ -46,21 +48,34 @@ def states(n_species: int) -> Floats:
 
 def exact(scopes: Sequence[Scope], tables: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
     """Sums over every combination of all the species."""
-    rows = _table_rows(tuple(scopes))
-    joint = tables[0][rows[0].argmax(axis=0)]
-    for row, table in zip(rows[1:], tables[1:], strict=True):
-        joint += table[row.argmax(axis=0)]
-    log_likelihood, posterior = _normalized(joint)
-    return log_likelihood, [row @ posterior for row in rows]
+    everyone = _union(*scopes)
+    log_likelihood, posterior = _normalized(_joined(everyone, scopes, tables))
+    return log_likelihood, [_rows(everyone, scope) @ posterior for scope in scopes]
 
 
 def variational(scopes: Sequence[Scope], tables: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
-    """Minimizes the Bethe free energy by belief propagation, which is exact where the pairs form no loop.
+    """Sums exactly within small clusters of tables, and passes beliefs between those.
 
-    Jensen's bound on the noisy-OR would lose that one present species explains away another's reports.
+    The thesis's bound on the noisy-OR loses that one present species explains away another's reports.
     """
+    clusters = _clusters(tuple(scopes))
+    joined = [
+        _joined(cluster, [scopes[i] for i in parts], [tables[i] for i in parts])
+        for cluster, parts in clusters
+    ]
+    log_likelihood, posteriors = _propagate([cluster for cluster, _ in clusters], joined)
+    beliefs = {
+        part: _rows(cluster, scopes[part]) @ posterior
+        for (cluster, parts), posterior in zip(clusters, posteriors, strict=True)
+        for part in parts
+    }
+    return log_likelihood, [beliefs[part] for part in range(len(scopes))]
+
+
+def _propagate(scopes: Sequence[Scope], tables: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
+    """Belief propagation minimizes the Bethe free energy, and is exact where the scopes form no loop."""
     n_sites = tables[0].shape[1]
-    members = sorted({species for scope in scopes for species in scope})
+    members = _union(*scopes)
     places = [np.searchsorted(members, scope) for scope in scopes]
     log_odds = np.zeros((len(members), n_sites))
     messages = [np.zeros((len(scope), n_sites)) for scope in scopes]
@@ -92,13 +107,37 @@ def _normalized(log_weights: Floats) -> tuple[Floats, Floats]:
     return top + np.log(total), weights / total
 
 
-def _table_rows(scopes: tuple[Scope, ...]) -> list[Floats]:
-    """For each table, the 0/1 matrix (its rows, joint states) of which row each joint state falls in."""
-    members = sorted({species for scope in scopes for species in scope})
-    return [_rows(len(members), tuple(members.index(species) for species in scope)) for scope in scopes]
+@lru_cache(maxsize=16)
+def _clusters(scopes: tuple[Scope, ...]) -> list[tuple[Scope, list[int]]]:
+    """Each cluster's species and tables. Tables that share species form the short loops that mislead most."""
+    clusters = [(scope, [part]) for part, scope in enumerate(scopes)]
+    while True:
+        options = [
+            (len(one[0]) + len(another[0]) - len(union), -len(union), one, another)
+            for one, another in combinations(clusters, 2)
+            if len(union := _union(one[0], another[0])) <= min(CLUSTER, len(one[0]) + len(another[0]) - 1)
+        ]
+        if not options:
+            return clusters
+        *_, one, another = max(options)
+        clusters = [each for each in clusters if each not in (one, another)]
+        clusters.append((_union(one[0], another[0]), one[1] + another[1]))
 
 
-@cache
-def _rows(n_species: int, places: Scope) -> Floats:
-    row = states(n_species)[:, places] @ 2 ** np.arange(len(places))
-    return (row == np.arange(2 ** len(places))[:, None]).astype(np.float64)
+def _union(*scopes: Scope) -> Scope:
+    return tuple(sorted(set().union(*scopes)))
+
+
+def _joined(whole: Scope, scopes: Sequence[Scope], tables: Sequence[Floats]) -> Floats:
+    """One table, of the species in `whole`, that is the product of these."""
+    joint = np.zeros((2 ** len(whole), tables[0].shape[1]))
+    for scope, table in zip(scopes, tables, strict=True):
+        joint += table[_rows(whole, scope).argmax(axis=0)]
+    return joint
+
+
+@lru_cache(maxsize=256)
+def _rows(whole: Scope, part: Scope) -> Floats:
+    """The 0/1 matrix (states of the part, states of the whole) of which go together."""
+    row = states(len(whole))[:, [whole.index(species) for species in part]] @ 2 ** np.arange(len(part))
+    return (row == np.arange(2 ** len(part))[:, None]).astype(np.float64)

@@ -65,6 +65,11 @@ class Confusion:
     probability: float  # that the pair is real
     selected: bool
 
+    @property
+    def credible_strength(self) -> float:
+        """A doubtful pair's strength counts as far as it is probable, so that one number ranks all."""
+        return self.strength if self.selected else self.strength * self.probability
+
 
 def summing(site: Ints, n_sites: int) -> csr_array:
     """The (sites, visits) matrix that adds up each site's visits."""

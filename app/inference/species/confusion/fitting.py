@@ -80,12 +80,17 @@ class Group:
     def start(self, crosses: Collection[Term]) -> Coefficients:
         """A good place to start from. Any one beginning sometimes ends on a poor local peak."""
         alone = self.fit(basics(self.evidence), {}).coefficients
-        fits = [self.fit([*alone, *crosses], alone, ordered=False)]
+        terms = [*alone, *crosses]
+
+        def named_afterwards(start: Coefficients) -> Fit:
+            return self.fit(terms, _renamed(self.fit(terms, start, ordered=False), list(self.evidence)))
+
+        fits = [named_afterwards(alone)]
         if len(self.evidence) == 2:  # a rare species' reports may all be mistakes
             fits += [self.fit([*alone, cross], {}) for cross in sorted(crosses)]
         else:
-            fits.append(self.fit([*alone, *crosses], {}, ordered=False))
-        return _renamed(max(fits, key=lambda fit: fit.evidence), list(self.evidence))
+            fits += [named_afterwards({}), self.fit(terms, {})]
+        return max(fits, key=lambda fit: fit.evidence).coefficients
 
 
 def _disorder(network: Network, gradient: Coefficients) -> float:
@@ -108,8 +113,8 @@ def _renamed(fit: Fit, members: list[int]) -> Coefficients:
 
     So each hidden species gets the name that it is most often reported under.
     """
-    strengths = [[fit.strength.get(cause(present, name), 0.0) for name in members] for present in members]
-    _, best = linear_sum_assignment(strengths, maximize=True)
+    strengths = [[fit.strength.get(cause(present, name), 1e-9) for name in members] for present in members]
+    _, best = linear_sum_assignment(np.log(strengths), maximize=True)
     name = {species: members[index] for species, index in zip(members, best, strict=True)}
     renamed = {}
     for term, values in fit.coefficients.items():

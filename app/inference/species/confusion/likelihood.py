@@ -43,6 +43,8 @@ class Node:
         )
         self.present = present[:, [self.scope.index(terms[0].species)]]  # (states, 1)
         self.shifts = acts[:, : 1 + self.n_links]  # (states, occupancy and links)
+        self.distinct_shifts, self.shift = np.unique(self.shifts, axis=0, return_inverse=True)
+        self.prior_row = self.shift + len(self.distinct_shifts) * self.present[:, 0].astype(np.int64)
         self.causes = self.terms[1 + self.n_links :]
         self.acts = acts[:, 1 + self.n_links :]  # (states, causes)
 
@@ -51,9 +53,11 @@ class Node:
         data = self.evidence
         links = [0.0] + [coefficients[term][0] for term in self.terms[1 : 1 + self.n_links]]
         logit = (data.occupancy @ coefficients[self.terms[0]]).clip(-30, 30)
-        odds = np.outer(np.exp((self.shifts @ links).clip(-30, 30)), np.exp(logit))
-        self.occupancy = odds / (1 + odds)
-        self.prior = np.log(np.where(self.present, odds, 1) / (1 + odds))
+        logit = logit + (self.distinct_shifts @ links).clip(-30, 30)[:, None]
+        odds = np.exp(logit)
+        self.occupancy = (odds / (1 + odds))[self.shift]
+        absent = -np.log1p(odds)
+        self.prior = np.vstack([absent, absent + logit])[self.prior_row]
 
         odds = np.exp(
             (np.array([coefficients[term] for term in self.causes]) @ data.detection.T).clip(-30, 30)

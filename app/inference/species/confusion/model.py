@@ -11,7 +11,7 @@ from app.inference.species.confusion.data import Confusion, Pair, Surveys, stand
 from app.inference.species.confusion.fitting import Fit, Group
 from app.inference.species.confusion.likelihood import Evidence, Network, Node
 from app.inference.species.confusion.structure import Structure, connected
-from app.inference.species.confusion.terms import Kind, basics, cause
+from app.inference.species.confusion.terms import Coefficients, Kind, basics, cause
 
 TOLERANCE = 0.01
 
@@ -60,21 +60,28 @@ def fit_msod(
     structure = Structure(
         surveys, corrections or {}, inference, lambda done, step: progress(0.8 * done, step)
     )
-    joining = [term for term in structure.kept if term.kind in (Kind.CROSS, Kind.LINK)]
-    groups = connected([(s, s) for s in range(surveys.n_species)] + [term.pair for term in joining])
-    fits = []
-    for done, pairs in enumerate(groups):
-        progress(0.8 + 0.2 * done / len(groups), "Fitting each species")
-        members = {species for pair in pairs for species in pair}
-        terms = basics(members) + [term for term in joining if term.species in members]
-        start = {term: structure.kept[term] for term in terms if term in structure.kept}
-        fits.append(Group(_evidence(surveys, surveys, members), inference, TOLERANCE).fit(terms, start))
+    fits = refit(surveys, structure.kept, inference, lambda done, step: progress(0.8 + 0.2 * done, step))
     strength = {term: value for fit in fits for term, value in fit.strength.items()}
     confusions = [
         replace(found, strength=strength.get(cause(found.present, found.reported), found.strength))
         for found in structure.confusions()
     ]
     return Msod(confusions, fits, surveys, inference)
+
+
+def refit(
+    surveys: Surveys, kept: Coefficients, inference: Inference, progress: Progress = no_progress
+) -> list[Fit]:
+    """Fits every species with the confusions and links that are in `kept`, starting from its values."""
+    joining = [term for term in kept if term.kind in (Kind.CROSS, Kind.LINK)]
+    groups = connected([(s, s) for s in range(surveys.n_species)] + [term.pair for term in joining])
+    fits = []
+    for done, pairs in enumerate(groups):
+        progress(done / len(groups), "Fitting each species")
+        members = {species for pair in pairs for species in pair}
+        terms = basics(members) + [term for term in joining if term.species in members]
+        fits.append(Group(_evidence(surveys, surveys, members), inference, TOLERANCE).fit(terms, kept))
+    return fits
 
 
 def _evidence(surveys: Surveys, training: Surveys, members: Iterable[int]) -> dict[int, Evidence]:

@@ -25,7 +25,7 @@ MAX_WORK = 100 * MAX_VISITS  # candidate pairs × visits
 # At 1, each species is expected to be mistaken for one other. Real surveys are never quite as the model has
 # them, and the more pairs are tried, the more of that is taken for confusion.
 CAUTION = 1.5
-PROMISING = -2.0  # the log-odds of a pair alone that earn it a place in a group
+PROMISING = -1.0  # the log-odds of a pair alone that earn it a place in a group
 TOLERANCE = 0.15
 
 

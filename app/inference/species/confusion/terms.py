@@ -17,6 +17,7 @@ class Kind(IntEnum):
     LEAK = 3  # nothing needs to be there
     CROSS = 4  # the other is there, and is mistaken for it: a confusion
     BOOST = 5  # both are there, and the species is the more plentiful for it
+    STRAY = 6  # like the confusion, but whether or not the other is there
 
 
 class Term(NamedTuple):
@@ -31,7 +32,7 @@ class Term(NamedTuple):
     @property
     def needs(self) -> tuple[int, ...]:
         """The species that must be at a site for this term to act there."""
-        if self.kind in (Kind.OCCUPANCY, Kind.LEAK):
+        if self.kind in (Kind.OCCUPANCY, Kind.LEAK, Kind.STRAY):
             return ()
         return (self.species, self.other) if self.kind is Kind.BOOST else (self.other,)
 
@@ -63,6 +64,7 @@ PRIORS = {
     Kind.LEAK: Prior(-4.5, 1.5, 0.3, 2.0),
     Kind.CROSS: Prior(-2.0, 1.5, 0.7, 0.0),
     Kind.BOOST: Prior(-1.5, 1.5, 0.0, 0.0),
+    Kind.STRAY: Prior(-1.5, 1.0, 0.3, 1.0),
 }
 
 

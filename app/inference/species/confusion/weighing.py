@@ -2,8 +2,8 @@
 
 Species that share a habitat are reported at the same sites too. But they are then really there, and are
 found on repeated visits at their usual rate, whereas a confusion leaves scattered reports where the
-species is absent. So a confusion must beat a rival model that knows the habitat, and that lets the two
-species live together and thrive together.
+species is absent. So a confusion must beat rival models that know the habitat. In them the two species
+live together, or also thrive together, or the scattered reports have nothing to do with the other species.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +17,7 @@ from app.inference.species.confusion.terms import PRIORS, Coefficients, Kind, Te
 
 MIN_STRENGTH = 0.02  # a fainter confusion cannot be told from the leak
 FAINT = -3.0  # the log Bayes factor that such a one is given, without a refit
+CLEAR = 0.04  # log-odds for each visit: a lead that the further rivals are not tried against
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,19 @@ def weigh(group: Group, pairs: Sequence[Pair], prior_log_odds: Callable[[Pair], 
         support = prior_log_odds(cross.pair) + _given_link(fit, shared)
         rival = group.fit(fit.coefficients.keys() - {cross}, fit.coefficients)
         against = _given_link(rival, shared)
-        if support > against:
-            boost = cross._replace(kind=Kind.BOOST)
-            boosted = group.fit([*rival.coefficients, boost], rival.coefficients)
-            if boosted.evidence > rival.evidence:
-                rival, against = boosted, _given_link(boosted, shared)
+        plain = rival
+        for kind in (Kind.BOOST, Kind.STRAY):
+            if 0 < support - against < CLEAR * len(group.evidence[cross.species].site):
+                other = group.fit([*plain.coefficients, cross._replace(kind=kind)], fit.coefficients)
+                if _given_link(other, shared) > against:
+                    rival, against = other, _given_link(other, shared)
         log_odds[cross.pair], strength[cross.pair] = support - against, fit.strength[cross]
         if support <= against:
             fit = rival
     kept = {
         term: values
         for term, values in fit.coefficients.items()
-        if term.kind is not Kind.BOOST and (term.kind is not Kind.LINK or _link_log_odds(fit, term) > 1)
+        if term.kind <= Kind.CROSS and (term.kind is not Kind.LINK or _link_log_odds(fit, term) > 1)
     }
     return Weighed(log_odds, strength, kept)
 
