@@ -28,9 +28,9 @@ from app.training.run import run_now
 
 DAY = 86_400
 LIVE_DAYS = 30
-QUEUE_DAYS = 7  # the simulated reviewer is this far behind
+QUEUE_DAYS = 12  # the simulated reviewer is this far behind
 RAIN = setup.RAINFALL | {"timezone": "Asia/Kathmandu", "audit_share": 0.04}
-BIRDS = {"kind": "checklist", "timezone": "Europe/Zurich", "audit_share": 0.04}
+BIRDS = {"kind": "checklist", "timezone": "Europe/Zurich", "review_share": 0.15, "audit_share": 0.04}
 
 WELCOME = """
 The demo holds simulated data only, and is deleted when you stop it.
@@ -76,7 +76,7 @@ def fill(database: Database, base_url: str) -> str:
             for name, (program, role) in wanted.items()
         }
     _live_through(database, rain, submit_readings, _rain(url, now), 0.6, keys["rain"]["id"], now)
-    _live_through(database, birds, submit_checklists, _birds(now), 0.04, keys["birds"]["id"], now)
+    _live_through(database, birds, submit_checklists, _birds(now), 0.025, keys["birds"]["id"], now)
     database.engine.dispose()
     return WELCOME.format(url=url, reading=READING, **{name: key["key"] for name, key in keys.items()})
 
@@ -115,7 +115,7 @@ def _live_through(
         at = part[-1].time
         with database.write() as connection:
             flagged = [pair for pair in arrive(connection, part, at, None) if pair[0]["flagged"]]
-            done = flagged if at < now - QUEUE_DAYS * DAY else flagged[::4]
+            done = flagged if at < now - QUEUE_DAYS * DAY else flagged[3::4]
             judge(connection, done, min(at + 3600, now), reviewer)
     settling.settle(database, program.id)
 
@@ -143,7 +143,7 @@ def _rain(url: str, now: float) -> list[Sent]:
 
 
 def _birds(now: float) -> list[Sent]:
-    simulated = checklists.bird_program(checklists=450, observers=24, end=now)
+    simulated = checklists.bird_program(checklists=700, observers=30, end=now)
     lists = simulated.lists
     verdicts = [
         {"verdict": "corrected" if wrong else "correct", "true_species": lists.names[truth]}

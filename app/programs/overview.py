@@ -63,8 +63,10 @@ def caught(connection: Connection, program: Program, now: float) -> Row:
 
 def audit(connection: Connection, program: Program, now: float) -> Row:
     """The error `rate` among the observations that were picked at random, with its 95% `interval`."""
-    counted = {"judged": JUDGED, "errors": JUDGED & was_wrong(connection, program), "waiting": QUEUED}
+    judged = JUDGED & reviews.c.key_id.is_not(None)  # a file's verdicts may be of the suspicious rows alone
+    counted = {"judged": judged, "errors": judged & was_wrong(connection, program), "waiting": QUEUED}
     query = sa.select(*(sa.func.count().filter(which).label(name) for name, which in counted.items()))
+    query = query.select_from(observations.outerjoin(reviews, reviews.c.id == _c.review_id))
     recent = _c.received_at >= now - AUDIT_DAYS * 86_400
     found = fetch(connection, query.where(_c.program_id == program.id, _c.audit, recent))[0]
     if not found["judged"]:

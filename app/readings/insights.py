@@ -20,7 +20,7 @@ from app.training import versions
 
 SHOWN = 6
 LATEST_VERIFIED = 1_500
-LEAST_LIKELY = 0.02
+LEAST_LIKELY = 0.03
 USUAL_REACH = Reach(kilometres=25, seconds=12 * 3600, count=SHOWN)  # for a model that uses no neighbours
 DEGREE_KILOMETRES = 111.2
 

@@ -94,7 +94,7 @@ def _then(visit: Visit, notice: str, id: str | None = None, opened: bool = True)
     """Our script swaps the answer into the page, which saves it the round trip of a redirect."""
     if "x-swap" in visit.request.headers:
         return _show(visit, id, notice=notice, opened=bool(id) and opened)
-    return visit.redirect("review", notice, id=id if opened else None)
+    return visit.redirect("review", notice, id=id)
 
 
 def _show(visit: Visit, id: str | None, **shown: Any) -> Response:

@@ -1,5 +1,6 @@
 """The templates, and the words and figures that they use."""
 
+import re
 import time
 from datetime import datetime, timedelta
 from urllib.parse import quote
@@ -56,6 +57,11 @@ def plain(name: str) -> str:
     return name.replace("_", " ")
 
 
+def community(name: str) -> str:
+    """Communities are named for their errors, such as `few`, `unit` and `unit_2`."""
+    return name if name == "everyone" else plain(re.sub(r"(_\d+)?$", r" errors\1", name, count=1))
+
+
 def claim(observation: Row, program: Program) -> str:
     """What was submitted, from an observation's row or its view."""
     if program.kind == "checklist":
@@ -85,7 +91,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {
-    words.__name__: words for words in (number, count, percent, when, age, plain, claim, verdict)
+    words.__name__: words for words in (number, count, percent, when, age, plain, community, claim, verdict)
 }
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends
 templates.globals["VERDICTS"] = VERDICTS

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 INK, GREY, PALE, TEAL, AMBER = "#1c2b2d", "#566668", "#cfd8d6", "#11665f", "#b45309"
 COLOURS = (TEAL, AMBER, "#3b5bb5", "#a23b72", "#6b7a12", "#5b4a9e", "#8a5a44")
@@ -18,10 +18,10 @@ MARKERS = "os^Dv<>"
 DASHES = ("-", "--", ":", "-.")
 
 _STYLE: Any = {
-    "figure.figsize": (5.0, 3.1),
-    "figure.subplot.left": 0.135,
+    "figure.figsize": (4.3, 2.67),
+    "figure.subplot.left": 0.15,
     "figure.subplot.right": 0.97,
-    "figure.subplot.bottom": 0.16,
+    "figure.subplot.bottom": 0.18,
     "figure.subplot.top": 0.96,
     "font.size": 11,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
@@ -42,6 +42,7 @@ _STYLE: Any = {
     "ytick.labelcolor": GREY,
     "legend.frameon": False,
     "legend.fontsize": 10,
+    "legend.handlelength": 1.6,
     "hatch.color": "white",
 }
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -65,11 +66,11 @@ def draw(chart: Callable[..., None], *data: Any) -> bytes:
 
 
 def legend_above(axes: Axes, columns: int) -> None:
-    axes.figure.subplots_adjust(top=0.88)
+    axes.figure.subplots_adjust(top=0.87)
     axes.legend(
-        loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=columns, columnspacing=1.2, handletextpad=0.5
+        loc="lower left", bbox_to_anchor=(-0.14, 1), ncols=columns, columnspacing=0.9, handletextpad=0.5
     )
 
 
-def percentages() -> PercentFormatter:
-    return PercentFormatter(1)
+def percentages() -> FuncFormatter:
+    return FuncFormatter(lambda share, _: f"{100 * share:g}%")

@@ -1,7 +1,10 @@
 """Plots for programs of readings."""
 
+from textwrap import shorten
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.ticker import MaxNLocator
 
 from app.database import Row
@@ -25,27 +28,28 @@ def true_value(axes: Axes, program: Program, value: float, posterior: Row, peaks
     axes.stairs(chances, edges, fill=True, color=TEAL)
 
     tallest = max(chances.max(), 0.01)
-    rows = tallest * (1.1 + 0.17 * np.arange(len(peaks)))
+    rows = tallest * (1.1 + 0.2 * np.arange(len(peaks)))
     # The outermost is named highest, so that no leader crosses a name that runs inwards.
     outwards = sorted(peaks, key=lambda peak: abs(peak["value"] - (low + high) / 2))
     for peak, height in zip(outwards, rows, strict=True):
         place, share = peak["value"], (peak["value"] - low) / (high - low)
-        name = f"{'' if peak['sharp'] else 'about '}{number(place)} {program.unit}: {peak['label']}"
+        name = shorten(
+            f"{'' if peak['sharp'] else 'about '}{number(place)}: {peak['label']}", 44, placeholder="…"
+        )
         axes.plot([place, place], [0, height], color=GREY, linewidth=0.7, zorder=0.9)
-        axes.annotate(
-            f"{name}, {percent(peak['weight'])}",
-            (place, height),
-            ha="left" if share < 0.33 else "right" if share > 0.67 else "center",
-            va="bottom",
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+        # The leader meets a name as far along as the peak is along the axis, so none runs off the plot.
+        text = TextArea(f"{name}, {percent(peak['weight'])}")
+        backing = {"facecolor": "white", "edgecolor": "none"}
+        axes.add_artist(
+            AnnotationBbox(text, (place, height), box_alignment=(share, 0), pad=0.05, bboxprops=backing)
         )
     axes.plot(inside, -0.035 * tallest, "^", color=AMBER, markersize=9, clip_on=False, zorder=3)
     where = "the reading" if inside == value else "the reading is off the scale"
-    axes.set(xlim=(low, high), ylim=(0, rows.max(initial=tallest) + 0.17 * tallest), yticks=[])
+    axes.set(xlim=(low, high), ylim=(0, rows.max(initial=tallest) + 0.22 * tallest), yticks=[])
     axes.set_xlabel(f"True value, {program.unit}  (▲ {where})")
     axes.tick_params(axis="x", pad=7)
     axes.spines["left"].set_visible(False)
-    axes.figure.subplots_adjust(left=0.04, right=0.96, bottom=0.19)
+    axes.figure.subplots_adjust(left=0.04, right=0.96, bottom=0.21, top=0.99)
 
 
 def errors(axes: Axes, program: Program, model: Row, verified: list[Row]) -> None:
@@ -70,10 +74,10 @@ def errors(axes: Axes, program: Program, model: Row, verified: list[Row]) -> Non
     margin = 0.03 * (top - bottom) or 1
     axes.set(xlim=(low - margin, high + margin), ylim=(bottom - margin, top + margin))
     axes.set(xlabel=f"True value, {program.unit}", ylabel=f"Reading, {program.unit}")
-    rows = -(-len(model["error_types"]) // 3)
-    axes.figure.set_size_inches(5, 3.9 + 0.23 * rows)  # type: ignore[union-attr]
-    axes.figure.subplots_adjust(top=3.8 / (3.9 + 0.23 * rows), bottom=0.12)
-    axes.legend(loc="lower left", bbox_to_anchor=(-0.12, 1), ncols=3, columnspacing=0.8, handletextpad=0.1)
+    rows = -(-len(model["error_types"]) // 2)
+    axes.figure.set_size_inches(4.3, 3.4 + 0.23 * rows)  # type: ignore[union-attr]
+    axes.figure.subplots_adjust(top=3.25 / (3.4 + 0.23 * rows), bottom=0.135)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.05, 1), ncols=2, columnspacing=0.8, handletextpad=0.1)
 
 
 def evidence(axes: Axes, tried: list[Row], what: str, chosen: int) -> None:
@@ -85,5 +89,5 @@ def evidence(axes: Axes, tried: list[Row], what: str, chosen: int) -> None:
         axes.plot(chosen, bounds[counts.index(chosen)], "o", markersize=12, fillstyle="none", color=INK)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.margins(0.08)
-    axes.figure.subplots_adjust(left=0.17)
-    axes.set(xlabel=f"Number of {what}  (ringed: chosen)", ylabel="Log evidence, from the best")
+    axes.figure.subplots_adjust(left=0.19)
+    axes.set(xlabel=f"Number of {what}", ylabel="Log evidence")

@@ -41,17 +41,22 @@ def caught(axes: Axes, quality: Quality, review_share: float) -> None:
     )
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="At random")
     axes.plot(
-        review_share, quality.caught(review_share), "D", color=AMBER, label=f"At {percent(review_share)}"
+        review_share,
+        quality.caught(review_share),
+        "D",
+        clip_on=False,
+        color=AMBER,
+        label=f"At {percent(review_share)}",
     )
     _shares(axes, "Share reviewed", "Errors caught")
 
 
 def _by_date(axes: Axes, names: list[str]) -> None:
-    shown = range(len(names) - 1, -1, -max(len(names) // 4, 1))
+    shown = range(len(names) - 1, -1, -(len(names) // 4 + 1))
     axes.set_xticks(shown, [names[place] for place in shown])
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.set_ylim(0, max(1.03 * axes.get_ylim()[1], 1))
-    axes.figure.subplots_adjust(bottom=0.1, right=0.95)
+    axes.figure.subplots_adjust(bottom=0.11, right=0.92)
     legend_above(axes, 3)
 
 
@@ -59,5 +64,5 @@ def _shares(axes: Axes, across: str, up: str) -> None:
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=across, ylabel=up)
     axes.xaxis.set_major_formatter(percentages())
     axes.yaxis.set_major_formatter(percentages())
-    axes.figure.subplots_adjust(left=0.16, right=0.95)
+    axes.figure.subplots_adjust(left=0.19, right=0.94)
     legend_above(axes, 3)

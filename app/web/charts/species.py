@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from app.database import Row
 from app.web.charts.canvas import AMBER, DASHES, GREY, TEAL, legend_above, percentages
@@ -13,14 +14,14 @@ def season(axes: Axes, weeks: Row) -> None:
     axes.stairs(known, np.arange(53), fill=True, color=TEAL, label="Lists with it")
     top = max(1.1 * known.max(), 2 * weeks["unusual_below"])
     if np.isnan(shares).any():
-        thin = {"facecolor": "#e3e8e6", "hatch": "///", "linewidth": 0, "label": "Too little data"}
+        thin = {"facecolor": "#e3e8e6", "hatch": "///", "linewidth": 0, "label": "Few lists"}
         axes.stairs(np.isnan(shares) * top, np.arange(53), fill=True, **thin)
     if weeks["week"] is not None:
         axes.axvline(weeks["week"] + 0.5, color=AMBER, linewidth=2, linestyle="--", label="This record")
     axes.set_xticks((np.arange(12) + 0.5) * 52 / 12, list("JFMAMJJASOND"))
     axes.yaxis.set_major_formatter(percentages())
     axes.set(xlim=(0, 52), ylim=(0, top))
-    axes.figure.subplots_adjust(bottom=0.1)
+    axes.figure.subplots_adjust(bottom=0.11)
     legend_above(axes, 3)
 
 
@@ -39,6 +40,7 @@ def curves(axes: Axes, groups: list[Row], own: Row | None, lists: list[Row]) -> 
     if own:
         axes.plot(minutes, found(own), color=AMBER, linewidth=3, label="this observer")
     axes.set(xlim=(0, minutes[-1]), ylim=(0, None), xlabel="Minutes in the field", ylabel="Species found")
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     if groups:
         axes.legend(loc="upper left", ncols=2, columnspacing=1)
-        axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
+        axes.set_ylim(0, 1.3 * axes.get_ylim()[1])

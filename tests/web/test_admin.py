@@ -1,0 +1,184 @@
+import csv
+import io
+
+import pytest
+
+from tests.support.api import key_for, listed, ok, review, score
+from tests.support.pages import Person, found, words
+from tests.support.remote import closed_port
+
+SETTINGS = {"timezone": "UTC", "review_share": "7", "audit_share": "2,5 %"}
+RIVER = SETTINGS | {"name": "river", "kind": "reading", "unit": "cm", "minimum": "0", "maximum": "900"}
+SHEET = "Who,Rain\nasha,12\nbir,lots\nchandra,450\n"
+MAPPED = {"column-observer": "=Who", "column-value": "=Rain"}
+
+
+@pytest.fixture
+def database_url(sqlite_url):
+    return sqlite_url
+
+
+@pytest.fixture
+def nowhere():
+    with closed_port() as address:
+        yield address
+
+
+def actions(client):
+    return [action["action"] for action in ok(client.get("/actions"))["items"]]
+
+
+def upload(admin, step, **fields):
+    return admin.post("import", files={"file": ("rain.csv", SHEET)}, step=step, **fields)
+
+
+def test_every_page_of_an_empty_program_opens(client, admin):
+    ok(client.put("/programs/birds", json={"kind": "checklist"}))
+    for program in ("rainfall", "birds"):
+        links = found(r'<a href="(/ui/[^"]+)"', admin.get("overview", program=program))
+        assert len(links) > 12
+        assert {admin.http.get(link).status_code for link in set(links)} == {200}
+
+
+def test_a_program_is_created_and_edited_in_percentages(client, admin):
+    admin.post("settings/new", **RIVER)
+    made = ok(client.get("/programs/river"))
+    assert (made["maximum"], made["review_share"], made["audit_share"]) == (900, 0.07, 0.025)
+    assert 'value="7"' in admin.get("settings", program="river").text
+    admin.post("settings", {"program": "river"}, **RIVER | {"tolerance": "2"})
+    assert ok(client.get("/programs/river"))["tolerance"] == 2
+    assert actions(client) == ["program set"] * 2
+
+
+@pytest.mark.parametrize(
+    "field, typed",
+    [
+        ("name", "rainfall"),
+        ("maximum", "-5"),
+        ("minimum", "low"),
+        ("review_share", "120"),
+        ("timezone", "Mars"),
+    ],
+)
+def test_a_bad_setting_has_its_message_beside_it_and_keeps_what_was_typed(client, admin, field, typed):
+    answer = admin.post("settings/new", **RIVER | {field: typed})
+    assert found(r'class="error" id="about-(\w+)"', answer) == [field] and f'value="{typed}"' in answer.text
+    assert [program["unit"] for program in ok(client.get("/programs"))["items"]] == ["mm"]
+
+
+def test_a_key_is_shown_once_and_stops_at_once_when_revoked(client, admin):
+    [secret] = found(r'class="secret">(.+?)<', admin.post("keys", name="Mina", role="reviewer"))
+    header = {"Authorization": f"Bearer {secret}"}
+    assert client.get("/observations", headers=header).is_success and secret not in admin.get("keys").text
+    admin.post("keys/revoke", {"id": ok(client.get("/keys"))["items"][-1]["id"]})
+    assert client.get("/observations", headers=header).status_code == 401
+    assert actions(client) == ["key revoked", "key created"]
+    assert "Key revoked" in words(admin.get("activity"))
+
+
+def test_a_keys_verdicts_can_be_voided(client, admin):
+    score(client, id="a")
+    review(client, "a", headers=key_for(client, "reviewer"))
+    key = ok(client.get("/keys"))["items"][-1]["id"]
+    assert "Voided 1 verdict" in words(admin.post("keys/void", key=key, since="2020-01-01"))
+    assert listed(client)[0]["review"] is None
+
+
+def test_a_rollback_holds_until_it_is_lifted(client, admin):
+    ok(client.put("/programs/rainfall", json={"maximum": 300}))
+    assert "Version 2 Version 1" in words(admin.get("training/compare", version=1))
+    assert "A rollback holds version 1" in words(admin.post("training/activate", {"version": 1}))
+    admin.post("training/lift")
+    active = ok(client.get("/models/active"))
+    assert (active["version"], active["held"]) == (1, False)
+
+
+def test_a_preview_and_a_dry_run_store_nothing(client, admin):
+    assert "Observer (needed)" in words(upload(admin, "preview"))
+    assert found(r'class="error" id="about-([\w-]+)"', upload(admin, "import")) == ["column-observer"]
+    assert "2 stored" in words(upload(admin, "try", **MAPPED))
+    assert "bir,lots" in upload(admin, "refused", **MAPPED).text
+    assert listed(client) == []
+
+
+def test_an_import_is_reported_queued_exported_and_undone(client, admin):
+    report = upload(admin, "import", **MAPPED)
+    this = {"id": report.url.params["id"]}
+    assert "2 stored" in words(report) and "1 refused" in words(report)
+    assert "bir,lots" in admin.get("import/refused", **this).text
+    admin.post("import/queue", this)
+    [wild] = [item for item in listed(client, flagged=True) if item["value"] == 450]
+    exported = csv.DictReader(io.StringIO(admin.get("export/download").content.decode("utf-8-sig")))
+    assert {row["observer"] for row in exported} == {"asha", "chandra"}
+
+    review(client, wild["id"], "rejected")
+    assert "Tick this box" in words(admin.post("import/undo", this)) and len(listed(client)) == 2
+    admin.post("import/undo", this, force="on")
+    assert listed(client) == []
+
+
+def test_a_file_that_cannot_be_read_is_refused_with_its_cause(admin):
+    assert "Choose a file first" in words(admin.post("import", step="preview"))
+    assert "empty" in words(admin.post("import", files={"file": ("a.csv", "")}, step="preview"))
+
+
+def test_a_file_may_be_larger_than_a_form(admin):
+    large = "observer,value,remark\n" + f"asha,1,{'x' * 2000}\n" * 1000
+    assert admin.post("import", files={"file": ("a.csv", large)}, step="preview").status_code == 200
+    assert admin.post("keys", files={"file": ("a.csv", large)}).status_code == 413
+
+
+def test_observers_and_a_taxonomy_are_uploaded(client, admin):
+    admin.post("import/observers", files={"observers": ("o.csv", "observer,school\nasha,yes\n")})
+    assert ok(client.get("/observers/asha"))["characteristics"] == {"school": "yes"}
+    ok(client.put("/programs/birds", json={"kind": "checklist"}))
+    taxa = {"taxonomy": ("t.csv", "scientific_name,common_name\nParus major,Great Tit\n")}
+    assert "Loaded 1 taxon" in words(admin.post("import/taxonomy", {"program": "birds"}, files=taxa))
+
+
+def test_a_webhook_is_added_tested_changed_and_removed(client, admin, nowhere):
+    wanted = {"url": f"{nowhere}/hook?token=hush", "name": "our app"}
+    assert "Tick at least one" in words(admin.post("webhooks", **wanted))
+    assert "whsec_" in admin.post("webhooks", **wanted, **{"model.activated": "on"}).text
+    this = {"id": ok(client.get("/webhooks"))["items"][0]["id"]}
+    log = admin.post("webhook/test", this)
+    assert "webhook.test" in words(log) and "whsec_" not in log.text and "hush" not in log.text
+    assert admin.post("webhook/retry", this).status_code == 200
+    admin.post("webhook", this, **{"observation.flagged": "on"})
+    [changed] = ok(client.get("/webhooks"))["items"]
+    assert (changed["types"], changed["enabled"]) == (["observation.flagged"], False)
+    admin.post("webhook/remove", this)
+    assert ok(client.get("/webhooks"))["items"] == []
+
+
+def test_what_kobo_sent_is_shown_and_read_once_the_mapping_is_mended(client, admin):
+    for id, amount in (("u1", "12"), ("u2", "lots")):
+        ok(client.post("/forms/kobo/submissions", json={"_uuid": id, "wer": "asha", "regen": amount}))
+    assert "2 submissions could not be read" in words(admin.get("forms"))
+    mapping = {"fields.observer": "wer", "fields.value": "regen", "fields.characteristics": "name=wer"}
+    admin.post("forms/settings", {"name": "kobo"}, **mapping)
+    assert 'value="name=wer"' in admin.get("forms/settings", name="kobo").text
+    assert "Read 1 submission; 1 still unread" in words(admin.post("forms/retry"))
+    assert "Discarded 1 submission" in words(admin.post("forms/discard"))
+    assert [item["value"] for item in listed(client)] == [12]
+
+
+def test_a_password_for_odk_is_kept_and_never_shown(client, admin, nowhere):
+    given = {"url": nowhere, "project": "3", "form": "rain", "email": "a@b.test"}
+    answers = [admin.post("forms/settings", {"name": "odk"}, **given | {"project": "x"}, password="hush")]
+    assert found(r'class="error" id="about-(\w+)"', answers[0]) == ["project"]
+    answers.append(admin.post("forms/settings", {"name": "odk"}, **given, password="hush"))
+    answers.append(admin.post("forms/settings", {"name": "odk"}, **given | {"form": "snow"}))
+    answers += [admin.post("forms/poll"), admin.get("forms/settings", name="odk"), admin.get("activity")]
+    assert not any("hush" in answer.text for answer in answers)
+    form = ok(client.get("/forms"))["odk"]
+    assert (form["form"], form["has_secret"]) == ("snow", True)
+    admin.post("forms/remove", {"name": "odk"})
+    assert ok(client.get("/forms"))["odk"] is None
+
+
+def test_erasing_a_person_needs_the_box_ticked(client, admin):
+    score(client)
+    assert admin.post("observer/erase", {"id": "asha"}).status_code == 422
+    assert "No observers yet" in words(admin.post("observer/erase", {"id": "asha"}, sure="on"))
+    assert "An erased observer" in words(Person.signed_in(client).get("review", id=listed(client)[0]["id"]))

@@ -1,0 +1,158 @@
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.api import ok, queue, review, score, score_all, verify_rain
+from tests.support.pages import Person, flag_everything, found, words
+
+CENTIMETRES = {"value": 2.5, "prior": {"mean": 25, "sd": 2}}
+MARKUP = "<img src=x onerror=alert(1)>\"'$a$&/..\n?#%41"
+
+
+def verdict_of(client, id):
+    given = ok(client.get(f"/observations/{quote(id, safe='')}"))["review"]
+    return given and (given["verdict"], given["true_value"])
+
+
+@pytest.fixture
+def waiting(client):
+    """The queue's ids, most valuable first."""
+    flag_everything(client)
+    score_all(client, [{"id": f"r{n}", "observer": f"o{n}", "value": 1.5 + n} for n in range(6)])
+    return [item["id"] for item in queue(client)]
+
+
+def test_the_page_shows_the_reasons_the_likely_value_the_record_and_the_other_readings(client, reviewer):
+    place = {"latitude": 27.7, "longitude": 85.3}
+    score(client, 1.2, id="earlier")
+    review(client, "earlier", "corrected", true_value=12)
+    score(client, 26, "near", **place | {"latitude": 27.71})
+    score(client, 77, "far", **place | {"latitude": 40})
+    score(client, 25, "mate", event="e")
+    score(client, id="a", event="e", **CENTIMETRES, **place)
+    page = reviewer.get("review", id="a")
+    reason = ok(client.get("/observations/a"))["first_score"]["reasons"][0]
+    for shown in (
+        reason[:20],
+        "It was 25 mm",
+        "26 mm 1.1 km away",
+        "25 mm Same event",
+        "1.2 mm Corrected to 12 mm",
+    ):
+        assert shown in words(page)
+    assert "77 mm" not in words(page)
+    plot = reviewer.http.get(found(r'class="plot" src="([^"]+)"', page)[0])
+    assert "25: in centimetres" in "".join(ElementTree.fromstring(plot.text).itertext())
+
+
+def test_an_audit_shows_no_suggestion_on_its_page_or_in_the_list(client, reviewer):
+    flag_everything(client, audit_share=1)
+    score(client, id="a", **CENTIMETRES)
+    for page in (reviewer.get("review"), reviewer.get("observations")):
+        assert "Random check" in words(page)
+        assert not any(hint in page.text for hint in ("about 25", "plots/", 'name="answer"', "chance of"))
+
+
+def test_two_sessions_of_one_key_get_different_items_and_signing_out_frees_them(client, waiting):
+    first, second = Person.signed_in(client), Person.signed_in(client)
+    assert (first.next_item(), second.next_item()) == (waiting[0], waiting[2])
+    assert first.next_item() == waiting[0]
+    first.post("sign-out")
+    assert Person.signed_in(client).next_item() == waiting[0]
+
+
+def test_undo_walks_back_through_verdicts_and_skips(client, reviewer, waiting):
+    reviewer.answer(waiting[0], verdict="rejected")
+    reviewer.post("review/skip", {"id": waiting[1]})
+    assert reviewer.next_item() == waiting[2]
+    reviewer.post("review/undo")
+    assert reviewer.next_item() == waiting[1] and verdict_of(client, waiting[0]) == ("rejected", None)
+    reviewer.post("review/undo")
+    assert reviewer.next_item() == waiting[0] and verdict_of(client, waiting[0]) is None
+    assert "nothing to undo" in words(reviewer.post("review/undo"))
+
+
+def test_undo_leaves_someone_elses_later_verdict_alone(client, reviewer, waiting):
+    reviewer.answer("r0", verdict="correct")
+    review(client, "r0", "corrected", true_value=15)
+    assert "Nothing was undone" in words(reviewer.post("review/undo"))
+    assert verdict_of(client, "r0") == ("corrected", 15)
+
+
+def test_a_verdict_does_not_land_on_a_value_that_was_edited_meanwhile(client, reviewer, waiting):
+    [seen] = found(r'name="seen" value="(\w+)"', reviewer.get("review", id="r0"))
+    ok(client.put("/observations/r0", json={"value": 99}))
+    answer = reviewer.post("review", {"id": "r0"}, seen=seen, verdict="correct")
+    assert "Not saved. The observer has just changed it" in words(answer) and "99 mm" in words(answer)
+    assert verdict_of(client, "r0") is None
+
+
+def test_a_mistyped_value_is_kept_with_a_message_beside_it(client, reviewer, waiting):
+    for typed in ("2o", "4500", "", "nan"):
+        answer = reviewer.answer("r0", verdict="corrected", true_value=typed, note="my note")
+        assert answer.status_code == 422 and found(r'class="error" id="about-true_value">(.+)<', answer)
+        assert f'value="{typed}"' in answer.text and 'value="my note"' in answer.text
+    assert verdict_of(client, "r0") is None
+    reviewer.answer("r0", verdict="corrected", true_value="12,5 mm")
+    assert verdict_of(client, "r0") == ("corrected", 12.5)
+
+
+def test_names_notes_and_ids_stay_text_everywhere(client, admin):
+    flag_everything(client)
+    score(
+        client, id=MARKUP, observer=MARKUP, event=MARKUP, characteristics={MARKUP: MARKUP}, photo_url=MARKUP
+    )
+    admin.answer(MARKUP, verdict="cannot_tell", note=MARKUP)
+    assert verdict_of(client, MARKUP) == ("cannot_tell", None)
+    pages = [admin.get(page, id=MARKUP) for page in ("review", "observer", "observers")]
+    for page in [*pages, admin.get("observations", show="all", observer=MARKUP)]:
+        assert "<img src=x onerror=alert(1)>" in words(page) and "<img src=x" not in page.text
+    ticked = found(r'name="id" value="([^"]+)"', admin.get("observations", show="all"))
+    admin.post("observations", id=ticked, verdict="rejected")
+    assert verdict_of(client, MARKUP) == ("rejected", None)
+
+
+def test_only_a_web_address_is_linked_as_a_photo(client, reviewer):
+    for number, link in enumerate(["javascript:alert(1)", " data:text/html,x", "file:///a.jpg", "/ui/keys"]):
+        score(client, id=f"p{number}", photo_url=link)
+        page = reviewer.get("review", id=f"p{number}")
+        assert "cannot be shown" in words(page) and link.strip() not in found(r'(?:href|src)="([^"]*)"', page)
+
+
+def test_the_list_filters_and_its_bulk_verdict_is_undone_as_one(client, reviewer, waiting):
+    def listed(**filters):
+        return found(r'name="id" value="([^"]+)"', reviewer.get("observations", **filters))
+
+    score(client, id="old", observed_at="2020-03-04T23:00:00Z")
+    assert listed(observer="o3") == ["r3"]
+    assert listed(since="2020-03-04", until="2020-03-04") == ["old"]
+    assert "Saved 2 verdicts" in words(reviewer.post("observations", id=["r1", "r2"], verdict="rejected"))
+    assert listed(show="rejected") == ["r2", "r1"]
+    reviewer.post("observations/undo")
+    assert listed(show="reviewed") == []
+    assert "Tick the observations" in words(reviewer.post("observations", verdict="correct"))
+    assert reviewer.get("observations", until="soon").status_code == 422
+
+
+def test_a_species_can_be_corrected_by_name_or_by_count(client, admin):
+    ok(client.put("/programs/birds", json={"kind": "checklist"}))
+    body = {"id": "c", "observer": "mina", "species": [{"name": "Willow Tit", "count": 2, "id": "w"}]}
+    ok(client.post("/checklists?program=birds", json=body))
+    admin.answer("w", "birds", verdict="corrected", true_species="Marsh Tit", true_value="")
+    assert ok(client.get("/observations/w?program=birds"))["review"]["true_species"] == "Marsh Tit"
+    answer = admin.answer("w", "birds", verdict="corrected", true_species="", true_value="2o")
+    assert "A count is a whole number" in words(answer)
+
+
+def test_the_reading_pages_and_their_plots_open_with_verdicts_and_wild_values(client, admin):
+    flag_everything(client)
+    verify_rain(client, 60)
+    score(client, 1e300, "o1", id="wild", observed_at="1000-01-02T00:00:00Z")
+    pages = [admin.get("review", id="wild"), admin.get("observer", id="o1")]
+    pages += [admin.get(page) for page in ("observers", "model", "model/quality", "overview")]
+    assert [page.status_code for page in pages] == [200] * 6
+    plots = [address for page in pages for address in found(r'class="plot" src="([^"]+)"', page)]
+    assert len(plots) == 6
+    for address in plots:
+        assert ElementTree.fromstring(admin.http.get(address).text).tag.endswith("svg")
