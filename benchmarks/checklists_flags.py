@@ -19,7 +19,7 @@ from app.inference.species.yu2013 import FROM_NOVICE
 from benchmarks.checklists_data import mhb2014
 
 Rows = Iterator[dict[str, Any]]
-SEEDS = (100, 101, 102)
+SEEDS = (100, 101)
 REVIEW_SHARE, AUDIT_SHARE = 0.05, 0.02
 
 
@@ -30,8 +30,10 @@ def flags() -> Rows:
         for seed in SEEDS:
             simulated = careless_observers(real, novices, seed=seed)
             lists, wrong = simulated.lists, simulated.wrong
-            default, published = _scores("adaptive", lists), _scores("yu2013", lists)
-            told = _scores("yu2013", lists, np.where(simulated.novice, -1.0, 1.0))
+            default = _scores("adaptive", lists)
+            with _without_msod():  # the rule makes no use of it
+                published = _scores("yu2013", lists)
+                told = _scores("yu2013", lists, np.where(simulated.novice, -1.0, 1.0))
             rarity = -np.bincount(lists.species)[lists.species].astype(float)
             for name, score, flagged in (
                 ("rarity alone", rarity, None),
@@ -69,11 +71,11 @@ def confusions() -> Rows:
             # Names that show no kinship, no MSOD, and one rate for all pairs.
             nameless = replace(simulated.lists, names=[f"species{index}" for index in range(len(share))])
             with (
-                patch.object(fitting, "find_confusions", lambda *_: []),
+                _without_msod(),
                 patch.object(mistakes, "PAIR_SHAPES", (1e9, 1e9)),
             ):
                 blind = _scores("adaptive", nameless).priority
-            with patch.object(fitting, "find_confusions", lambda *_: []):
+            with _without_msod():
                 without = _scores("adaptive", simulated.lists).priority
             default = _scores("adaptive", simulated.lists).priority
             for name, score in (
@@ -85,6 +87,10 @@ def confusions() -> Rows:
                 runs[name].append(_figures(simulated.wrong, score))
         for name, figures in runs.items():
             yield {"planted pairs": kind, "model": name, **_mean(figures)}
+
+
+def _without_msod() -> Any:
+    return patch.object(fitting, "find_confusions", lambda *_: [])
 
 
 def _scores(method: str, lists: Checklists, labels: Floats | None = None) -> Scores:

@@ -18,6 +18,7 @@ from app.inference.species.model import ChecklistModel, Scores
 from app.observations.tables import KEY_BITS, observations
 from app.observers import profiles as observer_profiles
 from app.observers.tables import observers
+from app.prepared import Prepared
 from app.programs.service import Program
 from app.training import versions
 
@@ -25,7 +26,7 @@ LATEST_LISTS = 200  # an observer's profile rests on these, and on every list of
 SETTLED_BELOW = 0.002  # one more visit cannot make a record this safe worth a review
 
 _c = observations.c
-_BY_KEY = places.STORED.where(among(checklists.c.key))
+_BY_KEY = Prepared(places.STORED.where(among(checklists.c.key)))
 _BY_OBSERVER = places.STORED.where(among(checklists.c.observer_key), ~checklists.c.withdrawn)
 _REVIEWED = sa.select(_c.checklist_key).where(among(_c.observer_key), _c.verdict.is_not(None)).distinct()
 _LISTS_OF = sa.select(_c.key, _c.checklist_key, _c.touched).where(among(_c.key))

@@ -13,6 +13,7 @@ from app.checklists.tables import checklists
 from app.database import Row, fetch
 from app.inference.species.sites import OTHER_VISITS, SEASON_DAYS, SITE_KILOMETRES, positions
 from app.observations.flags import is_future
+from app.prepared import Prepared
 from app.programs.service import Program
 
 CELL_KILOMETRES = 2 * SITE_KILOMETRES  # so that eight cubes hold every place within reach
@@ -22,7 +23,7 @@ _c = checklists.c
 STORED = sa.select(*(column for column in _c if column.name not in ("digests", "answer")))
 
 
-def _nearest(places: int) -> sa.CompoundSelect:
+def _nearest(places: int) -> Prepared:
     """The lists just before and just after a time. A cell also holds other sites' lists, so take spares."""
     time, reach = sa.bindparam("time", type_=sa.Double), SEASON_DAYS * 86_400
     here = STORED.where(
@@ -33,7 +34,9 @@ def _nearest(places: int) -> sa.CompoundSelect:
         _c.observed_at.desc()
     )
     after = here.where(_c.observed_at > time, _c.observed_at <= time + reach).order_by(_c.observed_at)
-    return sa.union_all(*(sa.select(side.subquery()) for side in (before, after)))
+    return Prepared(
+        sa.union_all(*(sa.select(side.subquery()) for side in (before, after))).subquery().select()
+    )
 
 
 _NEAREST = {places: _nearest(places) for places in (1, 8)}

@@ -17,6 +17,7 @@ from app.observations.store import History, Outcome
 from app.observations.tables import KEY_BITS
 from app.observations.tables import observations as observation_table
 from app.observers.roster import Roster
+from app.prepared import Prepared
 from app.problems import Conflict, Refusal
 from app.programs import service as programs
 from app.programs.service import Program
@@ -30,11 +31,13 @@ _NOT_FOUND = {
     "reasons": ["A count of 0 says that it was not found, so no observation was stored."],
 }
 
-_BY_ID = checklists.select().where(
-    checklists.c.program_id == sa.bindparam("program_id"), among(checklists.c.id)
+_BY_ID = Prepared(
+    checklists.select().where(checklists.c.program_id == sa.bindparam("program_id"), among(checklists.c.id))
 )
-_TAKEN = sa.select(observation_table.c.id).where(
-    observation_table.c.program_id == sa.bindparam("program_id"), among(observation_table.c.id)
+_TAKEN = Prepared(
+    sa.select(observation_table.c.id).where(
+        observation_table.c.program_id == sa.bindparam("program_id"), among(observation_table.c.id)
+    )
 )
 _RECORDS = observations.NAMED.where(among(observation_table.c.checklist_key))
 
@@ -194,6 +197,8 @@ def _score(
 def _recall(connection: Connection, rows: Sequence[Row], names: Mapping[str, str]) -> None:
     """Give stored lists their records, each with its first answer."""
     held = {row["key"]: row.setdefault("records", {}) for row in rows if "records" not in row}
+    if not held:
+        return
     records = stored_records(connection, list(held))
     texts = observations.score_texts(connection, [record["key"] for record in records])
     for record in records:

@@ -13,14 +13,17 @@ from app.database import Row, among, fetch, fetch_among, insert_many
 from app.inference.species.names import is_vague
 from app.observations.tables import in_program, observations
 from app.observers.tables import observers
+from app.prepared import Prepared
 from app.problems import Refusal
 from app.programs import service as programs
 from app.programs.service import Program
 from app.reviews.tables import reviews
 from app.training import service as trainings
 
-_BY_SPELLING = sa.select(taxa.c.spelling, taxa.c.name, taxa.c.common_name).where(
-    taxa.c.program_id == sa.bindparam("program_id"), among(taxa.c.spelling)
+_BY_SPELLING = Prepared(
+    sa.select(taxa.c.spelling, taxa.c.name, taxa.c.common_name).where(
+        taxa.c.program_id == sa.bindparam("program_id"), among(taxa.c.spelling)
+    )
 )
 _VAGUE = {"spuh": "sp.", "slash": "sp.", "hybrid": "hybrid"}
 

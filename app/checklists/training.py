@@ -4,12 +4,15 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.checklists import arrays
+from app.database import fetch
 from app.inference.common import Floats, Ints, Progress
 from app.inference.species import evaluation, methods
 from app.inference.species.model import ChecklistModel
+from app.observations.tables import observations
 from app.programs.service import Program
 
 
@@ -18,6 +21,14 @@ class TrainingSet:
         stored = arrays.of_program(connection, program)
         self.program, self.lists, self.keys = program, stored.lists, stored.keys
         self.labels = arrays.labels_of(stored.observers)
+        # A reviewer who went looking for an unflagged record was no random draw: it stands for itself.
+        c, self.selection = observations.c, np.ones(len(self.keys))
+        drawn = sa.select(c.key, c.selection).where(
+            c.program_id == program.id, c.review_id.is_not(None), c.flagged
+        )
+        chances = {row["key"]: row["selection"] or 1 for row in fetch(connection, drawn)}
+        records = self._records(chances)
+        self.selection[records] = [chances[key] for key in self.keys[records].tolist()]
 
     def fit(
         self, previous: ChecklistModel, progress: Progress, hidden: Collection[int] = ()
@@ -29,7 +40,9 @@ class TrainingSet:
         return evaluation.held_out_losses(model, self.lists, self.labels, self._records(hidden))
 
     def evaluate(self, progress: Progress) -> dict[str, Any]:
-        return evaluation.evaluate(self.lists, self.labels, self.program.review_share, progress)
+        return evaluation.evaluate(
+            self.lists, self.labels, self.selection, self.program.review_share, progress
+        )
 
     def _records(self, keys: Collection[int]) -> Ints:
         return np.flatnonzero(np.isin(self.keys, list(keys)))

@@ -82,6 +82,9 @@ class SkillGroups:
         return y - a * n - b * x, yy - 2 * (a * y + b * xy) + a * a * n + 2 * a * b * x + b * b * xx
 
 
+NO_GROUPS = SkillGroups(np.ones(1), np.zeros((1, 2)), 1.0, 0.0)  # for a program with no timed lists
+
+
 def fit_skill_groups(sums: Floats, groups: int | None = None) -> tuple[SkillGroups, dict[int, float]]:
     """The mixture, and the held-out log-likelihood a list of each number of groups that was tried.
 

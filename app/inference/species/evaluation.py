@@ -21,10 +21,8 @@ def without_verdicts(lists: Checklists, records: Ints) -> Checklists:
     return replace(lists, verdict=verdict, true_species=true_species)
 
 
-def held_out(
-    model: ChecklistModel, lists: Checklists, labels: Floats, records: Ints
-) -> tuple[Floats, Floats]:
-    """The error probability and frequency of these ascending records, with their verdicts hidden."""
+def held_out(model: ChecklistModel, lists: Checklists, labels: Floats, records: Ints) -> Floats:
+    """The error probability of these ascending records, with their verdicts hidden."""
     lists = replace(without_verdicts(lists, records), counted=np.ones(len(lists), bool))
     rows = np.unique(lists.checklist[records])
     others = other_visits(lists)
@@ -37,18 +35,22 @@ def held_out(
     scores = model.score(
         with_context(rows), model.profiles(with_context(theirs), labels, len(theirs)), len(rows)
     )
-    wanted = np.isin(lists.records_of(rows), records)
-    return scores.error_probability[wanted], scores.rates.frequency[wanted]
+    return scores.error_probability[np.isin(lists.records_of(rows), records)]
 
 
 def held_out_losses(model: ChecklistModel, lists: Checklists, labels: Floats, records: Ints) -> Floats:
-    error = held_out(model, lists, labels, records)[0]
+    error = held_out(model, lists, labels, records)
     return -np.log(np.where(lists.verdict[records] == Verdict.CORRECT, 1 - error, error))
 
 
-def evaluate(lists: Checklists, labels: Floats, review_share: float, progress: Progress) -> dict[str, Any]:
-    """Cross-validation over the reviewed lists, for each method and for rarity alone."""
-    from sklearn.metrics import average_precision_score, log_loss
+def evaluate(
+    lists: Checklists, labels: Floats, selection: Floats, review_share: float, progress: Progress
+) -> dict[str, Any]:
+    """Cross-validation over the reviewed lists, for each method.
+
+    `selection` is each record's chance of having been flagged: a verdict from the audit stands for many.
+    """
+    from app.inference.readings import metrics
 
     records = np.flatnonzero(lists.verdict != Verdict.NONE)
     wrong = lists.verdict[records] != Verdict.CORRECT
@@ -58,21 +60,24 @@ def evaluate(lists: Checklists, labels: Floats, review_share: float, progress: P
             f"and there are {(~wrong).sum()} and {wrong.sum()}."
         )
     fold = np.unique(lists.checklist[records], return_inverse=True)[1] % FOLDS
-    predicted = {name: np.empty(len(records)) for name in (*methods.METHODS, "rarity")}
+    predicted = {name: np.empty(len(records)) for name in methods.METHODS}
     for each in np.unique(fold):
         progress(each / FOLDS, f"Fold {each + 1} of {FOLDS}")
         hidden = records[fold == each]
         for method in methods.METHODS:
             model = methods.fit(method, without_verdicts(lists, hidden), labels)
-            predicted[method][fold == each], frequency = held_out(model, lists, labels, hidden)
-        predicted["rarity"][fold == each] = -np.nan_to_num(frequency, nan=1)
-    top = max(round(review_share * len(records)), 1)
+            predicted[method][fold == each] = held_out(model, lists, labels, hidden)
+    weight = 1 / selection[records]
     figures = {
-        name: {
-            "average_precision": float(average_precision_score(wrong, score)),
-            "log_loss": None if name == "rarity" else float(log_loss(wrong, score)),
-            "errors_caught": float(wrong[np.argsort(-score, kind="stable")[:top]].sum() / wrong.sum()),
-        }
-        for name, score in predicted.items()
+        name: metrics.detection(chance, wrong, weight, review_share)
+        | {"errors_caught": metrics.caught(chance, wrong, weight, review_share)}
+        for name, chance in predicted.items()
     }
-    return {"verified": len(records), "errors": int(wrong.sum()), "methods": figures}
+    return {
+        "records": len(lists.species),
+        "verified": len(records),
+        "errors": int(wrong.sum()),
+        "error_rate": float(np.average(wrong, weights=weight)),
+        "review_share": review_share,
+        "methods": figures,
+    }

@@ -130,8 +130,8 @@ def _first_guess(site: Ints, observer: Ints, detected: Bools, observers: int) ->
     totals = np.array([np.bincount(site, reports) for reports in detected.T]).T[site]
     others = (totals - detected + detected.mean(axis=0)) / np.bincount(site)[site, None]
     agreement = ((detected - detected.mean(axis=0)) * (others - detected.mean(axis=0))).sum(axis=1)
-    mean = np.bincount(observer, agreement - agreement.mean(), observers)
-    mean /= np.bincount(observer, minlength=observers) + 2
+    total = np.bincount(observer, agreement - agreement.mean(), observers)
+    mean = total / (np.bincount(observer, minlength=observers) + 2)
     return expit(mean / (mean.std() + 1e-12))
 
 

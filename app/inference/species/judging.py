@@ -47,10 +47,10 @@ class Reader(Protocol):
     def evidence(self, rows: Ints) -> Floats:
         """(rows, EVIDENCE): what each list says about its observer."""
 
-    def pairs(self, rows: Ints, profiles: Floats, membership: Floats) -> Floats:
+    def pairs(self, rows: Ints, profiles: Floats) -> Floats:
         """Rows of observer, present, reported and probability: the likely mistakes on these lists."""
 
-    def judge(self, count: int, rates: Rates, profiles: Floats, membership: Floats) -> Judged:
+    def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
         """The records of the first `count` lists. All are in `profiles`; none gets its own verdict."""
 
 
@@ -58,5 +58,5 @@ class Method(Protocol):
     def read(self, lists: Checklists, column: Ints) -> Reader:
         """`column` is each name's place in the model's names, or -1."""
 
-    def expertise(self, profiles: Floats, membership: Floats) -> Floats:
-        """The probability that each observer is an expert. `membership` is of the skill groups."""
+    def expertise(self, profiles: Floats) -> Floats:
+        """The probability that each observer is an expert."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.inference.common import CannotFit, Floats, Progress, no_progress
 from app.inference.species import saving
-from app.inference.species.accumulation import SkillGroups, fit_skill_groups, hard_species
+from app.inference.species.accumulation import NO_GROUPS, SkillGroups, fit_skill_groups, hard_species
 from app.inference.species.adaptive.method import Adaptive
 from app.inference.species.data import Checklists
 from app.inference.species.frequency import FEWEST_LISTS, Frequency
@@ -17,14 +17,13 @@ from app.inference.species.yu2013 import TwoStep
 
 METHODS = ("adaptive", "yu2013")
 QUANTILES = 200
-_NO_GROUPS = SkillGroups(np.ones(1), np.zeros((1, 2)), 1.0, 0.0)
 
 
 def starter(method: str) -> ChecklistModel:
     nothing = Frequency.fit(Checklists.of([], observer=[], species=[]))
     summary = {"checklists": 0, "records": 0, "confusions": [], "hard_species": []}
     # Nothing that it says is worth a review, so its priorities never reach these.
-    return ChecklistModel(method, [], nothing, _NO_GROUPS, TwoStep.untrained(), np.ones(QUANTILES), summary)
+    return ChecklistModel(method, [], nothing, NO_GROUPS, TwoStep.untrained(), np.ones(QUANTILES), summary)
 
 
 def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_progress) -> ChecklistModel:
@@ -39,7 +38,7 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
     try:
         groups = fit_skill_groups(profiles[:, CURVE])[0]
     except CannotFit:
-        groups = _NO_GROUPS
+        groups = NO_GROUPS
     membership = groups.membership(profiles[:, CURVE])
     confusions = fitting.learn_confusions(lists, lambda done, step: progress(0.05 + 0.25 * done, step))
     summary = {
@@ -62,14 +61,14 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
         model = replace(model, method=TwoStep.fit(lists, profiles))
     elif len(lists) >= FEWEST_LISTS and (~lists.vague).sum() > 1:
         adaptive = fitting.fit_adaptive(
-            lists, membership, lambda done, step: progress(0.3 + 0.5 * done, step), confusions
+            lists, profiles, lambda done, step: progress(0.3 + 0.5 * done, step), confusions
         )
         model = replace(model, method=adaptive)
 
     progress(0.8, "weighing the observers")
     profiles = model.profiles(lists, labels)
     if isinstance(model.method, Adaptive):
-        model = replace(model, method=fitting.calibrate(model.method, lists, profiles, membership))
+        model = replace(model, method=fitting.calibrate(model.method, lists, profiles))
     shuffled = replace(lists, counted=np.ones(len(lists), bool))[
         np.random.default_rng(0).permutation(len(lists))
     ]

@@ -65,17 +65,16 @@ class ChecklistModel:
         count, column = len(lists) if count is None else count, self._column(lists)
         reader = self.method.read(lists, column)
         profiles = self._with(profiles, lists, column, np.flatnonzero(~lists.counted[:count]), reader)
-        membership = self.groups.membership(profiles[:, CURVE])
         rates = self.frequency.rates(lists, column, count)
         observer = lists.observer[:count]
         return Scores(
             self,
             lists,
             rates,
-            reader.judge(count, rates, profiles, membership),
+            reader.judge(count, rates, profiles),
             profiles,
-            self.method.expertise(profiles, membership)[observer],
-            np.array(self._group_names(profiles, membership), object)[observer].tolist(),
+            self.method.expertise(profiles)[observer],
+            np.array(self._group_names(profiles), object)[observer].tolist(),
         )
 
     def describe(self) -> dict[str, Any]:
@@ -100,11 +99,10 @@ class ChecklistModel:
         } | self.summary
 
     def describe_observers(self, profiles: Floats) -> list[dict[str, Any]]:
-        membership = self.groups.membership(profiles[:, CURVE])
         columns = (
             profiles.tolist(),
-            self.method.expertise(profiles, membership).tolist(),
-            self._group_names(profiles, membership),
+            self.method.expertise(profiles).tolist(),
+            self._group_names(profiles),
             self.groups.own_curves(profiles[:, CURVE]).tolist(),
             self.groups.species_per_hour(profiles[:, CURVE]).tolist(),
         )
@@ -137,8 +135,9 @@ class ChecklistModel:
     def _column(self, lists: Checklists) -> Ints:
         return np.array([self.columns.get(name, -1) for name in lists.names], np.int64)
 
-    def _group_names(self, profiles: Floats, membership: Floats) -> list[str | None]:
+    def _group_names(self, profiles: Floats) -> list[str | None]:
         """Nobody has a group before their first complete list with a duration."""
+        membership = self.groups.membership(profiles[:, CURVE])
         known = (profiles[:, CURVE.start] > 0) & self.groups.curves.any()
         return [
             self.groups.names[i] if k else None for i, k in zip(membership.argmax(axis=1), known, strict=True)
@@ -158,7 +157,7 @@ class ChecklistModel:
             column[lists.species[named]],
             np.ones(len(named)),
         ]
-        likely = reader.pairs(rows, profiles, self.groups.membership(profiles[:, CURVE]))
+        likely = reader.pairs(rows, profiles)
         pairs = np.vstack([np.transpose(corrected), likely])
         _add_pairs(profiles, pairs[(pairs >= 0).all(axis=1)])
         return profiles

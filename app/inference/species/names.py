@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 _VAGUE = re.compile(r"\bspp?\.|\bspp?$|/|\s[x×]\s|\bhybrid\b", re.IGNORECASE)
 _WORD = re.compile(r"[\w'-]{3,}")
 
 
+@lru_cache(maxsize=20_000)
 def is_vague(name: str) -> bool:
     """A "sp.", slash or hybrid entry, which is no one species."""
     return _VAGUE.search(name) is not None

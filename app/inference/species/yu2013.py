@@ -63,7 +63,7 @@ class TwoStep:
     def read(self, lists: Checklists, column: Ints) -> "TwoStepReader":
         return TwoStepReader(self, lists, column)
 
-    def expertise(self, profiles: Floats, membership: Floats) -> Floats:
+    def expertise(self, profiles: Floats) -> Floats:
         learned = expit(_record(profiles) @ self.record + profiles[:, EVIDENCE.start])
         return np.where(profiles[:, LABEL] == 0, learned, profiles[:, LABEL] > 0)
 
@@ -91,12 +91,12 @@ class TwoStepReader:
         evidence[:, 0] = np.log(expert / novice).sum(axis=1) * lists.complete[rows]
         return evidence
 
-    def pairs(self, rows: Ints, profiles: Floats, membership: Floats) -> Floats:
+    def pairs(self, rows: Ints, profiles: Floats) -> Floats:
         return np.empty((0, 4))
 
-    def judge(self, count: int, rates: Rates, profiles: Floats, membership: Floats) -> Judged:
+    def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
         observer = self.lists.observer[self.lists.checklist[: self.lists.starts[count]]]
-        expert = self.model.expertise(profiles, membership)[observer] > 0.5
+        expert = self.model.expertise(profiles)[observer] > 0.5
         unusual = (rates.frequency < UNUSUAL) & ~self.lists.vague[self.lists.species[: len(observer)]]
         return Judged.plain(np.where(unusual, np.where(expert, FROM_EXPERT, FROM_NOVICE), OTHERWISE))
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from app.inference.common import Floats, Ints, Progress, Verdict
+from app.inference.species.accumulation import NO_GROUPS, fit_skill_groups
 from app.inference.species.adaptive.counts import Counts
 from app.inference.species.adaptive.habitat import Habitat, by_fold
 from app.inference.species.adaptive.method import Adaptive, chance_false, record_evidence
@@ -15,6 +16,7 @@ from app.inference.species.adaptive.sheet import Cells, Sheet, Sources
 from app.inference.species.adaptive.visits import FEATURES, UNTRAINED
 from app.inference.species.confusion import Confusion, Surveys, find_confusions
 from app.inference.species.data import DAYS, Checklists
+from app.inference.species.judging import CURVE
 from app.inference.species.logistic import fit_logistic
 from app.inference.species.sites import group_sites, sample_sites
 
@@ -23,12 +25,13 @@ MOST_CELLS = 5_000_000  # lists × species. The emergent filter and the profiles
 MOST_LISTS = 20_000
 MOST_SILENCES = 100_000
 FEWEST_COMPLETE = 20
+LEVELS = 3  # skill matters here even where it falls into no clear groups
 HABITAT_ROUNDS, SIGHTING_ROUNDS, MISTAKE_ROUNDS = 3, 3, 4
 CALIBRATION_PENALTY = np.array([2.0, 10, 10, 10, 10, 2, 3, 10])
 
 
 def fit_adaptive(
-    lists: Checklists, membership: Floats, progress: Progress, confusions: list[Confusion]
+    lists: Checklists, profiles: Floats, progress: Progress, confusions: list[Confusion]
 ) -> Adaptive:
     """`lists.names` has the commonest species first and vague entries last."""
     size = min(int((~lists.vague).sum()), MOST_SPECIES)
@@ -46,9 +49,13 @@ def fit_adaptive(
 
     confused = np.zeros((size, size))
     for pair in confusions:
-        confused[pair.present, pair.reported] = pair.strength * pair.probability
+        confused[pair.present, pair.reported] = pair.credible_strength
     stands = records[~lists.wrong[records]]
+    timed = int((profiles[:, CURVE.start] >= 1).sum())
+    levels = fit_skill_groups(profiles[:, CURVE], LEVELS)[0] if timed >= 2 * LEVELS else NO_GROUPS
+    membership = levels.membership(profiles[:, CURVE])
     model = Adaptive(
+        levels,
         habitat,
         UNTRAINED,
         Mistakes.prepare(lists.names[:size], confused, membership.shape[1]),
@@ -73,7 +80,7 @@ def fit_adaptive(
     return replace(state.model, mistakes=replace(mistakes, habit=np.exp(np.log(mistakes.habit).round(1))))
 
 
-def calibrate(model: Adaptive, lists: Checklists, profiles: Floats, membership: Floats) -> Adaptive:
+def calibrate(model: Adaptive, lists: Checklists, profiles: Floats) -> Adaptive:
     """Correct the scores by the verdicts, each predicted without itself.
 
     Reviewers see mostly flagged records. A flag depends on the score, and this fit conditions on it, so
@@ -82,7 +89,7 @@ def calibrate(model: Adaptive, lists: Checklists, profiles: Floats, membership: 
     rows = np.unique(lists.checklist[lists.verdict != Verdict.NONE])[-MOST_LISTS:]
     if not len(rows):
         return model
-    parts = model.read(lists, np.arange(len(lists.names))).judge_rows(rows, profiles, membership)
+    parts = model.read(lists, np.arange(len(lists.names))).judge_rows(rows, profiles)
     verdict = lists.verdict[lists.records_of(rows)]
     reviewed = verdict != Verdict.NONE
     offset = logit(np.concatenate([judged.error_probability for judged, _ in parts]))[reviewed]
@@ -103,7 +110,10 @@ def learn_confusions(lists: Checklists, progress: Progress) -> list[Confusion]:
     angle = np.where(lists.day >= 0, 2 * np.pi * lists.day / DAYS, np.nan)
     of_sites = _filled([lists.latitude, lists.longitude, *list(lists.covariates.values())[:8]])[first]
     of_visits = _filled([np.log1p(lists.minutes), np.sin(angle), np.cos(angle)])
-    surveys = Surveys(site, reported[:, :size], of_sites, of_visits)
+    searched = lists.searched(*np.indices((len(lists), size)))
+    surveys = Surveys(
+        site, reported[:, :size], of_sites, of_visits, names=lists.names[:size], searched=searched
+    )
     return [pair for pair in find_confusions(surveys, corrections, progress) if pair.selected]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from app.inference.common import Floats, Ints, Verdict
+from app.inference.species.accumulation import SkillGroups
 from app.inference.species.adaptive.counts import Counts
 from app.inference.species.adaptive.habitat import Habitat, by_fold
 from app.inference.species.adaptive.mistakes import CARELESSNESS, Mistakes
@@ -13,7 +14,7 @@ from app.inference.species.adaptive.sheet import Cells, Sheet
 from app.inference.species.adaptive.visits import Visits
 from app.inference.species.data import Checklists
 from app.inference.species.frequency import Rates
-from app.inference.species.judging import EVIDENCE, LABEL, Judged
+from app.inference.species.judging import CURVE, EVIDENCE, LABEL, Judged
 
 LISTS_AT_ONCE = 128
 LEAST_ALTERNATIVE = 0.02
@@ -23,6 +24,7 @@ _LABELLED = np.array([0 * CARELESSNESS, -3 * CARELESSNESS, 2 * np.log(CARELESSNE
 
 @dataclass(frozen=True)
 class Adaptive:
+    levels: SkillGroups  # of finding species, which foretells carelessness
     habitat: Habitat
     sighting: Floats  # the coefficients of `Visits.features`
     mistakes: Mistakes
@@ -32,15 +34,19 @@ class Adaptive:
     def read(self, lists: Checklists, column: Ints) -> "AdaptiveReader":
         return AdaptiveReader(self, Sheet.of(self.habitat, lists, column))
 
-    def expertise(self, profiles: Floats, membership: Floats) -> Floats:
+    def expertise(self, profiles: Floats) -> Floats:
         """An expert misnames species at less than about two thirds of the program's rate."""
         expert = expit(-4 * np.log(CARELESSNESS / (self.mistakes.usual_carelessness * 2 / 3)))
-        return softmax(self.belief(profiles, membership), axis=1) @ expert
+        return softmax(self.belief(profiles), axis=1) @ expert
 
-    def belief(self, profiles: Floats, membership: Floats) -> Floats:
+    def belief(self, profiles: Floats) -> Floats:
         """(observers, CARELESSNESS), as logs that are not normalized."""
         labelled = _LABELLED[profiles[:, LABEL].astype(int)]
-        return self.mistakes.log_prior(membership) + profiles[:, EVIDENCE] + labelled
+        return (
+            self.mistakes.log_prior(self.levels.membership(profiles[:, CURVE]))
+            + profiles[:, EVIDENCE]
+            + labelled
+        )
 
 
 def record_evidence(lists: Checklists, records: Ints, odds: Floats) -> Floats:
@@ -81,8 +87,8 @@ class AdaptiveReader:
             np.add.at(evidence[few], part.place, record_evidence(self.lists, part.records, odds))
         return evidence
 
-    def pairs(self, rows: Ints, profiles: Floats, membership: Floats) -> Floats:
-        lists, belief = self.lists, softmax(self.model.belief(profiles, membership), axis=1)
+    def pairs(self, rows: Ints, profiles: Floats) -> Floats:
+        lists, belief = self.lists, softmax(self.model.belief(profiles), axis=1)
         pairs = []
         for few in _few(len(rows)):
             part, odds = self._part(rows[few])
@@ -95,16 +101,16 @@ class AdaptiveReader:
                 pairs.append((observer[index], present, reported[index], chance))
         return np.array(pairs).reshape(-1, 4)
 
-    def judge(self, count: int, rates: Rates, profiles: Floats, membership: Floats) -> Judged:
-        parts = [judged for judged, _ in self.judge_rows(np.arange(count), profiles, membership)]
+    def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
+        parts = [judged for judged, _ in self.judge_rows(np.arange(count), profiles)]
         if len(parts) == 1:
             return parts[0]
         columns = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Judged)[:-1])
         return Judged(*columns, {k: v for part in parts for k, v in part.instead.items()})  # type: ignore[call-arg]
 
-    def judge_rows(self, rows: Ints, profiles: Floats, membership: Floats) -> list[tuple[Judged, Floats]]:
+    def judge_rows(self, rows: Ints, profiles: Floats) -> list[tuple[Judged, Floats]]:
         """A few lists at a time, each with the features by which verdicts calibrate it."""
-        belief = self.model.belief(profiles, membership)
+        belief = self.model.belief(profiles)
         return [self._judge(rows[few], belief) for few in _few(len(rows))]
 
     def _judge(self, rows: Ints, beliefs: Floats) -> tuple[Judged, Floats]:

@@ -40,7 +40,7 @@ class Mistakes:
     routes: Floats  # as FIRST_RATES
     unlisted: float  # how much a source that is missing from the list counts, beside one that is on it
     habit: Floats  # (FOLDS, species, species): how many times commoner each pair is than its routes say
-    prior: Floats  # (skill groups, CARELESSNESS)
+    prior: Floats  # (levels of skill, CARELESSNESS)
 
     @classmethod
     def prepare(cls, names: Sequence[str], confused: Floats, groups: int) -> Self:
@@ -74,7 +74,7 @@ class Mistakes:
             present = source[fold == each].T
             made[each] = named.pairs[each] + self.rates[each] * (present @ blame[fold == each])
             chances[each] = present @ exposure[fold == each]
-        routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0))
+        routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0), named.pairs.sum(axis=0))
         usual = np.tensordot(routes, self._routes, 1) + 1e-300
         shape = _shape(made.sum(axis=0), usual * chances.sum(axis=0))
         # Each fold gets the pairs' rates from the other folds.
@@ -90,7 +90,7 @@ class Mistakes:
         return replace(self, routes=routes, habit=habit, unlisted=float(np.clip(instead / beside, 0.02, 20)))
 
     def with_observers(self, evidence: Floats, membership: Floats) -> Self:
-        """The M-step for how careless the observers of each skill group are."""
+        """The M-step for how careless the observers at each level of skill are."""
         joint = membership[:, :, None] * self.prior * softmax(evidence, axis=1)[:, None]
         observers = (joint / joint.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
         prior = observers + 3 * _first_prior(len(self.prior))
@@ -100,11 +100,12 @@ class Mistakes:
         """(observers, CARELESSNESS)."""
         return np.log(membership @ self.prior)
 
-    def _next_routes(self, made: Floats, chances: Floats) -> Floats:
+    def _next_routes(self, made: Floats, chances: Floats, told: Floats) -> Floats:
         by_route = self.routes[:, None, None] * self._routes
         usual = by_route.sum(axis=0) + 1e-300
-        # What a pair makes far beyond its routes is its own habit, and says nothing of the other pairs.
-        made = (by_route * np.minimum(made, 4 * usual * chances + 1) / usual).sum(axis=(1, 2))
+        # A named pair has a rate of its own, so what it makes far beyond its routes says nothing of the rest.
+        made = np.where(told > 1, np.minimum(made, 4 * usual * chances + 1), made)
+        made = (by_route * made / usual).sum(axis=(1, 2))
         chances = (self._routes * chances).sum(axis=(1, 2))
         routes = (made + PRIOR_MISTAKES) / (chances + PRIOR_MISTAKES / FIRST_RATES)
         # Unbounded, one false pair of MSOD's could explain away every record of a species.
