@@ -46,12 +46,15 @@ def trentino(contender: str) -> dict | None:
         choices = [(radius, least_sd) for radius in (15e3, 30e3) for least_sd in (0.1, 0.3, 1.0)]
 
         def merit(choice: tuple[float, float]) -> float:
-            return _precision(peers.buddy_check(past, day[~test], *choice), _wrong(data, past))
-
-        return {
-            "average_precision": _precision(
-                peers.buddy_check(tested, day[test], *max(choices, key=merit)), wrong
+            return _precision(
+                peers.buddy_check(np.sqrt(past.value), past, day[~test], *choice), _wrong(data, past)
             )
+
+        graded = peers.buddy_check(np.sqrt(tested.value), tested, day[test], *max(choices, key=merit))
+        flags = peers.buddy_check(tested.value, tested, day[test], 30e3, 1.0, thresholds=(2,))
+        return {
+            "average_precision": _precision(graded, wrong),
+            "average_precision_of_plain_flags": _precision(flags, wrong),
         }
 
     predict = _learner(contender, data)(past)

@@ -15,6 +15,7 @@ from app.inference.readings.mixture import Scale
 from benchmarks.readings.datasets import Data
 
 _REACH = Reach(kilometres=40, seconds=6 * 3600, count=8)
+_LADDER = (0.5, 1, 1.5, 2, 3, 4, 6, 9)
 _SETTINGS = {"objective": "binary", "learning_rate": 0.04, "verbose": -1, "num_threads": 1, "seed": 0}
 
 
@@ -53,14 +54,22 @@ def boosted_trees(data: Data, known: Readings, by_observer: bool = False):
     return predict
 
 
-def buddy_check(readings: Readings, day: np.ndarray, radius: float, least_sd: float) -> np.ndarray:
-    """How many of a ladder of thresholds each reading fails, on square roots, as is usual for rain."""
+def buddy_check(
+    values: np.ndarray,
+    readings: Readings,
+    day: np.ndarray,
+    radius: float,
+    least_sd: float,
+    thresholds=_LADDER,
+) -> np.ndarray:
+    """How many of the thresholds each value fails. A ladder of them turns flags into a ranking."""
     failed = np.zeros(len(readings))
     for rows in np.split(np.arange(len(day)), np.flatnonzero(np.diff(day)) + 1):
         points = titanlib.Points(readings.latitude[rows], readings.longitude[rows])
-        roots = np.sqrt(readings.value[rows])
-        for threshold in (0.5, 1, 1.5, 2, 3, 4, 6, 9):
-            failed[rows] += titanlib.buddy_check(points, roots, [radius], [3], threshold, -1, 0, least_sd, 1)
+        for threshold in thresholds:
+            failed[rows] += titanlib.buddy_check(
+                points, values[rows], [radius], [3], threshold, -1, 0, least_sd, 1
+            )
     return failed
 
 

@@ -19,6 +19,7 @@ from app.inference.readings.mixture import shares
 
 MOST_COMMUNITIES = 10
 _RESTARTS = 6
+_ALIKE = 0.17  # between the square roots of two communities' rates: as from 3% errors to 11%
 _MOST_LEVELS = 30
 _FEWEST_HOLDERS = 3  # a rarer level teaches nothing, and would put one person's details in the model
 
@@ -143,26 +144,20 @@ def fit_communities(
 
 
 def _names(rates: Floats, types: Sequence[str], previous: Sequence[dict]) -> list[str]:
-    """`few` for the careful and else the commonest mistake, numbered where several share one.
+    """The name of the last version's community that is much like it, if any.
 
-    Of those that share one, each takes the name of the last version's community that is most like it.
+    Else `few` for the careful, and the commonest mistake for the rest, numbered where several share one.
     """
     if len(rates) == 1:
         return ["everyone"]
-    stems = ["few" if row[0] >= 0.92 else types[1 + row[1:].argmax()] for row in rates]
-    names = [""] * len(stems)
-    for stem in sorted(set(stems)):
-        ours = [index for index, other in enumerate(stems) if other == stem]
-        numbered = [stem, *(f"{stem}_{number}" for number in range(2, 2 * MOST_COMMUNITIES))]
-        numbered = [name for name in numbered if name not in names]
-        old = [community for community in previous if community["name"] in numbered]
-        if old:
-            before = np.array(
-                [[community["error_types"].get(name, 0) for name in types] for community in old]
-            )
-            distance = ((np.sqrt(rates[ours, None]) - np.sqrt(before)) ** 2).sum(2)
-            for new, match in zip(*linear_sum_assignment(distance), strict=True):
-                names[ours[new]] = old[match]["name"]
-        for index in ours:
-            names[index] = names[index] or next(name for name in numbered if name not in names)
+    names = [""] * len(rates)
+    if len(previous) > 1:
+        before = np.array([[old["error_types"].get(name, 0) for name in types] for old in previous])
+        distance = np.linalg.norm(np.sqrt(rates[:, None]) - np.sqrt(before), axis=2)
+        for new, old in zip(*linear_sum_assignment(np.minimum(distance, _ALIKE)), strict=True):
+            names[new] = previous[old]["name"] if distance[new, old] < _ALIKE else ""
+    for index, row in enumerate(rates):
+        stem = "few" if row[0] >= 0.92 else types[1 + row[1:].argmax()]
+        numbered = (stem, *(f"{stem}_{number}" for number in range(2, len(rates) + 1)))
+        names[index] = names[index] or next(name for name in numbered if name not in names)
     return names

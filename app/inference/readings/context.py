@@ -131,7 +131,7 @@ class Context:
         sources = []
         trust = self.trust
         if trust.reach and (nearby := neighbours.find(readings, np.arange(count), trust.reach, self.scale)):
-            factor = neighbours.factor(nearby, self._strength, self.scale)
+            factor = neighbours.factor(nearby, self._strength, self.prior, self.scale)
             sources.append((nearby.rows, factor, "Nearby readings at about the same time"))
         if outside := self._outside(readings, count):
             sources.append((*outside, "The outside estimate"))

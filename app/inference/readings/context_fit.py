@@ -71,7 +71,7 @@ def _fit_neighbours(trust: Trust, pool: Readings, rows: Ints, place: Floats, sca
     if nearby is None or len(nearby.rows) < _FEWEST:
         return trust
     truth = place[nearby.rows]
-    data = *neighbours.clues(nearby, scale), nearby.voices, truth, _histogram(truth), scale
+    data = *neighbours.clues(nearby, scale), nearby.voices, truth, histogram(truth), scale
     start = neighbours.CAUTIOUS.ravel()
     best = minimize(neighbour_loss, start, data, "L-BFGS-B", jac=True, options={"maxiter": 80, "ftol": 1e-6})
     return replace(trust, reach=reach, strength=tuple(best.x.round(4).tolist()))
@@ -116,7 +116,7 @@ def neighbour_loss(
     ) / len(truth)
 
 
-def _histogram(truth: Floats) -> Floats:
+def histogram(truth: Floats) -> Floats:
     """(3, bins): the share, mean and variance of each bin of the true values. A common value has its own."""
     values, counts = np.unique(truth, return_counts=True)
     common = values[counts > 0.1 * len(truth)]

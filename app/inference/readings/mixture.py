@@ -164,7 +164,7 @@ class Mixture:
         result = Mixture(np.where(live, self.log_weight - top, NEVER), self.mean, self.variance, self.kind)
         counts = live.sum(1)
         if counts.max() > limit:
-            result = _merged(result, live, counts > limit, scale)
+            result = _merged(result, live, counts > limit, scale, fineness=2)
             mass = result.log_mass(scale)
         order = np.argsort(-mass, axis=1, kind="stable")[:, : min(limit, counts.max())]
         return result[np.arange(len(self))[:, None], order]
@@ -174,7 +174,7 @@ class Mixture:
         mass = self.log_mass(scale)
         top = mass.max(1, keepdims=True)
         scaled = Mixture(self.log_weight - top, self.mean, self.variance, self.kind)
-        return _merged(scaled, mass - top > -21, np.ones(len(self), bool), scale)
+        return _merged(scaled, mass - top > -21, np.ones(len(self), bool), scale, fineness=1)
 
     def fused(self, other: "Mixture", scale: Scale, limit: int, depth: float = 30.0) -> "Mixture":
         """The product of two batches of equal length, reduced."""
@@ -198,13 +198,18 @@ def _absent(rows: int, width: int) -> Mixture:
     return Mixture(np.full(shape, NEVER), np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int64))
 
 
-def _merged(mixture: Mixture, live: Bools, crowded: Bools, scale: Scale) -> Mixture:
-    """In crowded rows, match the moments of components with one type, a like sd and a like mean."""
+def _merged(mixture: Mixture, live: Bools, crowded: Bools, scale: Scale, fineness: int) -> Mixture:
+    """In crowded rows, match the moments of components with one type, a like sd and a like mean.
+
+    A doubling of the sd makes `fineness` cells, and so does one sd along the axis.
+    """
     row, column = live.nonzero()
     log_weight, mean, variance, kind = (part[live] for part in mixture.parts())
-    octave = np.rint(np.log2(np.sqrt(variance) / scale.speck + 1))
-    cell = np.rint((mean - scale.low) / (scale.speck * np.exp2(octave))).astype(np.int64)
-    key = np.where(crowded[row], (cell * 64 + octave.astype(np.int64)) * 64 + kind, column)
+    octave = np.rint(fineness * np.log2(np.sqrt(variance) / scale.speck + 1))
+    cell = np.rint(fineness * (mean - scale.low) / (scale.speck * np.exp2(octave / fineness))).astype(
+        np.int64
+    )
+    key = np.where(crowded[row], (cell * 128 + octave.astype(np.int64)) * 64 + kind, column)
     order = np.lexsort((key, row))
     key, weight, mean, variance = key[order], np.exp(log_weight[order]), mean[order], variance[order]
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.data import Qualifier, Reach, Readings
-from app.inference.readings.mixture import Mixture, Scale, shares
+from app.inference.readings.mixture import NEVER, Mixture, Scale, shares
 
 _EARTH_KM = 6371.0
 _DOUBT = math.log(0.2)  # n neighbours can favour one value over another by about 5ⁿ at most
 _BANDS = np.array([[0.2, 0.8], [0.05, 0.35], [0.65, 0.95]])  # middle, low and high, as shares of the weight
+_BURST = 0.1
 _LEAST = 1e-3  # of the range: a smaller level or spread is as good as none
 
 # The neighbours' likelihood has a flat part and five bumps: two at their middle, one each at the low and the
@@ -23,7 +24,7 @@ CAUTIOUS[0, WIDTHS] = -3.5, -2.5, -3.1, -3.1, -6.0
 CAUTIOUS[[1, 1, 2, 3], [0, 1, 2, 3]] = 0.5  # widths grow with the level
 CAUTIOUS[4, :4] = 0.3  # and with the spread
 CAUTIOUS[0, HEIGHTS] = 0.0, -1.0, -1.0, -1.0, -4.0
-CAUTIOUS[0, FLAT] = -2.5
+CAUTIOUS[[0, 5], FLAT] = -3.0, -0.5
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Nearby:
 
     rows: Ints
     bands: Floats  # (rows, 3): the weighted mean of the values in each of _BANDS, on the axis
+    burst: Floats  # the most that two of them saw; NaN with only one
     closeness: Floats  # the sum of their weights
     voices: Floats  # how many equal neighbours they are worth
 
@@ -73,7 +75,7 @@ def find(readings: Readings, rows: Ints, reach: Reach, scale: Scale) -> Nearby |
 
 
 def clues(nearby: Nearby, scale: Scale) -> tuple[Floats, Floats]:
-    """(rows, 6) features, which are about 0 in a typical case, and (rows, BUMPS) places."""
+    """(rows, 6) features (1, three levels, spread and closeness) and (rows, BUMPS) places."""
     bands, zero = nearby.bands, max(scale.low, min(0, scale.high))
     features, places = np.empty((len(bands), 6)), np.empty((len(bands), BUMPS))
     features[:, 1:4], features[:, 4] = bands - zero, bands[:, 2] - bands[:, 1]
@@ -92,16 +94,29 @@ def shapes(
     return places + outputs[:, SHIFTS] * sd, sd, shares(outputs[:, HEIGHTS]), flat
 
 
-def factor(nearby: Nearby, strength: Floats, scale: Scale) -> Mixture:
+def factor(nearby: Nearby, strength: Floats, prior: Mixture, scale: Scale) -> Mixture:
     """The neighbours' likelihood of the true value.
 
-    They count as one source, since they share their weather. The bump at the high ones lets a
-    cloudburst that a few saw stand, and the flat part lets them all be wrong.
+    They count as one source, since they share their weather, and the flat part lets them all be wrong.
+    A cloudburst is too rare to learn from, so what two of them saw gets a fixed share of the belief,
+    however unlikely the prior finds it.
     """
     features, places = clues(nearby, scale)
     centre, sd, height, flat = shapes(features @ strength, places, nearby.voices, scale)
-    bumps = Mixture.of(np.log(height * sd * math.sqrt(2 * math.pi) + 1e-300), centre, sd * sd)
-    return bumps.plus(Mixture.flat(scale, np.log(flat)[:, None]))
+    burst = np.fmax(nearby.burst, scale.low)[:, None]
+    burst_sd = 0.2 * np.abs(burst - places[:, -1:]) + _LEAST * scale.span
+    height, centre, sd = (
+        np.concatenate(pair, 1) for pair in ((height, burst_sd**-1), (centre, burst), (sd, burst_sd))
+    )
+    result = Mixture.of(np.log(height * sd * math.sqrt(2 * math.pi) + 1e-300), centre, sd * sd)
+    result = result.plus(Mixture.flat(scale, np.log(flat)[:, None]))
+    belief = (
+        np.exp(result.times(prior, scale).log_mass(scale)).reshape(len(flat), result.width, -1).sum(2)
+        + 1e-300
+    )
+    boost = np.log(_BURST * np.delete(belief, BUMPS, 1).sum(1)) - np.log(belief[:, BUMPS])
+    result.log_weight[:, BUMPS] += np.where(np.isnan(nearby.burst), NEVER, np.minimum(boost, 20))
+    return result
 
 
 def _points(readings: Readings, reach: Reach) -> Floats:
@@ -120,4 +135,7 @@ def _summary(rows: Ints, place: Floats, weight: Floats) -> Nearby:
     upper = share.cumsum(1)[:, None]
     overlap = np.minimum(upper, _BANDS[:, 1:]) - np.maximum(upper - share[:, None], _BANDS[:, :1])
     bands = (np.maximum(overlap, 0) @ place[:, :, None])[:, :, 0] / (_BANDS[:, 1] - _BANDS[:, 0])
-    return Nearby(rows, bands, closeness, 1 / (share * share).sum(1))
+    counted = (share > 0).cumsum(1)
+    second = (counted == counted[:, -1:] - 1).argmax(1)
+    burst = np.where(counted[:, -1] > 1, place[index[:, 0], second], np.nan)
+    return Nearby(rows, bands, burst, closeness, 1 / (share * share).sum(1))

@@ -70,8 +70,11 @@ def fit(
     figures = np.column_stack([slope, size * found.mean[:, 1] + origin * (1 - slope), sd])
     order = np.r_[0, 1 + np.argsort(-found.counts[:, 2:].sum(0))]
     before = previous.describe() if previous else {"error_types": [], "communities": []}
-    lines = Lines([none, *_named(figures[order].tolist(), quantity.unit, before["error_types"])])
-    counts = found.counts[:, np.r_[0, 1 + order]]
+    figures, counts = figures[order], found.counts[:, np.r_[0, 1 + order]]
+    # Too rare to win by evidence, but without it 15, 15 and 154 look like two unit errors and a good reading.
+    if not (np.abs(slope[1:] - 10) < 1).any():
+        figures, counts = np.vstack([figures, (10, 0, 5 * size)]), np.pad(counts, ((0, 0), (0, 1)))
+    lines = Lines([none, *_named(figures.tolist(), prior[0], quantity.unit, before["error_types"])])
     communities = community_fit.summarize(membership, counts, levels, lines.names, before["communities"])
 
     progress(0.85, "Weighing neighbours and outside estimates")
@@ -139,7 +142,7 @@ def _grow(
         return np.array(prior) + np.eye(6)[2] * (prior[0] - 1) * origin
 
     typical_miss = float(np.median(np.abs(pairs.value - pairs.truth))) if len(pairs.value) else 0.0
-    start = Regression.empty(pairs).extended(moved(regression.UNKNOWN), 1, 0, 10 + 3 * typical_miss)
+    start = Regression.empty(pairs).extended(np.array(regression.UNKNOWN), 1, 0, 10 + 3 * typical_miss)
     found = [refine(start, pairs, membership, levels)]
     usual = np.quantile(pairs.truth, [0.1, 0.9]) if len(pairs.truth) else np.zeros(1)
     unused = [regression.MENISCUS, regression.UNIT, regression.SLOPE_OUTLIER]
@@ -147,7 +150,7 @@ def _grow(
         starts = [found[-1].extended(prior, prior[0], prior[2], 0.5) for prior in map(moved, unused)]
         for slope, offset in [*_guesses(pairs, found[-1], random), (1.0, 1e9)]:  # the last stays unused
             vague = np.array(regression.VAGUE, float)
-            vague[2] = (slope - 1) * origin
+            vague[3] += ((slope - 1) * origin) ** 2  # the line may pivot on zero, far outside the range
             starts.append(found[-1].extended(vague, slope, offset, 0.5))
         tried = [refine(start, pairs, membership, levels, steps=8) for start in starts]
         for best in sorted(range(len(tried)), key=lambda index: -tried[index].bound):
@@ -178,7 +181,7 @@ def _guesses(pairs: Pairs, fit: Regression, random: np.random.Generator) -> list
     return list(zip(slope[best].tolist(), offset[best].tolist(), strict=True))
 
 
-def _named(figures: list[list[float]], unit: str, previous: list[dict]) -> list[Line]:
+def _named(figures: list[list[float]], usual: float, unit: str, previous: list[dict]) -> list[Line]:
     """`unknown`, then the rest. A line close to one of the last version's keeps its name."""
     kept: dict[int, str] = {}
     for index, (slope, offset, sd) in enumerate(figures[1:], 1):
@@ -190,6 +193,8 @@ def _named(figures: list[list[float]], unit: str, previous: list[dict]) -> list[
                 kept.setdefault(index, old["name"])
     lines = [naming.unknown(*figures[0])]
     for index, (slope, offset, sd) in enumerate(figures[1:], 1):
-        line = name_line(slope, offset, sd, unit, [*kept.values(), *(line.name for line in lines)])
-        lines.append(replace(line, name=kept.get(index, line.name)))
+        # Far from zero, a slope a hair from 1 makes the offset itself meaningless.
+        shift = offset + (slope - 1) * usual if abs(slope - 1) < 0.05 else offset
+        line = name_line(slope, shift, sd, unit, [*kept.values(), *(line.name for line in lines)])
+        lines.append(replace(line, offset=offset, name=kept.get(index, line.name)))
     return lines
