@@ -10,6 +10,7 @@ BODY_BYTES = 1 << 20
 BATCH_BYTES = 32 << 20
 HEAD_BYTES = 256 << 10  # a request's address and headers
 JSON_VALUES = 2_000_000  # in one body; parsed, each takes far more memory than its text
+JSON_FIELDS = 150_000  # in one object
 BODY_PAUSE_SECONDS = 30
 SLOWEST_BYTES_A_SECOND = 500
 OPEN_REQUESTS = 4_000  # in one process

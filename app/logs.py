@@ -62,14 +62,14 @@ class RequestLog:
 
     def __enter__(self) -> None:
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._keep_writing, daemon=True)
+        self._thread = threading.Thread(target=self._keep_writing, args=[os.dup(2)], daemon=True)
         self._thread.start()
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join(2)
 
-    def _keep_writing(self) -> None:
+    def _keep_writing(self, descriptor: int) -> None:
         options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
         stopped = False
         while not stopped:
@@ -77,7 +77,8 @@ class RequestLog:
             while count := min(len(self.lines), self.AT_ONCE):
                 texts = [orjson.dumps(self.lines.popleft(), option=options) for _ in range(count)]
                 with suppress(OSError):
-                    os.write(2, b"".join(texts))
+                    os.write(descriptor, b"".join(texts))
+        os.close(descriptor)
 
 
 def _first_line(_logger: Any, _level: str, line: EventDict) -> EventDict:

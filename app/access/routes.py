@@ -22,12 +22,14 @@ def create_key(wanted: NewKey, caller: Admin, database: Db) -> dict:
 
 @router.get("/keys", response_model=Page[KeyOut])
 def list_keys(caller: Admin, database: Db, limit: Limit = 100, cursor: Cursor = None) -> dict:
+    """The program's keys and the admins', without their secrets."""
     with database.read() as connection:
         return service.search(connection, caller.program, limit, cursor)
 
 
 @router.delete("/keys/{id}", status_code=204)
 def revoke_key(request: Request, id: Serial, caller: Admin, database: Db) -> None:
+    """End a key, and the sessions that were signed in with it."""
     with database.write() as connection:
         service.revoke(connection, id, time.time())
         caller.did(connection, "key revoked", id=id)

@@ -79,7 +79,8 @@ class Body:
         others = self._room.taken - self._taken
         if others > limits.LARGE_BODIES_BYTES:
             raise _busy()
-        self._room.taken, self._taken = others + self._size, self._size
+        self._taken = min(self._size, limits.BATCH_BYTES)  # any larger is a file, and goes to disk
+        self._room.taken = others + self._taken
         if self._whole:
             try:
                 async with asyncio.timeout(TURN_SECONDS):

@@ -49,12 +49,23 @@ class JsonRequest(Request):
         """Pydantic's parser limits nesting, and refuses text that no database could store."""
         body = await self.body()
         # Each value follows one of these marks. Counting them is far cheaper than parsing.
-        if sum(map(body.count, (b",", b"[", b"{"))) > limits.JSON_VALUES:
+        values = sum(map(body.count, (b",", b"[", b"{")))
+        if values > limits.JSON_VALUES:
             raise HTTPException(413, f"The body holds more than {limits.JSON_VALUES:,} values.")
         try:
-            return pydantic_core.from_json(body)
+            content = pydantic_core.from_json(body)
         except ValueError as error:
             raise JSONDecodeError(str(error), "", 0) from None
+        # Pydantic makes an error for each unknown field, and a million would fill the memory.
+        if values > limits.JSON_FIELDS and _is_wide(content):
+            raise HTTPException(413, f"An object in the body has more than {limits.JSON_FIELDS:,} fields.")
+        return content
+
+
+def _is_wide(content: Any) -> bool:
+    if isinstance(content, dict):
+        return len(content) > limits.JSON_FIELDS or any(map(_is_wide, content.values()))
+    return isinstance(content, list) and any(map(_is_wide, content))
 
 
 class KeyedRoute(APIRoute):

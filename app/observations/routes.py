@@ -34,6 +34,7 @@ def list_observations(search: Annotated[Search, Query()], caller: Reviewer, data
 
 @router.get("/observations/{id:text}", response_model=ObservationOut)
 def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
+    """The submitted fields, the current and the first score, and the review in force."""
     with database.read() as connection:
         return _shown_to(caller, service.get(connection, caller.program, id))
 

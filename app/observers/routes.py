@@ -23,12 +23,14 @@ def put_observer(id: ObserverId, description: Description, caller: Submitter, da
 def list_observers(
     caller: Reviewer, database: Db, search: Id | None = None, limit: Limit = 100, cursor: Cursor = None
 ) -> dict:
+    """The program's observers. `search` narrows them by id."""
     with database.read() as connection:
         return service.search(connection, caller.program, search, limit, cursor)
 
 
 @router.get("/observers/{id:text}", response_model=ObserverOut)
 def get_observer(id: ObserverId, caller: AnyRole, database: Db) -> dict:
+    """Their characteristics, community, error rates and counts."""
     with database.read() as connection:
         return service.get(connection, caller.program, id)
 

@@ -29,6 +29,7 @@ def put_program(request: Request, name: Name, settings: ProgramSettings, caller:
 
 @router.get("/programs", response_model=Page[ProgramOut])
 def list_programs(caller: Admin, database: Db, limit: Limit = 100, cursor: Cursor = None) -> dict:
+    """Every program, with its settings."""
     after = read_cursor(cursor) if cursor else 0
     with database.read() as connection:
         found = [{"id": one.id, **one.view()} for one in service.every(connection) if one.id > after]
@@ -37,5 +38,6 @@ def list_programs(caller: Admin, database: Db, limit: Limit = 100, cursor: Curso
 
 @router.get("/programs/{name:text}", response_model=ProgramOut)
 def get_program(name: Name, caller: AnyRole, database: Db) -> dict:
+    """A program's settings and active model version."""
     with database.read() as connection:
         return access.program_for(connection, caller.key, name).view()

@@ -23,12 +23,14 @@ def retrain(caller: Admin, database: Db) -> dict:
 
 @router.get("/trainings", response_model=Page[TrainingOut])
 def list_trainings(caller: Admin, database: Db, limit: Limit = 100, cursor: Cursor = None) -> dict:
+    """The program's trainings, newest first."""
     with database.read() as connection:
         return service.search(connection, caller.program, limit, cursor)
 
 
 @router.get("/trainings/{id}", response_model=TrainingOut)
 def get_training(request: Request, id: Serial, caller: Admin, database: Db) -> dict:
+    """How far a training has come, or how it ended and why."""
     with database.read() as connection:
         # Ids are unique across programs, so the call need not name one.
         owner = "program" not in request.query_params and service.program_of(connection, id)
@@ -37,12 +39,14 @@ def get_training(request: Request, id: Serial, caller: Admin, database: Db) -> d
 
 @router.get("/models", response_model=Page[ModelOut])
 def list_models(caller: Reviewer, database: Db, limit: Limit = 100, cursor: Cursor = None) -> dict:
+    """The program's model versions, newest first."""
     with database.read() as connection:
         return versions.search(connection, caller.program, limit, cursor)
 
 
 @router.get("/models/active", response_model=ModelOut)
 def get_active_model(caller: Reviewer, database: Db) -> dict:
+    """The model that scores what arrives now."""
     with database.read() as connection:
         return versions.get(connection, caller.program, caller.program.active_version)
 
@@ -57,6 +61,7 @@ def lift_hold(caller: Admin, database: Db) -> None:
 
 @router.get("/models/{version}", response_model=ModelOut)
 def get_model(version: Serial, caller: Reviewer, database: Db) -> dict:
+    """One model version."""
     with database.read() as connection:
         return versions.get(connection, caller.program, version)
 
