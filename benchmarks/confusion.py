@@ -85,8 +85,9 @@ def slides(sets):
                 "true": true_predictions(world, test),
                 "OD": single_species(training.surveys, test.surveys, leak=False),
                 "ODLP": single_species(training.surveys, test.surveys, leak=True),
-                "MSOD": (model.occupancy(test.surveys), model.reporting(test.surveys)),
             }
+            for name, fit in (("MSOD", model), ("MSOD told the pairs", given_structure(world, training))):
+                predictions[name] = fit.occupancy(test.surveys), fit.reporting(test.surveys)
             for name, predicted in predictions.items():
                 tasks = zip((test.present, test.surveys.reported), predicted, strict=True)
                 row = [score for y, p in tasks for score in (auc(y, p), np.mean((p > 0.5) == y))]

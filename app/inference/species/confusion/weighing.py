@@ -17,6 +17,8 @@ from app.inference.species.confusion.terms import PRIORS, Coefficients, Kind, Te
 
 MIN_STRENGTH = 0.02  # a fainter confusion cannot be told from the leak
 FAINT = -3.0  # the log Bayes factor that such a one is given, without a refit
+UNLIKELY = -2.3  # the log-odds below which a pair leaves the model. A doubtful one still aids prediction.
+NEEDED = 3.0  # the log Bayes factor that keeps a link: a spurious one costs more than a missed one
 CLEAR = 0.04  # log-odds for each visit: a lead that the further rivals are not tried against
 
 
@@ -24,7 +26,7 @@ CLEAR = 0.04  # log-odds for each visit: a lead that the further rivals are not 
 class Weighed:
     log_odds: dict[Pair, float]
     strength: dict[Pair, float]
-    kept: Coefficients  # of the species, and of the confusions and links that are more likely than not
+    kept: Coefficients  # of the species, and of the confusions and links that were not ruled out
 
 
 def weigh(group: Group, pairs: Sequence[Pair], prior_log_odds: Callable[[Pair], float]) -> Weighed:
@@ -48,17 +50,17 @@ def weigh(group: Group, pairs: Sequence[Pair], prior_log_odds: Callable[[Pair], 
         against = _given_link(rival, shared)
         plain = rival
         for kind in (Kind.BOOST, Kind.STRAY):
-            if 0 < support - against < CLEAR * len(group.evidence[cross.species].site):
+            if UNLIKELY < support - against < CLEAR * len(group.evidence[cross.species].site):
                 other = group.fit([*plain.coefficients, cross._replace(kind=kind)], fit.coefficients)
                 if _given_link(other, shared) > against:
                     rival, against = other, _given_link(other, shared)
         log_odds[cross.pair], strength[cross.pair] = support - against, fit.strength[cross]
-        if support <= against:
+        if support - against < UNLIKELY:
             fit = rival
     kept = {
         term: values
         for term, values in fit.coefficients.items()
-        if term.kind <= Kind.CROSS and (term.kind is not Kind.LINK or _link_log_odds(fit, term) > 1)
+        if term.kind <= Kind.CROSS and (term.kind is not Kind.LINK or _link_log_odds(fit, term) > NEEDED)
     }
     return Weighed(log_odds, strength, kept)
 

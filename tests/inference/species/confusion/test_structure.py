@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.demo.confusions import plant, simulate_world
+from app.inference.common import CannotFit
+from app.inference.species.confusion import Inference, Surveys, find_confusions, fit_msod, structure
+from benchmarks.confusion import auc, selected
+from benchmarks.confusion_data import load, single_species, true_predictions
+
+
+def simulate(sites=500, **options):
+    rng = np.random.default_rng(1)
+    world = simulate_world(rng, **options)
+    return world, world.sample(rng, sites, (3, 3)), world.sample(rng, sites, (3, 3))
+
+
+def test_planted_pairs_are_found_with_their_strength_and_occupancy_is_nearly_the_true_models():
+    world, training, test = simulate(species=4, pairs=3)
+
+    model = fit_msod(training.surveys)
+
+    assert selected(model.confusions) == world.pairs
+    for pair in model.confusions[:3]:
+        assert pair.strength == pytest.approx(training.chances[pair.present, pair.reported].mean(), abs=0.06)
+    occupancy, reporting = true_predictions(world, test)
+    odlp, _ = single_species(training.surveys, test.surveys, leak=True)
+    score = auc(test.present, model.occupancy(test.surveys))
+    assert score > max(auc(test.present, occupancy) - 0.01, auc(test.present, odlp))
+    assert np.abs(model.reporting(test.surveys) - reporting).mean() < 0.05
+
+
+def test_pairs_are_found_among_many_species():
+    world, training, _ = simulate(species=20, pairs=3)
+
+    assert selected(find_confusions(training.surveys)) == world.pairs
+
+
+@pytest.mark.parametrize("abundance", [0, 0.5])
+def test_species_that_share_an_unmeasured_habitat_are_not_called_confused(abundance):
+    rng = np.random.default_rng(1)
+    world = simulate_world(rng, 3, 0, hidden_factors=1, abundance=abundance)
+    world.loadings[:] = 3
+    surveys = world.sample(rng, 500, (3, 3)).surveys
+
+    assert np.corrcoef(surveys.reports.T).min() > 0.15
+    assert not selected(find_confusions(surveys))
+
+
+def test_real_surveys_show_a_planted_pair_and_no_other(shared):
+    surveys, _ = load("mhb2014")
+    pair = surveys.names.index("Anthus trivialis"), surveys.names.index("Anthus spinoletta")
+
+    assert selected(find_confusions(plant(np.random.default_rng(0), surveys, {pair: 0.3}))) == {pair}
+
+
+def test_repeated_corrections_select_a_pair_even_without_surveys_and_one_slip_does_not():
+    nothing = Surveys(np.empty(0, int), np.empty((0, 100), bool), np.empty((0, 0)), np.empty((0, 0)))
+
+    found = find_confusions(nothing, {(3, 7): 4, (5, 9): 1})
+
+    assert selected(found) == {(3, 7)}
+    assert found[0].strength > 0
+
+
+def test_exact_inference_on_too_many_species_is_refused_with_the_limit():
+    _, training, _ = simulate(sites=20, species=11, pairs=0)
+
+    with pytest.raises(CannotFit, match="limited to 10 species, and there are 11"):
+        fit_msod(training.surveys, inference=Inference.EXACT)
+
+
+def test_a_large_survey_is_searched_on_many_sites_and_not_on_its_busiest():
+    site = np.concatenate([np.zeros(50_000, int), np.repeat(np.arange(1, 9000), 3)])
+    surveys = Surveys(site, np.zeros((len(site), 2), bool), np.empty((9000, 0)), np.empty((len(site), 0)))
+
+    sample = structure._sample(surveys)
+
+    assert len(sample.site) == structure.MAX_VISITS
+    assert sample.visits.max() <= 10
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.integers(1, 25), st.integers(1, 3), st.integers(1, 8), st.integers(0, 1))
+def test_any_thin_survey_gives_probabilities(seed, sites, visits, species, covariates):
+    rng = np.random.default_rng(seed)
+    site = np.repeat(np.arange(sites), visits)
+    reported = rng.random((len(site), species)) < rng.choice([0, 0.3, 1], species)
+    surveys = Surveys(
+        site, reported, rng.normal(size=(sites, covariates)) * 1e6, np.ones((len(site), covariates))
+    )
+
+    model = fit_msod(surveys)
+
+    numbers = [*model.occupancy(surveys).flat, *(pair.strength for pair in model.confusions)]
+    assert all(0 <= number <= 1 for number in numbers)
