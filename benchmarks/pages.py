@@ -1,0 +1,94 @@
+"""How long the pages take with a million stored observations: `python -m benchmarks.pages`."""
+
+import argparse
+import html
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+from app.cli.common import print_table
+from benchmarks.support import big_database
+from tests.support.processes import ADMIN_KEY, Server
+
+ITEMS = 200
+REPEATS = 5
+PAGES = [
+    *("observations", "observations?show=all", "observations?show=audit", "observations?show=cannot_tell"),
+    *("observations?observer=o7", "observations?error_type=unit", "observations?show=all&until=2001-01-01"),
+    *("observers", "observers?search=o999", "observer?id=o7", "model", "model/quality", "overview"),
+    *("training", "training/compare?version=1", "import", "export", "forms", "webhooks", "keys", "settings"),
+]
+
+
+def first(pattern, answer):
+    return html.unescape(re.search(pattern, answer.text)[1])
+
+
+def timed(call, *arguments, **options):
+    """The answer, and its milliseconds."""
+    began = time.perf_counter()
+    answer = call(*arguments, **options).raise_for_status()
+    return answer, 1000 * (time.perf_counter() - began)
+
+
+def figures(name, times):
+    return {
+        "request": name,
+        "first_ms": times[0],
+        "median_ms": statistics.median(times),
+        "worst_ms": max(times),
+    }
+
+
+def review(browser, proof):
+    """From sending a verdict to holding the next item's page, as the page's script does it."""
+    answer, opened = timed(browser.get, "review")
+    times, plots = [], []
+    for _ in range(ITEMS):
+        if 'class="plot"' in answer.text:
+            plots.append(
+                timed(browser.get, browser.base_url.join(first(r'class="plot" src="(.+?)"', answer)))[1]
+            )
+        form = {"proof": proof, "seen": first(r'name="seen" value="(\w+)"', answer), "verdict": "correct"}
+        item = {"id": first(r'data-id="(.+?)"', answer)}
+        answer, took = timed(browser.post, "review", params=item, data=form, headers={"X-Swap": "1"})
+        times.append(took)
+    return [
+        figures("review", [opened]),
+        figures("verdict and next item", times),
+        figures("  its plot", plots),
+    ]
+
+
+def pages(browser):
+    for page in PAGES:
+        answers, times = zip(*(timed(browser.get, page) for _ in range(REPEATS)), strict=True)
+        yield figures(page, times)
+        for plot in map(html.unescape, re.findall(r'class="plot" src="/ui/(.+?)"', answers[0].text)):
+            yield figures(
+                f"  {plot.partition('?')[0]}", [timed(browser.get, plot)[1] for _ in range(REPEATS)]
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=1_000_000, help="how many observations are stored")
+    count = parser.parse_args().count
+    with tempfile.TemporaryDirectory() as folder:
+        url = big_database(Path(folder, "pages.db"), count, observers=count // 100)
+        with (
+            Server(url, "--no-worker") as server,
+            httpx.Client(base_url=f"{server.url}/ui/", timeout=60) as browser,
+        ):
+            proof = r'name="proof" value="(\w+)"'
+            browser.post("sign-in", data={"key": ADMIN_KEY, "proof": first(proof, browser.get("sign-in"))})
+            rows = [*review(browser, first(proof, browser.get("keys"))), *pages(browser)]
+    print_table(rows, f"{count:,} simulated readings on SQLite, from a newly started server")
+
+
+if __name__ == "__main__":
+    main()
