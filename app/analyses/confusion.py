@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from app.analyses.visits import Needs, Result, Tables, Visits, by_name, some
 from app.inference.common import Progress
 from app.inference.species.confusion import Inference, Surveys, fit_msod, informative
@@ -15,18 +13,10 @@ def analyze(
     visits: Visits, occupancy: Sequence[str], detection: Sequence[str], inference: str, progress: Progress
 ) -> Result:
     visits = visits.usable(Needs(occupancy, detection))
-    designs = {"occupancy": visits.site_design(occupancy), "detection": visits.visit_design(detection)}
-    for part, design in designs.items():
-        design.check(part)
-    covariates = (design.values[:, 1:] for design in designs.values())
-    surveys = Surveys(
-        visits.site.index,
-        visits.detected,
-        next(covariates),
-        next(covariates),
-        visits.searched,
-        visits.species,
-    )
+    (of_sites := visits.site_design(occupancy)).check("occupancy")
+    (of_visits := visits.visit_design(detection)).check("detection")
+    covariates = of_sites.values[:, 1:], of_visits.values[:, 1:]
+    surveys = Surveys(visits.site.index, visits.detected, *covariates, visits.searched, visits.species)
     model = fit_msod(surveys, visits.corrections, Inference(inference), progress)
 
     names = visits.species
@@ -57,7 +47,7 @@ def _not_estimated(surveys: Surveys, names: list[str]) -> dict[str, list[str]]:
     gaps: dict[str, list[str]] = {}
     varied = set(informative(surveys))
     for species, name in enumerate(names):
-        sites = np.count_nonzero(surveys.reports[:, species])
+        sites = (surveys.reports[:, species] > 0).sum()
         if not sites:
             why = "never reported, so occupancy, detection and confusions could not be estimated."
         elif sites == surveys.n_sites:
@@ -81,12 +71,14 @@ def shown(result: Result) -> list[dict]:
 def tables(result: Result) -> Tables:
     sites = list(result["sites"].values())
     occupied = [
-        {"species": name, "sites_occupied": round(sum(site[name] for site in sites), 1)} for name in sites[0]
+        {
+            "species": name,
+            "sites_occupied": round(sum(site[name] for site in sites), 1),
+            "estimated": name not in result["not_estimated"],
+        }
+        for name in sites[0]
     ]
-    title = "Confusions: where one species is present, another is reported" if shown(result) else ""
     return {
-        f"Occupancy, of {len(sites):,} sites": [
-            row | {"estimated": row["species"] not in result["not_estimated"]} for row in occupied
-        ],
-        **({title: shown(result)} if title else {"Confusions": [{"found": "none"}]}),
+        f"Occupancy of {len(sites):,} sites": occupied,
+        "Confusions": shown(result) or [{"found": "none"}],
     }

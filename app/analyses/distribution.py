@@ -100,14 +100,14 @@ def _mean(rows: list[Result]) -> Result:
 
 
 def tables(result: Result) -> Tables:
-    predictions = result.get("predictions")
+    predictions = result.get("predictions", {})
     ranked = sorted(result["species"].items(), key=lambda item: -item[1]["sites"])
     return {
         "Held-out AUC": [{"species": name, **row} for name, row in ranked],
         "Mean held-out AUC": [{"group": name, **row} for name, row in result["summary"].items()],
-        "The probability of a report at each new site": [
+        "Probability at new sites": [
             {"site": site, "species": name, **{model: predictions[model][site][name] for model in MODELS}}
-            for site in (predictions["single"] if predictions else ())
+            for site in predictions.get("single", ())
             for name in result["species"]
         ],
     }

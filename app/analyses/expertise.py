@@ -43,10 +43,6 @@ def analyze(
         labels,
     )
     rates = [fit.probability(rate, designs[rate.partition("_")[2]]).mean(axis=0) for rate in RATES]
-    if np.bincount(np.unique([visits.site.index, observer.index], axis=1)[0]).max() == 1:
-        warnings.append(
-            "No site has two observers, so an observer's skill can hardly be told from their sites."
-        )
     return {
         "observers": {
             name: {"expertise": float(expertise), "visits": int(count), "labelled": not np.isnan(label)}
@@ -62,16 +58,14 @@ def analyze(
         "aic": fit.aic,
         "sites": by_name(visits.site.names, visits.species, fit.occupied),
         "converged": fit.converged,
-        "warnings": [*visits.warnings, *warnings, *fit.warnings],
+        "warnings": [*visits.warnings, *warnings, *visits.confounding(), *fit.warnings],
     }
 
 
 def tables(result: Result) -> Tables:
     ranked = sorted(result["observers"].items(), key=lambda item: -item[1]["expertise"])
     return {
-        "The probability that each observer is an expert": [
-            {"observer": name, **row} for name, row in ranked
-        ],
+        "Probability of being an expert": [{"observer": name, **row} for name, row in ranked],
         "The mean chance of a report on a visit": [
             {"species": name, **row} for name, row in result["rates"].items()
         ],

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from app.analyses.visits import Labels, Needs, Visits
-from app.inference.common import Floats
+from app.inference.common import Bools, Floats, Ints
 from app.inference.species.names import is_vague, may_hide
 from app.intake.table import Columns, Table
 from app.intake.times import DayOrder, read_time
@@ -48,7 +48,7 @@ def read_visits(path: Path, needs: Needs) -> Visits:
     site = Labels.of(ids["site"]) if "site" in ids else visit
     observer = Labels.of(ids.get("observer", [""] * len(columns.rows)))
     if needs.observers:
-        _one_each(columns, "observer", observer.index * 1.0, visit)
+        _one_each(columns, "observer", observer.index.astype(np.float64), visit)
 
     numbers = {name: _numbers(columns, name) for name in (*covariates, *places)}
     sites = Labels([f"site {name!r}" for name in site.names], site.index)
@@ -86,7 +86,7 @@ def read_sites(path: Path, covariates: Sequence[str]) -> tuple[list[str], Floats
     return site.names, np.column_stack(values)
 
 
-def _results(columns: Columns, visit: Labels) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _results(columns: Columns, visit: Labels) -> tuple[list[str], Bools, Bools]:
     """The species' names, and (visits, species) what was detected and what was searched for."""
     size = len(columns.rows)
     listed = "species" in columns.cells
@@ -109,7 +109,7 @@ def _results(columns: Columns, visit: Labels) -> tuple[list[str], np.ndarray, np
     detected.flat[cell[result == 1]] = True
     vague = [is_vague(name) for name in species.names]
     for place in np.flatnonzero(vague):
-        hidden = np.ix_(detected[:, place], may_hide(species.names[place], species.names))
+        hidden = np.ix_(detected[:, place], np.array(may_hide(species.names[place], species.names), int))
         searched[hidden] &= detected[hidden]
     # A row with no species is an empty list.
     real = [place for place, name in enumerate(species.names) if not is_blank(name) and not vague[place]]
@@ -175,7 +175,7 @@ def _one_each(columns: Columns, name: str, values: Floats, group: Labels) -> Non
         raise Refusal(f"The column {quoted(name)} must have one value for {whose}, but rows {rows} differ.")
 
 
-def _clash(values: Floats, group: np.ndarray) -> tuple[int, int] | None:
+def _clash(values: Floats, group: Ints) -> tuple[int, int] | None:
     """Two rows of one group whose known values differ."""
     known = np.flatnonzero(~np.isnan(values))
     rows = known[np.argsort(group[known], kind="stable")]

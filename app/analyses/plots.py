@@ -48,7 +48,9 @@ def occupancy(figure: Figure, result: Result) -> None:
         effects.plot(row["estimate"], place, "o" if known else "x", color=TEAL if known else AMBER)
         if known:
             effects.hlines(place, row["2.5%"], row["97.5%"], color=TEAL)
-    effects.set(title="Coefficients and 95% intervals", xlabel="Logit scale (× is not identified)")
+        else:
+            effects.annotate("  not identified", (row["estimate"], place), color=AMBER, va="center")
+    effects.set(title="Coefficients and 95% intervals", xlabel="Logit scale")
     sites.hist(list(result["sites"].values()), bins=20, range=(0, 1), color=TEAL, rwidth=0.9)
     sites.set(
         title="Occupancy, given each site's visits", xlabel="Probability of being occupied", ylabel="Sites"

@@ -53,7 +53,7 @@ def analyze(visits: Visits, n_groups: int | None) -> Result:
         },
         "over_time": _over_time(visits, groups),
         "hard_species": by_name([visits.species[place] for place in hardest], groups.names, rates.T),
-        "warnings": list(visits.warnings),
+        "warnings": [*visits.warnings, *visits.confounding()],
     }
 
 

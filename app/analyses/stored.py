@@ -59,7 +59,7 @@ def stored_visits(connection: Connection, program: Program, needs: Needs) -> Vis
     return Visits(
         sites,
         Labels.of([stored.observers[one]["id"] for one in lists.observer]),
-        [lists.names[species] for species in real],
+        [lists.names[species] for species in place],
         detected[:, real],
         (searched | detected)[:, real],
         columns,

@@ -71,7 +71,7 @@ class Visits:
 
     def usable(self, needs: Needs) -> Self:
         """Without the visits that say nothing, or that lack a covariate."""
-        visits = self._without(~self.searched.any(axis=1), "no result")
+        visits = self._without(self.searched.sum(axis=1) == 0, "no result")
         for name in needs.of_sites:
             visits = visits._without(np.isnan(visits.at_sites(name))[visits.site.index], f"no {name}")
         for name in needs.of_visits:
@@ -106,9 +106,16 @@ class Visits:
     def visit_design(self, names: Sequence[str]) -> Design:
         return Design.of(len(self.time), {name: self.columns[name] for name in names})
 
+    def confounding(self) -> list[str]:
+        """A warning, if the observers cannot be compared on the same ground."""
+        visited = np.unique([self.site.index, self.observer.index], axis=1)
+        if visited.shape[1] > len(self.site):
+            return []
+        return ["No site is known to have two observers, so skill is hard to tell from rich sites."]
+
     def complete(self) -> Self:
         """Without the visits whose silence on some species is no absence."""
-        return self._without(~self.searched.all(axis=1), "no result for some species")
+        return self._without(self.searched.sum(axis=1) < len(self.species), "no result for some species")
 
     def _without(self, dropped: Bools, why: str) -> Self:
         if dropped.all():

@@ -74,5 +74,7 @@ def _fit(learner: Learner, features: Floats, present: Bools) -> Callable[[Floats
         trees.fit(features, present)
         return lambda new: trees.predict_proba(new)[:, 1]
     penalty = np.array([0.01] + [0.5] * features.shape[1])
-    effects = fit_logistic(np.column_stack([np.ones(len(features)), features]), present * 1.0, penalty)
+    effects = fit_logistic(
+        np.column_stack([np.ones(len(features)), features]), present.astype(np.float64), penalty
+    )
     return lambda new: expit(effects[0] + new @ effects[1:])

@@ -67,7 +67,7 @@ class Structure:
         for pair in sorted(self.log_odds, key=lambda pair: (-self.log_odds[pair], pair)):
             # Corrections are confusions that certainly happened, so they set a floor.
             count = self.corrections.get(pair, 0)
-            chances = self.surveys.visits @ (self.surveys.reports[:, pair[0]] > 0)
+            chances = int(self.surveys.visits[self.surveys.reports[:, pair[0]] > 0].sum())
             strength = max(self.strength.get(pair, 0.0), count / (chances + count + 1))
             log_odds = self.log_odds[pair]
             found.append(Confusion(*pair, float(strength), float(expit(log_odds)), bool(log_odds > 0)))

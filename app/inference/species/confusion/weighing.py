@@ -34,7 +34,8 @@ def weigh(group: Group, pairs: Sequence[Pair], prior_log_odds: Callable[[Pair], 
     crosses = {cause(*ends) for pair in pairs for ends in (pair, pair[::-1])}
     terms = {*basics(group.evidence), *crosses, *(link(*pair) for pair in pairs)}
     fit = group.fit(terms, group.start(crosses))
-    log_odds, strength = {}, {}
+    log_odds: dict[Pair, float] = {}
+    strength: dict[Pair, float] = {}
     while crosses:
         if faint := {term for term in crosses if fit.strength[term] < MIN_STRENGTH}:
             log_odds |= {term.pair: prior_log_odds(term.pair) + FAINT for term in faint}

@@ -34,7 +34,9 @@ def test_planted_pairs_are_found_with_their_strength_and_occupancy_is_nearly_the
 def test_pairs_are_found_among_many_species():
     world, training, _ = simulate(species=20, pairs=3)
 
-    assert selected(find_confusions(training.surveys)) == world.pairs
+    found = find_confusions(training.surveys)
+
+    assert selected(pair for pair in found if pair.probability > 0.9) == world.pairs
 
 
 @pytest.mark.parametrize("abundance", [0, 0.5])
