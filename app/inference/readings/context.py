@@ -15,7 +15,7 @@ import numpy as np
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings import neighbours
 from app.inference.readings.data import Qualifier, Reach, Readings
-from app.inference.readings.events import LIMIT, event_factors
+from app.inference.readings.events import event_factors
 from app.inference.readings.lines import is_right
 from app.inference.readings.mixture import NEVER, Mixture, Scale, log_sum
 from app.inference.readings.posterior import Posterior
@@ -24,6 +24,7 @@ from app.inference.readings.reasons import Notes
 NEAR = Reach(kilometres=15.0, seconds=6 * 3600.0, count=8)
 _LADDER = 0.6 ** np.arange(9)  # bumps that tile the way from an overflow to the range's top
 _FALSE_OVERFLOW = 0.02
+_MOST = 128  # components kept after each source
 _LOST = -25.0  # the log mass of a mistake that no error type explains
 _VERBS = (
     ("do not speak against it", "point to a lower value", "point to a higher value"),
@@ -79,7 +80,7 @@ class Context:
         if not sources:
             return mixture, list
         for rows, factor, _ in sources:
-            product = mixture[rows].fused(factor, scale, 4 * LIMIT, depth=25)
+            product = mixture[rows].fused(factor, scale, _MOST, depth=25)
             mixture = product if len(rows) == count else mixture.replacing(rows, product)
         mixture = self._judged(mixture, readings, count)
         return mixture, lambda: [line for source in sources for line in self._notes(readings, *source)]
@@ -95,9 +96,9 @@ class Context:
             joined, 1, lambda rows: self._said(readings, np.maximum(rows - 1, 0), likelihood), scale
         )
         assert mates
-        mixture = self.prior.fused(mates[1], scale, 4 * LIMIT)
+        mixture = self.prior.fused(mates[1], scale, _MOST)
         if outside := self._outside(joined, 1):
-            mixture = mixture.fused(outside[1], scale, 4 * LIMIT)
+            mixture = mixture.fused(outside[1], scale, _MOST)
         return Posterior.of(mixture, scale).true_values(["none"])[0]
 
     def _said(self, readings: Readings, rows: Ints, likelihood: Callable[[Ints], Mixture]) -> Mixture:
@@ -173,7 +174,8 @@ class Context:
         centres = scale.clip(factor.mean)
         variance = factor.variance + max(scale.grain / 2, 1e-4 * scale.span) ** 2
         height = factor.log_weight - 0.5 * np.log(variance)
-        peak = height - 0.5 * (centres - factor.mean) ** 2 / variance
+        # A source's last component is its fallback, and not what it points to.
+        peak = (height - 0.5 * (centres - factor.mean) ** 2 / variance)[:, :-1]
         fits = (height - 0.5 * (place - factor.mean) ** 2 / variance).max(1) > peak.max(1) - 1.5
         higher = centres[np.arange(len(rows)), peak.argmax(1)] > place[:, 0]
         texts = [f"{source} {verb}." for verb in _VERBS[source.endswith("estimate")]]

@@ -103,19 +103,15 @@ def factor(nearby: Nearby, strength: Floats, prior: Mixture, scale: Scale) -> Mi
     """
     features, places = clues(nearby, scale)
     centre, sd, height, flat = shapes(features @ strength, places, nearby.voices, scale)
+    bumps = Mixture.of(np.log(height * sd * math.sqrt(2 * math.pi) + 1e-300), centre, sd * sd)
     burst = np.fmax(nearby.burst, scale.low)[:, None]
     burst_sd = 0.2 * np.abs(burst - places[:, -1:]) + _LEAST * scale.span
-    height, centre, sd = (
-        np.concatenate(pair, 1) for pair in ((height, burst_sd**-1), (centre, burst), (sd, burst_sd))
+    result = bumps.plus(Mixture.flat(scale, np.log(flat)[:, None])).plus(Mixture.of(0.0, burst, burst_sd**2))
+    belief = np.exp(result.times(prior, scale).log_mass(scale))
+    others, own = belief[:, : -prior.width].sum(1), belief[:, -prior.width :].sum(1)
+    result.log_weight[:, -1] = np.where(
+        np.isnan(nearby.burst), NEVER, np.log(_BURST * others / (own + 1e-12 * others))
     )
-    result = Mixture.of(np.log(height * sd * math.sqrt(2 * math.pi) + 1e-300), centre, sd * sd)
-    result = result.plus(Mixture.flat(scale, np.log(flat)[:, None]))
-    belief = (
-        np.exp(result.times(prior, scale).log_mass(scale)).reshape(len(flat), result.width, -1).sum(2)
-        + 1e-300
-    )
-    boost = np.log(_BURST * np.delete(belief, BUMPS, 1).sum(1)) - np.log(belief[:, BUMPS])
-    result.log_weight[:, BUMPS] += np.where(np.isnan(nearby.burst), NEVER, np.minimum(boost, 20))
     return result
 
 

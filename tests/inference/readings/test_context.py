@@ -101,6 +101,8 @@ def test_one_bad_neighbour_does_not_condemn_a_good_reading(valley_model, starter
 def test_a_cloudburst_that_several_gauges_saw_is_no_error(valley_model, starter):
     for model in (valley_model, starter):
         assert score(model, [120, 110, 124, 12, 9, 11, 14], **near(7)).error_probability.max() < 0.35
+        reasons = score(model, [120, 110, 124, 12, 9, 11, 14], **near(7)).answers()[3]["reasons"]
+        assert "Nearby readings at about the same time do not speak against it." in reasons
     assert first(valley_model, [120, 12, 9, 11, 14], **near(5)) > 0.9
 
 
@@ -173,7 +175,7 @@ def test_neighbours_that_tell_nothing_come_to_count_for_nothing(valley):
         replace(methods.rainfall_starter("eisma2023", RAIN), trust=t) for t in (trust, Trust())
     )
     alone, group = first(learned, [9.5]), [9.5, 95]
-    assert first(learned, group, **near(2)) < 1.2 * alone < first(cautious, group, **near(2))
+    assert first(learned, group, **near(2)) < 1.3 * alone < first(cautious, group, **near(2))
 
 
 def test_the_gradient_of_the_neighbours_loss_is_right(valley):

@@ -161,7 +161,13 @@ class PublishedModel:
         log_rates = np.log(membership @ self.communities.rates)
         scale, unknown = self.context.scale, self.lines.unknown
         wild = Mixture.flat(scale, log_rates[:, unknown, None] + math.log(WILD / scale.span), unknown)
-        return self.lines.likelihood(scale.forward(readings.value), log_rates).plus(wild)
+        place = scale.forward(readings.value)
+        likelihood = self.lines.likelihood(place, log_rates).plus(wild)
+        if self.tolerance[1]:  # one precision cannot serve a tolerance that grows with the value
+            likelihood.variance[:, 0] = (
+                np.maximum(self.tolerance[0], self.tolerance[1] * np.abs(place)) / 3
+            ) ** 2
+        return likelihood
 
     def _types(self, judged: Readings) -> Floats:
         """(readings, types): the chance of each, given the verdict. A rejection is `unknown`."""

@@ -25,7 +25,7 @@ def starter(quantity: Quantity) -> PublishedModel:
     # What is counted from zero is mostly small. Anything else is mostly mid-range.
     centre = 0.1 * span if low == 0 else (low + high) / 2
     slips = [(0.1, 0.01), (10.0, 0.005), *([(-1.0, 0.01)] if low < 0 else [])]
-    lines = [naming.none(_none_sd(quantity, centre)), naming.unknown(1.0, 0.0, 0.1 * span)]
+    lines = [naming.none((quantity.tolerance or 0) / 3), naming.unknown(1.0, 0.0, 0.1 * span)]
     lines += [name_line(slope, 0.0, abs(slope) * span / 500, quantity.unit, []) for slope, _ in slips]
     errors = [0.06, *(rate for _, rate in slips)]
     communities = Communities(
@@ -37,7 +37,7 @@ def starter(quantity: Quantity) -> PublishedModel:
 def rainfall_starter(quantity: Quantity) -> PublishedModel:
     """The paper's lines and communities. Rates that it rounds to 0% are kept a little above."""
     lines = [
-        naming.none(_none_sd(quantity, 15.0) or 55_750**-0.5),
+        naming.none(max((quantity.tolerance or 0) / 3, 55_750**-0.5)),
         name_line(0.1, 0.02, 163**-0.5, "mm", []),
         name_line(1.002, 2.28, 4.6**-0.5, "mm", []),
         naming.unknown(0.96, 3.5, 0.009**-0.5),
@@ -53,10 +53,6 @@ def rainfall_starter(quantity: Quantity) -> PublishedModel:
     names = ["few", "few_2", "meniscus", "unknown"]
     communities = Communities(names, share / share.sum(), _with_none(np.array(errors)), {})
     return _untrained(quantity, (15.0, 2400.0), lines, communities)
-
-
-def _none_sd(quantity: Quantity, usual: float) -> float:
-    return max(quantity.tolerance or 0, (quantity.relative_tolerance or 0) * abs(usual)) / 2
 
 
 def _with_none(errors: np.ndarray) -> np.ndarray:

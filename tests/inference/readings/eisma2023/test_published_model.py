@@ -62,3 +62,11 @@ def test_a_habit_is_named_only_from_the_observers_own_record():
     assert careless["community"]["meniscus"] > 0.99
     assert careful["habits"] == newcomer["habits"] == []
     assert len({careless["message"], careful["message"], newcomer["message"]}) == 3
+
+
+def test_a_relative_tolerance_leaves_a_small_count_small():
+    model = methods.starter("eisma2023", Quantity("birds", 0, 5000, relative_tolerance=0.3))
+    counts = Readings.of([0, 0], [3, 800])
+    assert model.score(counts, model.profiles(counts, [{}])).posterior.median() == pytest.approx(
+        [3, 800], rel=0.1
+    )
