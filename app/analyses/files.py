@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from app.analyses.visits import Labels, Needs, Visits
+from app.checklists.taxonomy import fold
 from app.inference.common import Bools, Floats, Ints
 from app.inference.species.names import is_vague, may_hide
 from app.intake.table import Columns, Table
@@ -90,7 +91,7 @@ def _results(columns: Columns, visit: Labels) -> tuple[list[str], Bools, Bools]:
     """The species' names, and (visits, species) what was detected and what was searched for."""
     size = len(columns.rows)
     listed = "species" in columns.cells
-    species = Labels.of(columns.ids("species") if listed else ["the species"] * size)
+    species = _species(columns.ids("species") if listed else ["the species"] * size)
     if len(visit) * len(species) > MAX_CELLS:
         raise TooLarge(f"The file has more than the limit of {MAX_CELLS:,} visits × species.")
     result = _cells(columns, "detected", _detected) if "detected" in columns.cells else np.ones(size)
@@ -116,6 +117,14 @@ def _results(columns: Columns, visit: Labels) -> tuple[list[str], Bools, Bools]:
     if not real:
         raise Refusal("The column 'species' names no species.")
     return [species.names[place] for place in real], detected[:, real], searched[:, real]
+
+
+def _species(names: list[str]) -> Labels:
+    """Spellings that differ only in case or spacing are one species, under the first of them."""
+    spelled = Labels.of(names)
+    first = {fold(name): name for name in reversed(spelled.names)}
+    species = Labels.of([first[fold(name)] for name in spelled.names])
+    return Labels(species.names, species.index[spelled.index])
 
 
 def _ids(columns: Columns, name: str) -> list[str]:

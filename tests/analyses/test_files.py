@@ -78,6 +78,13 @@ def test_a_bad_file_is_refused_with_the_cause(read, text, message):
         read(text)
 
 
+def test_case_and_spacing_do_not_split_a_species(read):
+    visits = read("site,visit,species\na,1,Marsh Tit\na,2,marsh\u00a0tit\n", Needs(species=True))
+
+    assert visits.species == ["Marsh Tit"]
+    assert visits.detected.all()
+
+
 def test_a_misspelled_species_gets_a_suggestion(read):
     visits = read("site,visit,species\na,1,Marsh Tit\n", Needs(species=True))
 
