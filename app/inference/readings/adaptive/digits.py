@@ -4,9 +4,11 @@ import numpy as np
 
 from app.inference.common import Floats, Ints
 
-# Roundest first. Two places along is a power of ten.
-STEPS = np.array([digit * 10.0**power for power in range(3, -5, -1) for digit in (5, 1)])
+PER_DECADE = 3
+STEPS = np.array([digit * 10.0**power for power in range(3, -5, -1) for digit in (5, 2, 1)])  # roundest first
 CLASSES = len(STEPS) + 1  # the last is for finer numbers
+# How many numbers of each class lie in a unit of length.
+LOG_NUMBERS = np.log(np.append(np.tile([0.5, 0.8, 0.4], len(STEPS) // PER_DECADE) / STEPS, 9 / STEPS[-1]))
 
 
 def roundness(value: Floats) -> Ints:
@@ -22,13 +24,9 @@ def resolution(value: Floats) -> float:
     written = roundness(value[value != 0])
     if not len(written):
         return 1.0
-    place = min(int(np.quantile(written, 0.7)), len(STEPS) - 1)
-    return float(STEPS[place])
+    return float(STEPS[min(int(np.quantile(written, 0.8)), len(STEPS) - 1)])
 
 
-def log_popularity(value: Floats) -> Floats:
-    """For each class, the chance of one number of that class, where values have a density of 1."""
-    share = np.bincount(roundness(value[value != 0]), minlength=CLASSES) + 0.5
-    steps = np.append(STEPS, STEPS[-1] / 10)
-    numbers = np.diff(1 / steps, prepend=0)  # in a unit of length
-    return np.log(share / share.sum() / numbers)
+def class_shares(value: Floats) -> Floats:
+    counts = np.bincount(roundness(value), minlength=CLASSES) + 0.3
+    return counts / counts.sum()

@@ -10,7 +10,7 @@ from app.inference.readings.adaptive.noise import Noise, fit_noise
 from app.inference.readings.adaptive.ways import CAREFUL, LINES, NEAR, WILD, Ways
 from app.inference.readings.mixture import Scale, log_sum, shares
 
-MOST_LINES = 6
+MOST_LINES = 9
 NEAR_SHARE, WILD_SHARE = 0.02, 0.005
 
 # Powers of ten, inches, feet, miles, knots, pounds, metres a second, halves, a dropped sign; °F; kelvin.
@@ -130,7 +130,7 @@ def discover(
     ways = refine(ways, pairs, 8)
     for index in reversed(range(len(seeds))):
         fewer = refine(without_line(ways, index + 1), pairs, 2)
-        overdue = seeds[index].share * verdicts > 3
+        overdue = seeds[index].share * verdicts > 1.5
         if overdue and log_likelihood(ways, pairs) - log_likelihood(fewer, pairs) < 4:
             ways = fewer
     curve = [{"count": len(ways) - 1, "evidence": log_likelihood(ways, pairs)}]

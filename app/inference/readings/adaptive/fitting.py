@@ -6,7 +6,9 @@ import numpy as np
 
 from app.inference.common import CannotFit, Floats, Ints, Progress, Verdict, no_progress
 from app.inference.readings.adaptive import records
-from app.inference.readings.adaptive.features import Design, Recalled, Variety, Weights
+from app.inference.readings.adaptive.entries import blocks
+from app.inference.readings.adaptive.features import Design, Weights
+from app.inference.readings.adaptive.habits import Variety, changes
 from app.inference.readings.adaptive.leanings import fit_leanings
 from app.inference.readings.adaptive.model import AdaptiveModel
 from app.inference.readings.adaptive.population_fit import fit_population, stand_ins
@@ -23,7 +25,8 @@ _MOST_WRONG, _MOST_RIGHT = 6000, 10000  # rows of the regression, past which mor
 _MOST_UNVERIFIED = 200  # of one observer, as in a profile
 _MOST_OBSERVERS = 1500  # from which communities are found
 _AS_NEWCOMERS = 0.15  # the share of rows that are also shown without their observer's record
-_HAZARDS = (0.005, 0.01, 0.02, 0.04)
+_AUDIT_WEIGHT, _FLAGGED_WEIGHT = 2.0, 0.5
+_HAZARDS = (0.002, 0.005, 0.01, 0.02, 0.04)
 
 
 def fit(
@@ -67,7 +70,7 @@ def fit(
     if verdicts:
         some = rng.permutation(np.unique(record.observer[record.verdict > 0]))[:_MOST_OBSERVERS]
         profiles = model.profiles(record[np.isin(record.observer, some)], characteristics)[some]
-        tally = model.tally(Recalled.of(model.unpacked(profiles), model.variety))
+        tally = model.tally(model.unpacked(profiles))
         communities, evidence["communities"] = fit_communities(
             tally, [characteristics[i] for i in some], model.lines.names, rng, before["communities"]
         )
@@ -111,11 +114,11 @@ def _with_context(readings: Readings, rows: Ints) -> Readings:
 
 def _with_variety(model: AdaptiveModel, record: Readings, characteristics: Characteristics) -> AdaptiveModel:
     """Learn how far observers' noise differs, how often they change, and what characteristics say."""
-    profiles = model.unpacked(model.profiles(record[record.verdict > 0], characteristics))
-    recalled = Recalled.of(profiles, Variety(hazard=0))
-    count, summed, squares = recalled.total[recalled.total[:, SCATTERED] > 2][
-        :, [SCATTERED, RESIDUAL, SQUARE]
-    ].T
+    profiles = model.unpacked(_timeless(model).profiles(record[record.verdict > 0], characteristics))
+    total = profiles["total"].astype(float)
+    timed = profiles[profiles["ordered"][:, 0] > 1][:_MOST_OBSERVERS]
+    verdicts = records.summands(timed, len(model.ways))
+    count, summed, squares = total[total[:, SCATTERED] > 2][:, [SCATTERED, RESIDUAL, SQUARE]].T
     usual = Variety()
     # Moments, with the usual figures counted as three more observers.
     own = (squares - summed**2 / count) / (count - 1)
@@ -127,13 +130,13 @@ def _with_variety(model: AdaptiveModel, record: Readings, characteristics: Chara
     between = float(np.clip(between, 0.005, 0.9))
 
     def evidence(hazard: float) -> float:
-        odds = log_sum(records.changes(profiles, recalled.verdicts, hazard, between))
+        odds = log_sum(changes(timed, verdicts, Variety(hazard, between)))
         return float(
-            np.sum(odds - np.log1p(hazard * profiles["ordered"][:, 0])) - np.log(hazard / usual.hazard) ** 2
+            np.sum(odds - np.log1p(hazard * timed["ordered"][:, 0])) - np.log(hazard / usual.hazard) ** 2
         )
 
     variety = Variety(max(_HAZARDS, key=evidence), between, float(steadiness))
-    leanings = fit_leanings(recalled.total, model.ways.share, between, characteristics)
+    leanings = fit_leanings(total, model.ways.share, between, characteristics)
     return replace(model, variety=variety, leanings=leanings)
 
 
@@ -164,14 +167,19 @@ def _with_weights(
     if not len(rows):
         return model, {}
     sample, targets = verified[rows], targets[rows]
+    # One flagged error brings more of its observer's readings to review, which leaving it out cannot undo.
+    # Audits are free of that, so they count for more.
+    targets *= np.where(
+        sample.selection < 1, _AUDIT_WEIGHT, np.where(sample.selection == 1, _FLAGGED_WEIGHT, 1)
+    )[:, None]
     targets *= min(1, 2 * len(rows) / targets.sum())  # a sample knows less than the whole
 
     wanted = np.isin(record.observer, sample.observer) & (final | (record.verdict > 0))
-    profiles = model.profiles(record[wanted], characteristics)
+    timeless = _timeless(model)
+    profiles = timeless.profiles(record[wanted], characteristics)
     # A flagged reading was chosen for its observer's record, so it cannot stand for a newcomer's.
     anew = np.flatnonzero(~(sample.selection == 1) & (rng.random(len(sample)) < _AS_NEWCOMERS))
     unseen = replace(sample[anew], verdict=np.zeros(len(anew), np.int64))
-    timeless = replace(model, variety=replace(model.variety, hazard=0))
     designs = _designs(timeless, sample, profiles) + _designs(
         timeless, unseen, model.profiles(record[:0], characteristics)
     )
@@ -184,13 +192,20 @@ def _with_weights(
         original = original[(readings.qualifier[original] != Qualifier.AT_LEAST)]
         original = original[~model.ways.scale.outside(readings.value[original])][rows[live]]
         design.offset[live] += _context_odds(model, _with_context(readings, original), profiles, len(live))
-    found = fit_regression(design, np.vstack([targets, targets[anew]]), Weights.usual(len(model.ways)))
-    return replace(model, weights=found.weights), found.strengths
+    weights, strengths = fit_regression(
+        design, np.vstack([targets, targets[anew]]), Weights.usual(len(model.ways))
+    )
+    return replace(model, weights=weights), strengths
+
+
+def _timeless(model: AdaptiveModel) -> AdaptiveModel:
+    """With all verdicts weighing alike, since an old reading says little of who its observer has become."""
+    return replace(model, variety=replace(model.variety, hazard=0))
 
 
 def _designs(model: AdaptiveModel, readings: Readings, profiles: Floats) -> list[Design]:
-    blocks = [readings[start : start + 1024] for start in range(0, len(readings), 1024)]
-    return [model.design(block.value, model.recall(block, profiles))[1] for block in blocks]
+    parts = [readings[rows] for rows in blocks(len(readings))]
+    return [model.design(part.value, model.recall(part, profiles))[1] for part in parts]
 
 
 def _context_odds(model: AdaptiveModel, readings: Readings, profiles: Floats, count: int) -> Floats:

@@ -1,7 +1,8 @@
 """The fitted model: profiles, scores and descriptions."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,19 @@ import numpy as np
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.adaptive import features, plain, records, teaching
 from app.inference.readings.adaptive.consensus import middles, with_consensus
-from app.inference.readings.adaptive.features import Design, Recalled, Variety, Weights
+from app.inference.readings.adaptive.entries import BLOCK, blocks, entries_of, outcomes
+from app.inference.readings.adaptive.features import Design, Weights
+from app.inference.readings.adaptive.habits import Variety, settle
 from app.inference.readings.adaptive.leanings import Leanings
 from app.inference.readings.adaptive.population import Population, Weighed
-from app.inference.readings.adaptive.records import EXCUSED, EXPECTED, IMPRECISE, Entries, Profiles
+from app.inference.readings.adaptive.records import IMPRECISE, Entries, Profiles
 from app.inference.readings.adaptive.tolerance import divided
-from app.inference.readings.adaptive.ways import CAREFUL, Ways
-from app.inference.readings.communities import Communities, named
+from app.inference.readings.adaptive.ways import Ways
+from app.inference.readings.communities import Communities
 from app.inference.readings.context import Context, Trust
 from app.inference.readings.data import Characteristics, Qualifier, Quantity, Reach, Readings
-from app.inference.readings.lines import Lines, is_right, was_right
-from app.inference.readings.mixture import Mixture, log_sum, shares
+from app.inference.readings.lines import Lines, was_right
+from app.inference.readings.mixture import Mixture, log_sum
 from app.inference.readings.posterior import Posterior
 from app.inference.readings.reasons import UNTRAINED, Notes, note
 from app.inference.readings.scores import MixtureScores
@@ -27,12 +30,12 @@ from app.inference.readings.scores import MixtureScores
 FORMAT = 1
 # Ranking by the chance alone spends reviews on trifles, and by the expected size alone finds few errors.
 SIZE_POWER = 0.2
-_BLOCK = 1024  # rows at a time, which bounds memory
-_USUAL_RATES_WORTH = 5.0  # in readings, against an observer's own
 
 
-@dataclass(frozen=True)
+@dataclass
 class AdaptiveModel:
+    """Never changed once made: `replace` gives a new one, with its caches empty."""
+
     quantity: Quantity
     tolerance: tuple[float, float]
     population: Population
@@ -47,150 +50,122 @@ class AdaptiveModel:
     typical_priorities: Floats
     report: dict[str, Any]  # how the training went
 
-    @property
-    def ways(self) -> Ways:
-        return self.population.ways
-
-    @property
-    def reach(self) -> Reach | None:
-        return self.trust.reach
-
-    @cached_property
-    def context(self) -> Context:
-        """Its components' kinds are ways, until `_typed` makes them error types."""
-        return Context(self.ways.scale, self.population.prior, len(self.ways) - 1, self.tolerance, self.trust)
-
-    @cached_property
-    def type_of_outcome(self) -> Ints:
+    def __post_init__(self) -> None:
+        self.ways: Ways = self.population.ways
+        self.reach: Reach | None = self.trust.reach
+        # Its components' kinds are ways, until `_typed` makes them error types.
+        self.context = Context(
+            self.ways.scale, self.population.prior, len(self.ways) - 1, self.tolerance, self.trust
+        )
         unknown = self.lines.unknown
         imprecise = unknown - 1 if any(self.tolerance) else unknown
-        return np.array([*range(len(self.ways) - 2), unknown, unknown, imprecise, 0])
-
-    @cached_property
-    def _layout(self) -> np.dtype[Any]:
-        return records.layout(len(self.ways), len(self.communities.names))
+        self.type_of_outcome = np.array([*range(len(self.ways) - 2), unknown, unknown, imprecise, 0])
+        self._layout = records.layout(len(self.ways), len(self.communities.names))
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
+        if not len(record) and len(characteristics) == 1:
+            return self._newcomer(frozenset(characteristics[0].items())).copy()
+        return self._profiles(record, characteristics)
+
+    @cached_property
+    def _newcomer(self) -> Callable[[frozenset[tuple[str, str]]], Floats]:
+        return lru_cache(1024)(lambda known: self._profiles(Readings.of([], []), [dict(known)]))
+
+    def _profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         result = np.zeros((len(characteristics), self._layout.itemsize // 8))
         profiles = self.unpacked(result)
         profiles["leaning"] = self.leanings.of(characteristics, len(self.ways))
-        profiles["community"] = self.communities.log_prior(characteristics)
-        if len(record):
+        profiles["background"] = self.communities.log_prior(characteristics)
+        if len(record) and len(result):
             record = with_consensus(record, self.ways) if self.by_consensus else record
-            record = record[(record.observer < len(result)) & (record.qualifier != Qualifier.AT_LEAST)]
+            usable = (record.observer < len(result)) & (record.qualifier != Qualifier.AT_LEAST)
+            record = record if usable.all() else record[usable]
             ordered = ~(np.isnan(record.time) & np.isnan(record.selection))
             records.enter(profiles, record.observer, self.entries(record), ordered)
+        for rows in blocks(len(profiles)):
+            self._settle(profiles[rows])
         return result
+
+    def _settle(self, profiles: Profiles) -> None:
+        settle(profiles, self.ways.share, self.variety)
+        profiles["community"] = self.communities.membership(profiles["background"], self.tally(profiles))
 
     def unpacked(self, profiles: Floats) -> Profiles:
         return np.ascontiguousarray(profiles).view(self._layout)[:, 0]
 
     def entries(self, readings: Readings) -> Entries:
-        ways, population = self.ways, self.population
-        distinct, back = np.unique(readings.value, return_inverse=True)
-        chances, place = np.empty((len(distinct), len(ways))), np.empty(len(distinct))
-        roundness = np.empty(len(distinct), np.int64)
-        for rows in _blocks(len(distinct)):
-            weighed = population.weigh(distinct[rows])
-            of_value = features.of_value(population, weighed, distinct[rows])
-            chances[rows] = shares(self.weights.for_newcomers(weighed, of_value))
-            place[rows], roundness[rows] = weighed.place, weighed.roundness
-        chances, place = chances[back], place[back]
+        return entries_of(readings, self.population, self.weights, self.tolerance)
 
-        outcome, residual, true_place = np.full(len(back), -1), np.zeros(len(back)), place.copy()
-        rejected = readings.verdict == Verdict.REJECTED
-        outcome[rejected] = 1 + chances[rejected, 1:].argmax(1)
-        known = (readings.verdict != Verdict.NONE) & ~np.isnan(readings.true_value)
-        if known.any():
-            value, true = ways.tamed(readings.value[known]), ways.tamed(readings.true_value[known])
-            way, outcome[known] = self._outcomes(value, true)
-            off = ways.residual(value, true).clip(-5, 5)
-            residual[known] = np.where(way == ways.scattered, off + 1e-6 * (off == 0), 0)
-            true_place[known] = population.rank(ways.scale.forward(true))
-        return Entries(place, roundness[back], chances, outcome, residual, true_place)
-
-    def _outcomes(self, value: Floats, true: Floats) -> tuple[Ints, Ints]:
-        """The likeliest way of each verified reading, and its outcome."""
-        ways, outcomes = self.ways, len(self.ways) + 2
-        way, right = ways.log_joint(value, true).argmax(1), is_right(value, true, self.tolerance)
-        way = np.where(right & (way != CAREFUL), ways.scattered, way)
-        outcome = np.where(right & (way != CAREFUL), outcomes + EXCUSED, way)
-        return way, np.where(~right & (way == CAREFUL), outcomes + IMPRECISE, outcome)
+    def tally(self, profiles: Profiles) -> Floats:
+        return teaching.tally(profiles, self.ways.share, self.type_of_outcome)
 
     def classify(self, readings: Readings) -> list[str]:
-        _, outcome = self._outcomes(self.ways.tamed(readings.value), self.ways.tamed(readings.true_value))
-        return [
-            self.lines.names[kind]
-            for kind in np.where(was_right(readings, self.tolerance), 0, self.type_of_outcome[outcome])
-        ]
+        value, true = self.ways.tamed(readings.value), self.ways.tamed(readings.true_value)
+        kinds = self.type_of_outcome[outcomes(self.ways, value, true, self.tolerance)[1]]
+        return [self.lines.names[kind] for kind in np.where(was_right(readings, self.tolerance), 0, kinds)]
 
-    def recall(self, readings: Readings, profiles: Floats) -> Recalled:
+    def recall(self, readings: Readings, profiles: Floats) -> Profiles:
         """What is known of each reading's observer from their other readings."""
         strangers = readings.observer >= len(profiles)
         if strangers.any():
-            own = np.repeat(self.profiles(readings[:0], [{}]), len(readings), axis=0)
+            own = np.repeat(self._newcomer(frozenset()), len(readings), axis=0)
             own[~strangers] = profiles[readings.observer[~strangers]]
         else:
             own = profiles[readings.observer]
-        mine = self.unpacked(own)
-        if readings.verdict.any():
-            rows = np.flatnonzero(
-                (readings.verdict != Verdict.NONE) & (readings.qualifier != Qualifier.AT_LEAST)
-            )
-            records.strike(mine, rows, self.entries(readings[rows]))
-        if (
-            self.by_consensus
-        ):  # the reading may be in the window, judged by the very readings that are its context
-            place = self.population.rank(self.ways.scale.forward(readings.value))
-            judged = (readings.event >= 0) & (readings.verdict == Verdict.NONE)
-            records.forget(mine, (mine["place"] == place[:, None]) & (mine["code"] > 0) & judged[:, None])
-        return Recalled.of(mine, self.variety)
+        result, judged = self.unpacked(own), readings.verdict != Verdict.NONE
+        rows = (judged | (readings.event >= 0) if self.by_consensus else judged).nonzero()[0]
+        rows = rows[readings.qualifier[rows] != Qualifier.AT_LEAST]
+        if len(rows):
+            mine, entries = self.unpacked(own[rows]), self.entries(readings[rows])
+            records.strike(mine, entries)
+            if self.by_consensus:  # it may be in the window, judged by the very readings that are its context
+                same = (np.abs(mine["place"] - entries.place[:, None]) < 1e-6) & (mine["code"] > 0)
+                records.forget(mine, same & ~judged[rows, None])
+            self._settle(mine)
+            result[rows] = mine
+        return result
 
-    def design(self, value: Floats, recalled: Recalled, near: Floats | None = None) -> tuple[Weighed, Design]:
-        bias, spread = self.variety.noise(recalled.total, recalled.profiles["leaning"])
-        weighed = self.population.weigh(value, bias, spread, near)
-        return weighed, features.design(self.population, weighed, value, recalled)
+    def design(self, value: Floats, own: Profiles, near: Floats | None = None) -> tuple[Weighed, Design]:
+        if self.ways.exact:
+            weighed = self.population.weigh_usual(value)
+        else:
+            weighed = self.population.weigh(value, own["noise"][:, :1], own["noise"][:, 1:], near)
+        return weighed, features.design(self.population, weighed, own)
 
-    def alone(
+    def _alone(
         self, readings: Readings, profiles: Floats, near: Floats | None
     ) -> tuple[Mixture, Mixture, Floats]:
         """From each reading and its observer: its posterior, its likelihood, and the observer's community."""
-        if len(readings) > _BLOCK:
-            blocks = [
-                self.alone(readings[rows], profiles, None if near is None else near[rows])
-                for rows in _blocks(len(readings))
-            ]
-            posteriors, likelihoods, memberships = zip(*blocks, strict=True)
+        if len(readings) > BLOCK:
+            parts = [self._alone(readings[rows], profiles, _at(near, rows)) for rows in blocks(len(readings))]
+            posteriors, likelihoods, memberships = zip(*parts, strict=True)
             return _stacked(posteriors), _stacked(likelihoods), np.concatenate(memberships)
-        recalled = self.recall(readings, profiles)
-        weighed, design = self.design(readings.value, recalled, near)
+        own = self.recall(readings, profiles)
+        weighed, design = self.design(readings.value, own, near)
         # The regression tilts how common each way is, for this reading and for what it tells others.
-        log_rates = weighed.log_shares + (design.logits(self.weights) - design.offset)
+        log_rates = weighed.log_shares + design.tilt(self.weights)
         log_rates -= log_sum(log_rates)[:, None]
-        posterior, likelihood = weighed.posterior, weighed.likelihood
-        posterior = replace(posterior, log_weight=posterior.log_weight + log_rates[:, self.population.kinds])
-        likelihood = replace(likelihood, log_weight=likelihood.log_weight + log_rates)
-        membership = self.communities.membership(recalled.profiles["community"], self.tally(recalled))
-        return posterior, likelihood, membership
+        posterior = _weighted(weighed.posterior, log_rates[:, self.population.kinds])
+        return posterior, _weighted(weighed.likelihood, log_rates), own["community"].copy()
 
-    def gathered(self, readings: Readings, profiles: Floats, count: int) -> tuple[Mixture, Any, Floats]:
-        """The first `count` rows' own posteriors and communities, and a way to get any rows' likelihoods."""
-        near, size = None, np.ones(len(readings))
-        if not self.ways.exact and len(readings) > 2:
+    def gathered(
+        self, readings: Readings, profiles: Floats, count: int
+    ) -> tuple[Mixture, Callable[[Ints], Mixture], Floats]:
+        """The first `count` rows' own posteriors, a way to get any rows' likelihoods, and the communities."""
+        near, inflation = None, None
+        if not self.ways.exact and len(readings) > 2 and readings.event.max() >= 0:
             middle, size = middles(readings, self.ways)
             near = middle[:, None]
-        posterior, likelihoods, membership = self.alone(
-            readings[:count], profiles, near if near is None else near[:count]
-        )
+            inflation = 1 + self.ways.noise.shared * (size - 1)  # who share an error are worth fewer
+        scored = readings if count == len(readings) else readings[:count]
+        posterior, likelihoods, membership = self._alone(scored, profiles, _at(near, slice(count)))
 
         def likelihood(rows: Ints) -> Mixture:
-            if rows.max() < count:
-                said = likelihoods[rows]
-            else:
-                said = self.alone(readings[rows], profiles, near if near is None else near[rows])[1]
-            # Readers who share part of their error are worth fewer than their number.
-            said.variance *= 1 + self.ways.noise.shared * (size[rows, None] - 1)
-            return said
+            known = rows.max() < count
+            said = likelihoods[rows] if known else self._alone(readings[rows], profiles, _at(near, rows))[1]
+            return (
+                said if inflation is None else replace(said, variance=said.variance * inflation[rows, None])
+            )
 
         return posterior, likelihood, membership
 
@@ -202,7 +177,7 @@ class AdaptiveModel:
         posterior = Posterior.of(self._typed(mixture, scored), self.ways.scale)
 
         def notes() -> Notes:
-            return from_context() + note(np.full(count, not self.report["trained"]), UNTRAINED)
+            return from_context() + ([] if self.report["trained"] else note(np.ones(count, bool), UNTRAINED))
 
         names = self.communities.names
         return MixtureScores(
@@ -211,39 +186,14 @@ class AdaptiveModel:
 
     def _typed(self, mixture: Mixture, readings: Readings) -> Mixture:
         kinds = self.type_of_outcome[: len(self.ways)]
-        if not any(self.tolerance) and self.ways.exact:
-            return replace(mixture, kind=kinds[mixture.kind])
+        if not any(self.tolerance):
+            return Mixture(mixture.log_weight, mixture.mean, mixture.variance, kinds[mixture.kind])
         beyond = np.append(self.type_of_outcome[IMPRECISE], kinds[1:])
         return divided(mixture, readings, self.tolerance, self.ways, beyond)
 
     def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
         readings = replace(readings, event=np.zeros(len(readings), np.int64))
         return self.context.event(readings, self.gathered(readings, profiles, len(readings))[1])
-
-    @cached_property
-    def _to_types(self) -> Floats:
-        return np.eye(len(self.lines))[self.type_of_outcome]
-
-    def tally(self, recalled: Recalled) -> Floats:
-        """(observers, error types): their verdicts, in the proportions of all their readings.
-
-        Reviewers mostly see flagged readings, so the verdicts alone would make everyone look careless.
-        """
-        shown = recalled.total[:, :EXPECTED] @ self._to_types
-        unverified, ways = recalled.profiles["unverified"], len(self.ways)
-        if not unverified.any():
-            return shown
-        due = recalled.total[:, [EXPECTED]] * self.ways.share / (1 - self.ways.share[CAREFUL])
-        guessed = unverified * (1 + recalled.total[:, :ways]) / (1 + due)
-        guessed[:, CAREFUL] = unverified[:, CAREFUL]
-        guessed *= unverified.sum(1, keepdims=True) / (guessed.sum(1, keepdims=True) + 1e-300)
-        guessed = guessed @ self._to_types[:ways]
-        count = shown.sum(1, keepdims=True)
-        # Whether a careful reading is within the tolerance is the same, verified or not.
-        imprecise = recalled.total[:, ways] / (recalled.total[:, ways] + recalled.total[:, CAREFUL] + 1)
-        guessed[:, self.type_of_outcome[IMPRECISE]] += guessed[:, 0] * imprecise
-        guessed[:, 0] *= 1 - imprecise
-        return (shown + guessed) * count / (count + guessed.sum(1, keepdims=True) + 1e-300)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -258,26 +208,10 @@ class AdaptiveModel:
         }
 
     def describe_observers(self, profiles: Floats) -> list[dict[str, Any]]:
-        recalled = Recalled.of(self.unpacked(profiles), self.variety)
-        tally, shown = self.tally(recalled), recalled.total[:, :EXPECTED] @ self._to_types
-        membership = self.communities.membership(recalled.profiles["community"], tally)
-        rates = tally + _USUAL_RATES_WORTH * membership @ self.communities.rates
-        rates /= rates.sum(1, keepdims=True)
-        bias = self.variety.noise(recalled.total, recalled.profiles["leaning"])[0][:, 0]
-        result = []
-        for row in range(len(profiles)):
-            biased = (
-                teaching.bias_in_words(self.ways, bias[row], self.quantity.unit)
-                if shown[row].sum() > 4
-                else ""
-            )
-            habits, message = teaching.lesson(self.lines, rates[row], shown[row], biased)
-            community = named(self.communities.names, membership[row])
-            types = named(self.lines.names, rates[row])
-            result.append(
-                {"community": community, "error_types": types, "habits": habits, "message": message}
-            )
-        return result
+        own = self.unpacked(profiles)
+        return teaching.lessons(
+            own, self.ways, self.lines, self.communities, self.type_of_outcome, self.quantity.unit
+        )
 
     def save(self) -> dict[str, Any]:
         return {"method": "adaptive", "format": FORMAT, **plain.dump(self)}
@@ -285,17 +219,17 @@ class AdaptiveModel:
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "AdaptiveModel":
         if saved["format"] != FORMAT:
-            raise ValueError(
-                f"The model is in format {saved['format']}, and this release reads format {FORMAT}."
-            )
+            raise ValueError(f"The model is in format {saved['format']}, and this release reads {FORMAT}.")
         return plain.build(cls, saved)
 
 
-def _blocks(size: int) -> list[slice]:
-    return [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
+def _at(near: Floats | None, rows: Ints | slice) -> Floats | None:
+    return None if near is None else near[rows]
+
+
+def _weighted(mixture: Mixture, log_factor: Floats) -> Mixture:
+    return Mixture(mixture.log_weight + log_factor, mixture.mean, mixture.variance, mixture.kind)
 
 
 def _stacked(mixtures: tuple[Mixture, ...]) -> Mixture:
-    return Mixture(
-        *(np.concatenate(part) for part in zip(*(mixture.parts() for mixture in mixtures), strict=True))
-    )
+    return Mixture(*map(np.concatenate, zip(*(mixture.parts() for mixture in mixtures), strict=True)))

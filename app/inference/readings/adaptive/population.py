@@ -1,7 +1,8 @@
 """What a reading's value says by itself: each way's likelihood, weighed by what true values are like."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from app.inference.readings.adaptive.ways import CAREFUL, Ways
 from app.inference.readings.mixture import NEVER, Mixture, log_sum
 
 _LOWEST = -60.0  # log odds
+_BUMPS = np.linspace(0, 1, 11)  # in ranks
+_CLASS = np.eye(digits.CLASSES)
+_DECADE = np.eye(digits.CLASSES // digits.PER_DECADE + 1)[np.arange(digits.CLASSES) // digits.PER_DECADE]
+# The group of each of the regression's features of a value.
+VALUE_GROUPS = ["base", "special values", "special values", *["size"] * len(_BUMPS)]
+VALUE_GROUPS += ["last digit"] * digits.CLASSES + ["digits"] * _DECADE.shape[1] * 2
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,12 @@ class Weighed:
     log_odds: Floats  # (readings, ways): from all three, against a careful reading
     place: Floats  # the value's rank among usual values, from 0 to 1
     roundness: Ints
+    implied: Floats  # (readings, ways): the rank of the true value that each way implies
+    telling: Floats  # (readings, ways): the part of the log odds that the regression may play up or down
+    features: Floats  # see VALUE_GROUPS
+
+    def __getitem__(self, rows: Ints) -> "Weighed":
+        return Weighed(*(part[rows] for part in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,7 @@ class Population:
     ways: Ways
     prior: Mixture  # of the true value, with its points last
     at_points: Floats  # (ways,): the log of how much likelier each way is when the true value is a point
-    popularity: Floats  # see digits.log_popularity
+    written: Floats  # the share of true values in each class of roundness
     landmarks: Floats  # evenly spaced quantiles of usual values on the axis, from one end of it to the other
 
     @classmethod
@@ -40,7 +53,7 @@ class Population:
         places = places[~np.isin(places, prior.mean[prior.variance == 0])]
         middle = np.quantile(places, np.linspace(0, 1, 21)[1:-1]) if len(places) else places
         landmarks = np.unique(np.r_[scale.low, middle, scale.high])
-        return cls(ways, prior, at_points, digits.log_popularity(written), landmarks)
+        return cls(ways, prior, at_points, digits.class_shares(written), landmarks)
 
     @cached_property
     def points(self) -> Floats:
@@ -62,12 +75,24 @@ class Population:
         slope, classes = self.ways.slope, np.arange(digits.CLASSES)[:, None]
         power = np.log10(np.where(slope > 0, slope, 1))
         power = np.where(np.abs(power - power.round()) < 1e-9, power.round(), 0)
-        source = np.clip(classes + 2 * power.astype(int), 0, digits.CLASSES - 1)
-        gain = np.exp(self.popularity[source] - self.popularity[classes]) * 10**power
+        source = np.clip(classes + digits.PER_DECADE * power.astype(int), 0, digits.CLASSES - 1)
+        popularity = np.log(self.written) - digits.LOG_NUMBERS
+        gain = np.exp(popularity[source] - popularity[classes]) * 10**power
         return np.log(self.ways.share * (1 + np.minimum(gain, 100)) / 2)
 
     def rank(self, place: Floats) -> Floats:
         return np.interp(place, self.landmarks, self._ranks)
+
+    @cached_property
+    def _weigh_one(self) -> Callable[[float], Weighed]:
+        return lru_cache(1024)(lambda value: self.weigh(np.array([value])))
+
+    def weigh_usual(self, value: Floats) -> Weighed:
+        """For an observer with the usual noise. Values recur, so each is weighed once."""
+        if len(value) == 1:
+            return self._weigh_one(value[0])
+        distinct, back = np.unique(value, return_inverse=True)
+        return self.weigh(distinct)[back]
 
     def weigh(
         self, value: Floats, bias: Floats | float = 0, spread: Floats | float = 1, near: Floats | None = None
@@ -113,4 +138,13 @@ class Population:
         log_shares = self._log_shares[roundness]
         joint = log_evidence + log_shares
         log_odds = np.maximum(joint - joint.max(1, keepdims=True), _LOWEST)
-        return Weighed(likelihood, parts, log_shares, log_odds - log_odds[:, :1], self.rank(place), roundness)
+        log_odds -= log_odds[:, :1]
+        telling = np.minimum(np.maximum(log_odds + 4, -4), 4)
+        telling[:, CAREFUL] = 0
+        rank, implied = self.rank(place), self.rank(parts.mean[:, : len(ways)])
+        at_point, decade = (place[:, None] == self.points).any(1), _DECADE[roundness]
+        # A point's effect can be far larger than the others'.
+        special = np.array([np.ones(len(value)), 4 * at_point, value < 0]).T
+        size = np.exp(-50 * (rank[:, None] - _BUMPS) ** 2)
+        features = np.hstack([special, size, _CLASS[roundness], decade, decade * (2 * rank[:, None] - 1)])
+        return Weighed(likelihood, parts, log_shares, log_odds, rank, roundness, implied, telling, features)

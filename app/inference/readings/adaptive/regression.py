@@ -1,7 +1,5 @@
 """A multinomial regression whose penalties are chosen by evidence."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -14,22 +12,20 @@ ROUNDS = 4
 USUAL_EFFECT, BELIEF = 0.5, 0.5
 
 
-@dataclass(frozen=True)
-class Fit:
-    weights: Weights
-    strengths: dict[str, float]  # the prior standard deviation of each group of effects
-    evidence: float
-
-
-def fit_regression(design: Design, targets: Floats, start: Weights) -> Fit:
+def fit_regression(design: Design, targets: Floats, start: Weights) -> tuple[Weights, dict[str, float]]:
     """Fit to `targets` (rows, types), whose rows sum to their weights, shrinking towards `start`.
 
     An effect is one part that all error types share and one that is each type's own.
+    Also gives the prior sd of each group of effects.
     """
     errors = targets.shape[1] - 1
+    usual = design.offset + design.tilt(start)
+    used = design.plain.any(0)  # most classes of digits never occur
+    design = Design(design.plain[:, used], design.typed, usual)
     plain, typed = design.plain.shape[1], design.typed.shape[2]
     width = plain + typed
-    groups = [*GROUPS, *(f"{name} by type" for name in GROUPS[:plain] * errors)]
+    shared = np.array(GROUPS)[np.append(used, [True] * typed)].tolist()
+    groups = [*shared, *(f"{name} by type" for name in shared[:plain] * errors)]
     names, group = np.unique(groups, return_inverse=True)
     # expand[k] turns the parameters into the weights of error type k.
     expand = np.zeros((errors, width, len(groups)))
@@ -41,18 +37,16 @@ def fit_regression(design: Design, targets: Floats, start: Weights) -> Fit:
 
     def weights(effects: Floats) -> Weights:
         by_type = expand[:, :plain] @ effects
-        return Weights(
-            start.plain + np.vstack([np.zeros(plain), by_type]).T, start.typed + effects[plain:width]
-        )
+        return Weights(np.vstack([np.zeros(plain), by_type]).T, effects[plain:width])
 
     def loss(effects: Floats, penalty: Floats) -> tuple[float, Floats]:
-        log_chance = log_softmax(design.logits(weights(effects)), axis=1)
+        log_chance = log_softmax(design.offset + design.tilt(weights(effects)), axis=1)
         miss = np.exp(log_chance) * size[:, None] - targets
         slope = sum((miss[:, k + 1] @ columns[k]) @ expand[k] for k in range(errors))
         return penalty @ effects**2 / 2 - np.sum(targets * log_chance), slope + penalty * effects
 
     def information(effects: Floats) -> Floats:
-        chance = np.exp(log_softmax(design.logits(weights(effects)), axis=1))[:, 1:]
+        chance = np.exp(log_softmax(design.offset + design.tilt(weights(effects)), axis=1))[:, 1:]
         total, mean = np.zeros((len(groups), len(groups))), np.zeros((len(size), len(groups)))
         for k in range(errors):
             root = columns[k] * np.sqrt(size * chance[:, k])[:, None]
@@ -89,6 +83,7 @@ def fit_regression(design: Design, targets: Floats, start: Weights) -> Fit:
             variance = (squares + BELIEF * USUAL_EFFECT**2) / (determined + BELIEF)
     penalty = 1 / variance[group]
     effects = solve(effects, penalty, curvature)
-    occam = np.linalg.slogdet(np.eye(len(groups)) + curvature / penalty)[1] / 2
-    strengths = {str(name): float(np.sqrt(v)) for name, v in zip(names, variance, strict=True)}
-    return Fit(weights(effects), strengths, float(-loss(effects, penalty)[0] - occam))
+    found, whole = weights(effects), start.plain.copy()
+    whole[used] += found.plain
+    strengths = dict(zip(names.tolist(), np.sqrt(variance).round(3).tolist(), strict=True))
+    return Weights(whole, start.typed + found.typed), strengths

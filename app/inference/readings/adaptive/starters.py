@@ -8,7 +8,8 @@ from app.inference.common import Floats
 from app.inference.readings import naming
 from app.inference.readings.adaptive import teaching
 from app.inference.readings.adaptive.discovery import Candidate, plain_ways, with_line
-from app.inference.readings.adaptive.features import Variety, Weights
+from app.inference.readings.adaptive.features import Weights
+from app.inference.readings.adaptive.habits import Variety
 from app.inference.readings.adaptive.leanings import Leanings
 from app.inference.readings.adaptive.model import AdaptiveModel
 from app.inference.readings.adaptive.population import Population
@@ -63,7 +64,9 @@ def _untrained(
     ways = plain_ways(Scale(quantity.minimum, quantity.maximum, False, step), True, step, sd, values)
     for seed in seeds:
         ways = with_line(ways, seed)
-    population = Population.of(ways, prior, dry * (np.arange(len(ways)) > CAREFUL), values, written)
+    population = Population.of(
+        ways, prior, np.where(np.arange(len(ways)) == CAREFUL, 0.0, dry), values, written
+    )
     model = assemble(
         quantity, choose_tolerance(quantity, Readings.of([], [])), population, np.array(seeds), []
     )
