@@ -44,7 +44,7 @@ def rain(seed: int = 0, observers: int = 40, days: int = 120, start: float = STA
     places = random.uniform(-12, 12, (gauges, 2))  # km
     kernel = np.exp(-np.linalg.norm(places[:, None] - places, axis=2) / 15)
     local = random.normal(size=(days, gauges)) @ np.linalg.cholesky(kernel).T
-    fallen: Floats = np.round(
+    fallen = np.round(
         np.minimum(9 * np.maximum(random.normal(0.5, 1, (days, 1)) + 0.4 * local, 0) ** 1.7, 190)
     )
 
@@ -54,7 +54,7 @@ def rain(seed: int = 0, observers: int = 40, days: int = 120, start: float = STA
     return _observe(
         Quantity("mm", 0, 200),
         observer,
-        fallen[day, gauge],
+        fallen[day, gauge].astype(float),
         RAIN_SLIPS,
         random,
         event=np.where(shared, day * gauges + gauge, -1),

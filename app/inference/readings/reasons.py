@@ -33,8 +33,10 @@ def reasons(
     """For each reading: the likeliest mistake, then whatever else bears on it."""
     unit = quantity.unit
     place = np.arange(len(posterior)), (posterior.kind > 0).argmax(1)
-    # A wide component's centre is no estimate worth quoting.
-    sharp = posterior.sd[place] < 0.03 * posterior.scale.span
+    # A centre is worth quoting only if the component is narrow, and clearly away from the reading.
+    scale, sd = posterior.scale, posterior.sd[place]
+    gap = np.abs(scale.clip(posterior.centre[place]) - scale.forward(readings.value))
+    sharp = sd < np.minimum(0.03 * scale.span, gap / 2)
     suspects = posterior.kind[place].tolist(), posterior.centres[place].tolist(), sharp.tolist()
     result = []
     for chance, kind, centre, quotable in zip(error_probability.tolist(), *suspects, strict=True):
@@ -47,7 +49,7 @@ def reasons(
         instead = f": the true value would be about {amount(round(centre, 9), unit)}." if quotable else "."
         result.append([f"{lead} {labels[kind]}{instead}"])
 
-    for row in posterior.scale.outside(readings.value).nonzero()[0].tolist():
+    for row in scale.outside(readings.value).nonzero()[0].tolist():
         limits = f"{quantity.minimum:,.10g} to {quantity.maximum:,.10g} {unit}"
         result[row].insert(0, f"{readings.value[row]:,.10g} {unit} is outside the program's range, {limits}.")
     for row in (readings.days > 1).nonzero()[0].tolist():

@@ -151,3 +151,12 @@ def test_15_15_and_154_give_15_whoever_sent_them(valley_model, valley):
     for first in range(28):
         event = Readings.of([first, first + 1, first + 2], [15, 15, 154], event=[0] * 3)
         assert valley_model.event(event, profiles)["median"] == pytest.approx(15, abs=0.01)
+
+
+@pytest.mark.parametrize("method", methods.METHODS)
+def test_a_reason_never_offers_the_reading_as_its_own_correction(method):
+    values = np.arange(0, 60)
+    for value, answer in zip(
+        values, answers(methods.rainfall_starter(method, RAIN), Readings.of(0 * values, values)), strict=True
+    ):
+        assert f"about {value} mm." not in answer["reasons"][0]
