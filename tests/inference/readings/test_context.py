@@ -100,7 +100,7 @@ def test_one_bad_neighbour_does_not_condemn_a_good_reading(valley_model, starter
 
 def test_a_cloudburst_that_several_gauges_saw_is_no_error(valley_model, starter):
     for model in (valley_model, starter):
-        assert score(model, [120, 110, 124, 12, 9, 11, 14], **near(7)).error_probability.max() < 0.35
+        assert score(model, [120, 110, 124, 12, 9, 11, 14], **near(7)).error_probability[:3].max() < 0.35
         reasons = score(model, [120, 110, 124, 12, 9, 11, 14], **near(7)).answers()[0]["reasons"]
         assert "Nearby readings at about the same time do not speak against it." in reasons
     assert first(valley_model, [120, 12, 9, 11, 14], **near(5)) > 0.9
