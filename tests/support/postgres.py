@@ -19,7 +19,7 @@ USER = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
 def programs_folder():
     """Where `initdb` is, or None. Debian keeps it off the PATH."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return found and Path(found).parent
+    return found and Path(found).resolve().parent
 
 
 class Cluster:
