@@ -72,9 +72,7 @@ class Group:
         root = spread(best)
         evidence = float(np.log(root.diagonal()).sum() - result.fun)
         doubt = split(np.linalg.norm(root, axis=1))
-        strength = {
-            term: float(network.chance(term).mean()) for term in places if term.kind in (Kind.OWN, Kind.CROSS)
-        }
+        strength = {term: network.strength(term) for term in places if term.kind in (Kind.OWN, Kind.CROSS)}
         return Fit(split(best), evidence, strength, doubt, result.nit < MAX_STEPS)
 
     def start(self, crosses: Collection[Term]) -> Coefficients:
@@ -98,7 +96,7 @@ def _disorder(network: Network, gradient: Coefficients) -> float:
     penalty = 0.0
     for cross in (term for term in network.terms if term.kind is Kind.CROSS):
         own = cause(cross.other, cross.other)
-        excess = network.chance(cross).mean() - network.chance(own).mean()
+        excess = network.strength(cross) - network.strength(own)
         if excess > 0:
             penalty += ORDER_PENALTY * excess**2 / 2
             for term, sign in ((cross, 1), (own, -1)):

@@ -59,9 +59,8 @@ class Node:
         absent = -np.log1p(odds)
         self.prior = np.vstack([absent, absent + logit])[self.prior_row]
 
-        odds = np.exp(
-            (np.array([coefficients[term] for term in self.causes]) @ data.detection.T).clip(-30, 30)
-        )
+        logit = np.array([coefficients[term] for term in self.causes]) @ data.detection.T
+        odds = np.exp(logit.clip(-30, 30))
         self.chance = odds / (1 + odds)
         self.hazard = np.log1p(odds)  # minus the log of the chance that the cause gives no report
         self.reporting = -np.expm1(self.hazard[:, : data.n_reports].T @ -self.acts.T)  # (reports, states)
@@ -126,3 +125,8 @@ class Network:
         """(visits,) that the cause gives a report where it acts, under the last coefficients."""
         node = self.nodes[cause.species]
         return node.chance[node.causes.index(cause)]
+
+    def strength(self, cause: Term) -> float:
+        """The mean of that, and 0 for a species that was never searched for."""
+        chance = self.chance(cause)
+        return float(chance.sum() / max(len(chance), 1))

@@ -25,7 +25,7 @@ MAX_WORK = 100 * MAX_VISITS  # candidate pairs × visits
 # At 1, each species is expected to be mistaken for one other. Real surveys are never quite as the model has
 # them, and the more pairs are tried, the more of that is taken for confusion.
 CAUTION = 1.5
-CERTAIN = 5.0
+CERTAIN = 5.0  # log-odds
 PROMISING = -1.0  # the log-odds of a pair alone that earn it a place in a group
 TOLERANCE = 0.15
 
@@ -65,17 +65,17 @@ class Structure:
     def confusions(self) -> list[Confusion]:
         found = []
         for pair in sorted(self.log_odds, key=lambda pair: (-self.log_odds[pair], pair)):
-            # Corrections are confusions that certainly happened, so they set a floor.
+            # Corrections are confusions that certainly happened, so they set a floor, low if visits are few.
             count = self.corrections.get(pair, 0)
             chances = int(self.surveys.visits[self.surveys.reports[:, pair[0]] > 0].sum())
-            strength = max(self.strength.get(pair, 0.0), count / (chances + count + 1))
+            strength = max(self.strength.get(pair, 0.0), count / (chances + count + 10))
             log_odds = self.log_odds[pair]
             found.append(Confusion(*pair, float(strength), float(expit(log_odds)), bool(log_odds > 0)))
         return found
 
     def _search(self, surveys: Surveys, progress: Progress) -> None:
         species = informative(surveys)
-        if len(species) < 2:
+        if len(species) < 2 or surveys.visits.max() < 2:  # only repeats tell confusion from habitat
             return
         habitat = Habitat(surveys)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -55,6 +57,22 @@ def test_real_surveys_show_a_planted_pair_and_no_other(shared):
     pair = surveys.names.index("Anthus trivialis"), surveys.names.index("Anthus spinoletta")
 
     assert selected(find_confusions(plant(np.random.default_rng(0), surveys, {pair: 0.3}))) == {pair}
+
+
+def test_no_pair_is_selected_from_one_visit_a_site():
+    rng = np.random.default_rng(0)
+
+    assert not find_confusions(simulate_world(rng).sample(rng, visits=(1, 1)).surveys)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_species_that_was_never_searched_for_is_fitted_without_a_fault():
+    surveys = simulate(sites=20, species=2, pairs=0)[1].surveys
+    surveys.reported[:, 0] = False
+
+    model = fit_msod(replace(surveys, searched=np.tile([False, True], (60, 1))))
+
+    assert np.isfinite(model.occupancy(surveys)).all()
 
 
 def test_repeated_corrections_select_a_pair_even_without_surveys_and_one_slip_does_not():
