@@ -66,7 +66,7 @@ def evaluate(
     database, program = open_program(program_name)
     with ExitStack() as stack:
         if file:
-            options = files._options(context.params)
+            options = files.options_of(context.params)
             database, program = stack.enter_context(_imported(database, program, file, observers, options))
         if review_share is not None:
             program = replace(program, review_share=review_share)
@@ -88,7 +88,7 @@ def _imported(
     from app.intake.imports.run import Import
     from app.programs import setup
 
-    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder, files._on_disk(file) as path:
+    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder, files.on_disk(file) as path:
         layout = imports.layout_of(database, program, path, options)
         scratch = migrations.open_database(f"sqlite:///{Path(folder, 'evaluation.db')}")
         try:

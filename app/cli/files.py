@@ -61,21 +61,23 @@ def import_file(
     from app.access import actions
     from app.intake.described import read_observers
     from app.intake.imports.run import Import
+    from app.memory import tune_collector
     from app.problems import Refusal
 
     if not (file or observers):
         raise Refusal("Name a file of observations, or one of observers with --observers.")
     if refused and (refused.exists() or not refused.parent.is_dir()):
         raise Refusal(f"--refused needs a new file in a folder that exists, which {refused} is not.")
-    options = _options(context.params)
+    options = options_of(context.params)
     database, program = open_program(program_name)
     people = observers and read_observers(database, program, observers, options.columns.get("observer"))
     report = None
-    with _on_disk(file) as path, progress_bar() as progress:
+    with on_disk(file) as path, progress_bar() as progress:
         job = path and Import(database, program, path, options, queue=queue, dry_run=dry_run)
         if people and not dry_run:
             people.store(database, program)
         if job:
+            tune_collector()
             report = job.run(progress)
             if refused:
                 refused.write_bytes(job.refused_rows().encode())
@@ -113,12 +115,14 @@ def score(
     """Print a file's rows with their scores, as CSV. Stores nothing."""
     from app.intake.described import read_observers
     from app.intake.scoring import Scoring
+    from app.memory import tune_collector
     from app.problems import Refusal
 
-    options = _options(context.params)
+    options = options_of(context.params)
     database, program = open_program(program_name)
     people = observers and read_observers(database, program, observers, options.columns.get("observer"))
-    with _on_disk(file) as path:
+    with on_disk(file) as path:
+        tune_collector()
         with progress_bar() as progress:
             scoring = Scoring(
                 database, program, path, options, people.described if people else None, progress
@@ -132,8 +136,10 @@ def score(
 
 def export(program_name: ProgramName = None) -> None:
     """Print the program's observations with their scores and verdicts, as CSV."""
+    from app.memory import tune_collector
     from app.outbound.export import lines
 
+    tune_collector()
     print_csv(lines(*open_program(program_name)))
 
 
@@ -144,7 +150,7 @@ def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_j
     from app.intake.described import read_taxonomy
 
     database, program = open_program(program_name)
-    with _on_disk(file) as path:
+    with on_disk(file) as path:
         taxa = read_taxonomy(path)
     with database.write() as connection:
         result = load(connection, program.id, taxa, time.time())
@@ -156,14 +162,14 @@ def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_j
         print(f"Stored names that it lacks: {', '.join(result['unmatched'])}.")
 
 
-def _options(given: dict[str, Any]) -> "Options":
+def options_of(given: dict[str, Any]) -> "Options":
     from app.intake.layout import Options
 
     return Options.of(**{name: given[name] for name in ("column", "covariates", *Options.PLAIN)})
 
 
 @contextmanager
-def _on_disk(file: Any) -> Iterator[Any]:
+def on_disk(file: Any) -> Iterator[Any]:
     """A file is read more than once, so a pipe is saved first."""
     if file is None or not (str(file) == "-" or file.is_fifo() or file.is_char_device()):
         yield file

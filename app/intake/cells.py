@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, time, tzinfo
 from functools import cached_property, partial
 from typing import Any
 
 from app.intake import values
+from app.intake.formats import DARWIN_CORE
 from app.intake.layout import Layout, covariate_field
 from app.intake.table import Chunk, bracketed
 from app.intake.times import DayOrder, read_time
@@ -15,14 +16,14 @@ from app.intake.values import Mark, is_missing, quoted
 from app.problems import Refusal
 from app.programs.service import Program
 
-# One row's fields, None where missing. Also its `row` number, its `place` among the rows of data,
-# and, if it cannot be read, `refused`: the field and the cause.
+# One row's fields, None where missing, and times in seconds. Also its `row` number, its `place` among
+# the rows of data and, if it cannot be read, `refused`: the field and the cause.
 Entry = dict[str, Any]
 
 AMOUNTS = ("value", "true_value", "prior_mean", "prior_sd")
 _NUMBERS = (*AMOUNTS, "count", "duration_minutes")
 _DEGREES = ("latitude", "longitude")
-_IDS = ("id", "event", "site", "checklist", "group")
+_IDS = ("id", "revision", "event", "site", "checklist", "group")
 _VERDICT_FIELDS = ("true_value", "true_species", "verdict", "note")
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 
@@ -124,14 +125,18 @@ class Reader:
         """The value comes with its qualifier."""
         if is_missing(text):
             return None
-        given = self.units[field] if values.is_blank(unit) else unit
+        given = unit if unit and not values.is_blank(unit) else self.units[field]
         amount = values.read_value(text, self._unit, self._marks[field], given)
         return amount if field == "value" else amount[0]
 
     def _time(self, zone: tzinfo, text: str, clock: str = "") -> Any:
         if values.is_blank(text):
             return None
-        return read_time(text, zone, self._order, "" if values.is_blank(clock) else clock)
+        moment = read_time(text, zone, self._order, clock if clock and not values.is_blank(clock) else "")
+        # There midnight stands for no time, and as midnight UTC it could be the program's day before.
+        if self.layout.format is DARWIN_CORE and moment.time() == time():
+            moment = moment.replace(tzinfo=zone)
+        return moment.timestamp()
 
     def _find_units_row(self) -> tuple[int, list[str]]:
         """A first row with no observer and no digit is the header's second line."""

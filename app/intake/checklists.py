@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import time
 from hashlib import blake2b
 from itertools import groupby
 from operator import itemgetter
@@ -17,7 +16,7 @@ from app.intake.cells import Entry, Reader
 from app.intake.formats import DARWIN_CORE, EBIRD
 from app.intake.layout import covariate_field
 from app.intake.spool import Spool
-from app.intake.submissions import Submission, check_verdict, lacks, why
+from app.intake.submissions import Submission, check_verdict, lacks, moment_of, why
 from app.intake.values import quoted
 from app.observations.store import History
 from app.problems import Conflict
@@ -88,15 +87,16 @@ def _name_list(reader: Reader, entry: Entry) -> str:
     """Set the id of the entry's list: the file's, or else one from who made it, when and where."""
     when = entry["observed_at"]
     if reader.layout.format is DARWIN_CORE:
-        _tidy_darwin_core(reader, entry)
-        when = entry["observed_at"] and entry["observed_at"].date()  # each record has a time of its own
+        _tidy_darwin_core(entry)
+        # Each record has a time of its own, so a list is a day's.
+        when = when and moment_of(when).astimezone(reader.program.zone).toordinal()
     if reader.layout.format is EBIRD and not entry.get("duration_minutes"):
         entry["duration_minutes"] = None
     id = entry.get("group") or entry.get("checklist")
     if not id:
         said = [
             entry["observer"],
-            when and when.isoformat(),
+            when,
             *map(entry.get, ("site", "latitude", "longitude")),
         ]
         id = blake2b(repr(said).encode(), digest_size=10).hexdigest()
@@ -104,14 +104,11 @@ def _name_list(reader: Reader, entry: Entry) -> str:
     return id
 
 
-def _tidy_darwin_core(reader: Reader, entry: Entry) -> None:
+def _tidy_darwin_core(entry: Entry) -> None:
     people = re.split(r"\s*[|;&]\s*", entry["observer"] or "")[0]
     # A comma may also stand between one person's surname and first name.
     names = [name.strip() for name in people.split(",")]
     entry["observer"] = (names[0] if all(" " in name for name in names[:2]) else people) or UNKNOWN_OBSERVER
-    # Midnight stands for no time, and as midnight UTC it could be the program's day before.
-    if entry["observed_at"] and entry["observed_at"].time() == time():
-        entry["observed_at"] = entry["observed_at"].replace(tzinfo=reader.program.zone)
     if entry["species"] and (name := _BINOMIAL.match(entry["species"])):
         entry["species"] = name[1] + (name[2] or " sp.")
     if (entry.get("occurrence") or "").casefold() == "absent":
@@ -154,7 +151,7 @@ def _checklist(reader: Reader, rows: list[Entry]) -> Checklist | None:
             if (value := row.get(field)) is None:
                 continue
             if whole.setdefault(field, value) != value and reader.layout.format is not DARWIN_CORE:
-                cause = f"checklist {quoted(row['list'])} has {whole[field]} on an earlier row"
+                cause = f"differs from an earlier row of checklist {quoted(row['list'])}"
                 row.setdefault("refused", (field, cause))
     for row in rows:
         check_verdict(row)
@@ -168,6 +165,8 @@ def _checklist(reader: Reader, rows: list[Entry]) -> Checklist | None:
 
     named = [row for row in rows if row.get("species")]
     fields = {field: whole[field] for field in _OF_THE_LIST if field in whole} | {"id": rows[0]["list"]}
+    if "observed_at" in fields:
+        fields["observed_at"] = moment_of(fields["observed_at"])
     fields["covariates"] = {name: whole.get(covariate_field(name)) for name in reader.layout.covariates}
     fields["species"] = [
         {

@@ -1,5 +1,6 @@
 """Files that describe and do not observe: observers' characteristics, and taxonomies."""
 
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,13 +110,15 @@ def read_taxonomy(path: Path) -> list[Taxon]:
 
 
 def _characteristic(name: str) -> str:
-    """`Age Group` is the `age_group` that an app sends."""
-    return "_".join(read_text(name).casefold().split())
+    """`Age Group` is the `age_group` that an app sends. A programmer's `ageGroup` stays as it is."""
+    name = "_".join(read_text(name).split())
+    return name if name[0].islower() else name.casefold()
 
 
 def _level(text: str) -> str:
     """A spreadsheet's TRUE is an app's true."""
     level = read_id(text)
+    level = unicodedata.normalize("NFKC", level) if level.isdecimal() else level
     return level.lower() if level.lower() in ("true", "false") else level
 
 

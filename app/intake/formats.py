@@ -1,9 +1,9 @@
 """The kinds of file that are recognised by their header, and the columns that hold each field."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from app.intake.table import key
+from app.intake.table import Table, key
 from app.intake.times import Order
 from app.intake.values import Mark
 
@@ -63,7 +63,7 @@ COCORAHS = Format(
     unit="in",
     dates="month-first",
 )
-# A form's author names its questions, so these also match the last part of a path such as rain/amount.
+# These also match the last part of a question's path, such as rain/amount.
 KOBO = Format(
     "KoboToolbox",
     "reading",
@@ -122,9 +122,12 @@ DARWIN_CORE = Format(
 KNOWN = (COCORAHS, KOBO, EBIRD, DARWIN_CORE)
 
 
-def recognise(keys: Collection[str], kind: str) -> Format:
+def recognise(table: Table, kind: str) -> Format:
     for known in KNOWN:
-        if all(key(sign) in keys for sign in known.signs.split()):
+        # Without their underscores, Kobo's names could be anyone's.
+        if all(
+            sign in table.header if known is KOBO else key(sign) in table.keys for sign in known.signs.split()
+        ):
             return known
     return Format("table", kind)
 

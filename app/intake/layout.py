@@ -1,18 +1,19 @@
 """Which column of a file holds which field."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.intake import formats
+from app.intake import formats, kobo_export
+from app.intake.forms.schemas import Mapping
 from app.intake.table import Table, key
 from app.intake.times import Order
-from app.intake.values import quoted, read_text
+from app.intake.values import quoted
 from app.problems import Refusal, validated
+from app.programs.service import Program
 
 Name = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 
@@ -69,47 +70,56 @@ class Layout:
     unit: str  # of the values, if an option or the format gives it
 
     @classmethod
-    def of(cls, path: Path, kind: str, options: Options, remembered: Remembered) -> "Layout":
-        fields = formats.FIELDS[kind]
-        for field in options.columns.keys() - fields.keys():
-            raise Refusal(f"There is no field {quoted(field)}. The fields are: {', '.join(fields)}.")
+    def of(
+        cls, path: Path, program: Program, options: Options, remembered: Remembered, form: Mapping
+    ) -> "Layout":
+        """`form` is how the program reads what KoboToolbox posts."""
+        kind = program.kind
+        for field in options.columns.keys() - formats.FIELDS[kind].keys():
+            raise Refusal(
+                f"There is no field {quoted(field)}. The fields are: {', '.join(formats.FIELDS[kind])}."
+            )
         known = [name for names in remembered.columns.values() for name in names]
         table = Table(path, [*formats.header_names(kind), *options.columns.values(), *known], options.sheet)
-        format = formats.recognise(table.keys, kind)
+        format = formats.recognise(table, kind)
         if format.kind != kind:
-            raise Refusal(f"This is a {format.name} file of {format.kind}s, and the program takes {kind}s.")
+            raise Refusal(f"This {format.name} file holds {format.kind}s, and the program takes {kind}s.")
 
         places = {field: table.index(name) for field, name in options.columns.items() if name}
-        for names_by_field in (remembered.columns, format.names()):
-            for field, names in names_by_field.items():
-                if field in places or field in options.columns or (field == "observer" and options.observer):
-                    continue
-                found = (_find(table, name, format) for name in names)
-                place = next((each for each in found if each is not None), None)
-                if place is not None and place not in places.values():
-                    places[field] = place
+        layout = cls(
+            table, format, options, places, _covariates(table, kind, options, remembered), format.unit
+        )
+        layout._place(remembered.columns, Table.find)
+        if format is formats.KOBO:
+            layout._place(kobo_export.names(form.fields), kobo_export.find)
+            layout.unit = form.unit or ""
+            if (
+                "value" not in places
+                and (only := kobo_export.only_number(table, places.values(), program.unit)) is not None
+            ):
+                places["value"] = only
+        else:
+            layout._place(format.names(), Table.find)
         if "observed_at" not in places and "time" in places:
             places["observed_at"] = places.pop("time")
+        layout.unit = options.unit or remembered.units.get(key(layout.name("value"))) or layout.unit
+        return layout
 
-        names = options.covariates or [name for name in remembered.covariates if key(name) in table.keys]
-        # An export marks its covariates, so they need no option.
-        covariates = {
-            read_text(name.removeprefix(covariate_field(""))): place
-            for place, name in enumerate(table.header)
-            if name.startswith(covariate_field(""))
-        }
-        covariates |= {name: table.index(name) for name in names if name not in covariates}
-        if covariates and kind != "checklist":
-            raise Refusal("Only a checklist program has covariates.", field="covariates")
-        unit = remembered.units.get(table.keys[places["value"]]) if "value" in places else None
-        return cls(table, format, options, places, covariates, options.unit or unit or format.unit)
+    def _place(self, names: dict[str, list[str]], find: Callable[[Table, str], int | None]) -> None:
+        """Give each field that is still open the first free column of these names."""
+        settled = {*self.places, *self.options.columns, "observer" if self.options.observer else ""}
+        for field in [field for field in names if field not in settled]:
+            for name in names[field]:
+                if (place := find(self.table, name)) is not None and place not in self.places.values():
+                    self.places[field] = place
+                    break
 
     def name(self, field: str) -> str:
         """The file's own name for a field."""
         return self.table.header[self.places[field]] if field in self.places else field
 
     def columns(self) -> dict[str, str]:
-        return {field: self.name(field) for field in self.places}
+        return {field: self.name(field) for field in formats.FIELDS[self.format.kind] if field in self.places}
 
     def unused(self) -> list[str]:
         used = {*self.places.values(), *self.covariates.values()}
@@ -150,10 +160,13 @@ class Layout:
         return new
 
 
-def _find(table: Table, name: str, format: formats.Format) -> int | None:
-    place = table.find(name)
-    if place is None and format is formats.KOBO:
-        ending = re.compile(rf"(.*/|_.*_|.*_(?=URL)){re.escape(name)}", re.IGNORECASE)
-        endings = [index for index, each in enumerate(table.header) if ending.fullmatch(each)]
-        return endings[0] if endings else None
-    return place
+def _covariates(table: Table, kind: str, options: Options, remembered: Remembered) -> dict[str, int]:
+    if kind != "checklist":
+        if options.covariates:
+            raise Refusal("Only a checklist program has covariates.", field="covariates")
+        return {}
+    # An export marks its covariates, so they need no option.
+    mark = covariate_field("")
+    marked = {name.removeprefix(mark): at for at, name in enumerate(table.header) if name.startswith(mark)}
+    names = options.covariates or [name for name in remembered.covariates if key(name) in table.keys]
+    return marked | {name: table.index(name) for name in names if name not in marked}

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from app.intake.cells import Entry, Reader
 from app.intake.formats import KOBO
 from app.intake.spool import Spool, batched
-from app.intake.submissions import Submission, check_verdict, lacks, why
+from app.intake.submissions import Submission, check_verdict, lacks, moment_of, why
 from app.observations import service as observations
 from app.observations.store import History
 from app.problems import Conflict
@@ -20,7 +20,7 @@ from app.readings.schemas import Reading
 
 SORTED_ABOVE = 20_000  # rows
 
-_AS_THEY_ARE = ("observed_at", "event", "latitude", "longitude", "photo_url")
+_AS_THEY_ARE = ("event", "latitude", "longitude", "photo_url")
 
 
 def batches(reader: Reader, size: int) -> Iterator[list[Entry]]:
@@ -34,13 +34,10 @@ def batches(reader: Reader, size: int) -> Iterator[list[Entry]]:
 
 def spooled(reader: Reader) -> Spool:
     spool = Spool()
-    spool.add((entry["row"], seconds(entry), entry.get("event"), entry) for entry in reader.entries())
+    spool.add(
+        (entry["row"], entry.get("observed_at"), entry.get("event"), entry) for entry in reader.entries()
+    )
     return spool
-
-
-def seconds(entry: Entry) -> float | None:
-    time = entry.get("observed_at")
-    return time and time.timestamp()
 
 
 def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
@@ -56,7 +53,11 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
             continue
         value, qualifier = entry["value"]
         fields = {field: entry[field] for field in given}
+        if reader.layout.format is KOBO and entry.get("latitude") == entry.get("longitude") == 0:
+            fields["latitude"] = fields["longitude"] = None  # a phone with no fix
         fields["observer"], fields["value"] = entry["observer"], value
+        if (time := entry.get("observed_at")) is not None:
+            fields["observed_at"] = moment_of(time)
         if qualifier := qualifier or entry.get("qualifier"):
             fields["qualifier"] = qualifier.casefold().replace(" ", "_")
         if entry.get("prior_mean") is not None:
@@ -99,7 +100,8 @@ def submit(
     held = observations.find_all(connection, program, [one.content.id for one in clashing])
     for one in clashing:
         columns = content.columns_of(one.content, program) | {"observer": one.content.observer}
-        given = {name: value for name, value in columns.items() if value is not None}
+        # A form server's export links to its photos otherwise than its posts do.
+        given = {name: value for name, value in columns.items() if value is not None and name != "photo_url"}
         if content.difference(given, held[one.content.id]) is None:
             del one.entries[0]["refused"]
             one.entries[0] |= {"status": "duplicate", "observation": held[one.content.id]}
@@ -107,9 +109,9 @@ def submit(
 
 def _identity(reader: Reader, entry: Entry) -> str:
     """The row's id; else one from what it says; else one from its place in the file."""
-    if id := entry.get("id"):
+    if id := entry.get("id") or entry.get("revision"):
         return id.removeprefix("uuid:") if reader.layout.format is KOBO else id
-    if (time := seconds(entry)) is None:
+    if (time := entry.get("observed_at")) is None:
         reader.by_place += 1
         return f"{reader.digest}-{entry['place'] + 1}"
     said = f"{entry['observer']}\0{time}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"

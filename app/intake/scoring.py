@@ -102,7 +102,7 @@ class Scoring:
         with readings.spooled(reader) as spool:
             spool.index()
             for entries in batched(spool.by_time(), size):
-                times = [seconds for entry in entries if (seconds := readings.seconds(entry)) is not None]
+                times = [seconds for entry in entries if (seconds := entry.get("observed_at")) is not None]
                 around = chain(
                     (dict(latest[id]) for id in {entry["observer"] for entry in entries} & latest.keys()),
                     *(spool.of_bunch(event) for event in {entry.get("event") for entry in entries} if event),

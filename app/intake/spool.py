@@ -1,6 +1,6 @@
 """Sorting and searching a file's entries on disk, so that memory does not grow with the file."""
 
-import pickle
+import marshal
 import sqlite3
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -29,8 +29,8 @@ class Spool:
         self._file.close()
 
     def add(self, items: Iterable[tuple[int, float | None, str | None, Any]]) -> None:
-        """Each has a row number, a time, the name of the bunch that it belongs to, and itself."""
-        packed = ((row, time, bunch, pickle.dumps(item)) for row, time, bunch, item in items)
+        """Each has a row number, a time, the name of the bunch that it belongs to, and its plain data."""
+        packed = ((row, time, bunch, marshal.dumps(item)) for row, time, bunch, item in items)
         self._file.executemany("INSERT INTO items VALUES (?, ?, ?, ?)", packed)
 
     def by_row(self) -> Iterator[Any]:
@@ -55,4 +55,4 @@ class Spool:
 
     def _select(self, clause: str, *parameters: Any) -> Iterator[Any]:
         found = self._file.execute(f"SELECT item FROM items {clause}", parameters)
-        return (pickle.loads(item) for (item,) in found)
+        return (marshal.loads(item) for (item,) in found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, get_args
 
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from app.problems import Refusal
 from app.programs.service import Program
 from app.reviews.schemas import Review, Verdict
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _VERDICTS = get_args(Verdict)
 
 
@@ -51,6 +53,10 @@ def file_kind(program: Program) -> FileKind:
     from app.intake import checklists, readings
 
     return readings if program.kind == "reading" else checklists
+
+
+def moment_of(seconds: float) -> datetime:
+    return _EPOCH + timedelta(0, seconds)  # unlike `fromtimestamp`, this works before 1970 on Windows
 
 
 def why(error: Refusal | ValidationError) -> tuple[str, str]:

@@ -90,7 +90,8 @@ class Table:
         while block := list(islice(rows, _CHUNK_CELLS // width)):
             chunk = Chunk()
             for number, row in block:
-                if not "".join(row).strip() or row == header:
+                # Also skips the header of a second file pasted below, and the fence of a copied block.
+                if "".join(row).strip() in ("", "```") or row == header:
                     continue
                 if len(row) != width:
                     if "".join(row[width:]).strip():

@@ -53,10 +53,11 @@ class DayOrder:
 
 
 def read_time(text: str, zone: tzinfo, order: Order | None = None, clock: str = "") -> datetime:
-    """A moment, in `zone` unless it has an offset. `clock` is the cell of a separate time column."""
+    """A moment, in `zone` unless it has an offset. `clock` gives a bare date its time."""
     moment = _moment(text.strip(), order)
-    if clock:
-        moment = datetime.combine(moment.date(), _clock(clock.strip()))
+    if clock and moment.time() == time():
+        of_day = _clock(clock.strip())
+        moment = datetime.combine(moment.date(), of_day, of_day.tzinfo or moment.tzinfo)
     if not 1600 <= moment.year <= 2999:
         raise ValueError(f"{quoted(text)} has an impossible year")
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
@@ -71,7 +72,7 @@ def _moment(text: str, order: Order | None) -> datetime:
     if _SERIAL.fullmatch(text):
         return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     # Days and clock times repeat far more than moments do, so reading them apart lets both be cached.
-    if found := _CLOCK.search(text):
+    if (found := _CLOCK.search(text)) and found.start():
         return datetime.combine(_day(text[: found.start()], order), _clock(found[1]))
     return datetime.combine(_day(text, order), time())
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from app.database import Database, Row, fetch
 from app.fields import page_of, read_cursor
 from app.intake import formats
+from app.intake.forms import service as forms
 from app.intake.imports.schemas import Preview, Report
 from app.intake.imports.tables import file_options, imports
 from app.intake.layout import Layout, Options, Remembered
@@ -24,7 +25,8 @@ _SHOWN = sa.select(*imports.c["id", "status", "report", "created_at"])
 def layout_of(database: Database, program: Program, path: Path, options: Options) -> Layout:
     with database.read() as connection:
         kept = remembered(connection, program)
-    return Layout.of(path, program.kind, options, kept)
+        form = forms.mapping_of(forms.find(connection, program.id, "kobo"))
+    return Layout.of(path, program, options, kept, form)
 
 
 def preview(database: Database, program: Program, path: Path, options: Options) -> Preview:
