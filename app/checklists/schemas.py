@@ -49,7 +49,7 @@ class Checklist(Input):
     model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
 
     observer: Id
-    species: list[Entry] = Field(max_length=MOST_SPECIES)
+    species: list[Entry] = Field(max_length=MOST_SPECIES, fail_fast=True)
     id: Id | None = None
     observed_at: Time | None = None
     latitude: Latitude | None = None
@@ -99,7 +99,7 @@ class Taxonomy(Input):
         }
     )
 
-    taxa: list[Taxon] = Field(min_length=1, max_length=MOST_TAXA)
+    taxa: list[Taxon] = Field(min_length=1, max_length=MOST_TAXA, fail_fast=True)
 
 
 class TaxonomyOut(Output):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from app.demo.checklists import bird_program, careless_observers
-from app.inference.common import CannotFit, no_progress
+from app.inference.common import CannotFit, Verdict, no_progress
 from app.inference.species import evaluation, methods
 from app.inference.species.data import Checklists
 from app.inference.species.model import blank_profiles
@@ -93,16 +93,21 @@ def test_a_saved_model_gives_the_same_answers(model):
     assert loaded.describe() == model.describe()
 
 
-def test_verdicts_teach_a_pair_that_nothing_else_shows(without_msod):
+@pytest.mark.parametrize("named", [True, False])
+def test_verdicts_teach_a_mistake_that_nothing_else_shows(without_msod, named):
     pairs = np.zeros((20, 20), bool)
     pairs[12, 17] = True
     simulated = careless_observers(bird_program(400, 20, species=20, seed=1).lists, 0.5, pairs, 0.4, 0.5)
     first = simulated.lists.checklist < 200
+    reviewed = simulated.reviewed(first & (simulated.lists.species == 17))
+    if not named:
+        verdict = np.where(reviewed.wrong, Verdict.REJECTED, reviewed.verdict)
+        reviewed = replace(reviewed, verdict=verdict, true_species=simulated.lists.true_species)
     losses = [
         -np.log(
             score(methods.fit("adaptive", lists, np.zeros(20)), lists).priority[simulated.wrong & ~first]
         ).mean()
-        for lists in (simulated.lists, simulated.reviewed(first & (simulated.lists.species == 17)))
+        for lists in (simulated.lists, reviewed)
     ]
     assert losses[1] < losses[0] / 2
 

@@ -129,8 +129,10 @@ class _State:
         corrected, present, reported = _corrections(lists, len(model.mistakes.names))
         rows = lists.checklist[corrected]
         np.add.at(pairs, (sheet.fold[rows], present, reported), 1)
-        self.named = Named(pairs, int((lists.find(rows, present) >= 0).sum()))
         self.unnamed = ~np.isin(records, corrected)
+        rejected, struck = np.zeros(pairs.shape[:2]), records[self.unnamed & lists.wrong[records]]
+        np.add.at(rejected, (sheet.fold[lists.checklist[struck]], lists.species[struck]), 1)
+        self.named = Named(pairs, int((lists.find(rows, present) >= 0).sum()), rejected)
 
     def fit_sightings(self, sources: Sources, cells: Cells, silent: Cells, weight: float) -> Floats:
         """Refit how habitat and other visits combine. Returns each record's logit of a real sighting."""

@@ -27,10 +27,11 @@ PRIOR_MISTAKES = 0.5  # the weight of FIRST_RATES on each route
 
 @dataclass(frozen=True)
 class Named:
-    """Reviewers' corrections, whose source is known."""
+    """The mistakes that reviewers found."""
 
-    pairs: Floats  # (FOLDS, present, reported)
-    beside: int  # how many had their source on the list as well
+    pairs: Floats  # (FOLDS, present, reported): those whose source they named
+    beside: int  # how many of those had their source on the list as well
+    rejected: Floats  # (FOLDS, reported): the others
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Mistakes:
     unlisted: float  # how much a source that is missing from the list counts, beside one that is on it
     habit: Floats  # (FOLDS, species, species): how many times commoner each pair is than its routes say
     prior: Floats  # (levels of skill, CARELESSNESS)
+    usual_carelessness: float = 1.0  # the observers' mean
 
     @classmethod
     def prepare(cls, names: Sequence[str], confused: Floats, groups: int) -> Self:
@@ -51,10 +53,6 @@ class Mistakes:
     def rates(self) -> Floats:
         """(FOLDS, present, reported)."""
         return self.habit * np.tensordot(self.routes, self._routes, 1)
-
-    @cached_property
-    def usual_carelessness(self) -> float:
-        return float(self.prior.mean(axis=0) @ CARELESSNESS)
 
     def rates_of_new(self, names: Sequence[str]) -> Floats:
         """(names, present): the rates into species that training never saw."""
@@ -74,7 +72,7 @@ class Mistakes:
             present = source[fold == each].T
             made[each] = named.pairs[each] + self.rates[each] * (present @ blame[fold == each])
             chances[each] = present @ exposure[fold == each]
-        routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0), named.pairs.sum(axis=0))
+        routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0), named)
         usual = np.tensordot(routes, self._routes, 1) + 1e-300
         shape = _shape(made.sum(axis=0), usual * chances.sum(axis=0))
         # Each fold gets the pairs' rates from the other folds.
@@ -82,6 +80,10 @@ class Mistakes:
         habit = (shape + made) / (shape + usual * chances)
         # A pair that reviewers name is real, however unlikely its routes make it.
         habit = np.maximum(habit, told / (told + 1) * made / (chances + PAIR_CHANCES) / usual)
+        # And a species that they keep rejecting draws mistakes, from whatever source.
+        rejected = named.rejected.sum(axis=0) - named.rejected
+        draw = (made.sum(axis=1) + 1) / ((habit * usual * chances).sum(axis=1) + 1)
+        habit *= (draw ** (rejected / (rejected + 2)))[:, None]
 
         listed, unlisted = (by_fold(each, self.rates, fold) for each in (sources.listed, sources.unlisted))
         beside = ((listed * blame).sum() + named.beside + 1) / ((listed * exposure).sum() + 1)
@@ -94,17 +96,21 @@ class Mistakes:
         joint = membership[:, :, None] * self.prior * softmax(evidence, axis=1)[:, None]
         observers = (joint / joint.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
         prior = observers + 3 * _first_prior(len(self.prior))
-        return replace(self, prior=prior / prior.sum(axis=1, keepdims=True))
+        usual = float(prior.sum(axis=0) @ CARELESSNESS / prior.sum())
+        return replace(self, prior=prior / prior.sum(axis=1, keepdims=True), usual_carelessness=usual)
 
     def log_prior(self, membership: Floats) -> Floats:
         """(observers, CARELESSNESS)."""
         return np.log(membership @ self.prior)
 
-    def _next_routes(self, made: Floats, chances: Floats, told: Floats) -> Floats:
+    def _next_routes(self, made: Floats, chances: Floats, named: Named) -> Floats:
         by_route = self.routes[:, None, None] * self._routes
         usual = by_route.sum(axis=0) + 1e-300
-        # A named pair has a rate of its own, so what it makes far beyond its routes says nothing of the rest.
-        made = np.where(told > 1, np.minimum(made, 4 * usual * chances + 1), made)
+        # What reviewers keep finding has a rate of its own: its excess says nothing of the other pairs.
+        told, rejected = named.pairs.sum(axis=0) > 1, named.rejected.sum(axis=0) > 1
+        made = np.where(
+            told | rejected, np.minimum(made, np.where(told, 4, 1.5) * usual * chances + told), made
+        )
         made = (by_route * made / usual).sum(axis=(1, 2))
         chances = (self._routes * chances).sum(axis=(1, 2))
         routes = (made + PRIOR_MISTAKES) / (chances + PRIOR_MISTAKES / FIRST_RATES)
