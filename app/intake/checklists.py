@@ -159,8 +159,8 @@ def _checklist(reader: Reader, rows: list[Entry]) -> Checklist | None:
             lacks(row, "species")
     if any("refused" in row for row in rows):
         return None
-    if lacks(whole, "observer"):
-        rows[0]["refused"] = whole["refused"]
+    if "observer" not in whole:
+        rows[0]["refused"] = "observer", "is empty; if the file names nobody, set the option observer"
         return None
 
     named = [row for row in rows if row.get("species")]

@@ -131,7 +131,7 @@ class Import:
         connection.rollback()
         for one in submissions:
             if one.entries[0].get("status") == "stored":
-                self._tried[hash(one.content.id)] = hash(one.content.model_dump_json())
+                self._tried[hash(one.content.id)] = hash(repr(vars(one.content)))
 
     def _was_tried(self, submission: Submission) -> bool:
         """A dry run's earlier batches are gone from the database, so it remembers their ids itself."""
@@ -139,7 +139,7 @@ class Import:
         if earlier is None:
             return False
         for entry in submission.entries:
-            if earlier == hash(submission.content.model_dump_json()):
+            if earlier == hash(repr(vars(submission.content))):
                 entry["status"] = "duplicate"
             else:
                 entry["refused"] = "id", "an earlier row has this id, with other content"

@@ -1,0 +1,45 @@
+"""Short ways to import and export files."""
+
+import csv
+import io
+
+import openpyxl
+
+from tests.support.api import ok
+
+
+def send(client, content, **query):
+    return client.post("/imports", content=content, params=query)
+
+
+def imported(client, content, **query):
+    return ok(send(client, content, **query))
+
+
+def counts(report):
+    """Those that are not zero."""
+    return {name: report[name] for name in ("stored", "duplicate", "missing", "refused") if report[name]}
+
+
+def rows_of(response):
+    assert response.is_success, response.text
+    return list(csv.DictReader(io.StringIO(response.text, newline="")))
+
+
+def exported(client, *columns, **query):
+    """Whole rows, or one column, or a tuple of these columns for each row."""
+    rows = rows_of(client.get("/export", params=query))
+    if len(columns) == 1:
+        return [row[columns[0]] for row in rows]
+    return [tuple(row[name] for name in columns) for row in rows] if columns else rows
+
+
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
