@@ -17,7 +17,7 @@ _OF_OBSERVER = [
     *(("record", usual) for usual in (0.3, 0.2, -0.3, 0)),
     *[("unverified readings", 0)] * 3,
     *(("like readings", usual) for usual in (0.2, 0.2, 0.2)),
-    *(("repeats", usual) for usual in (-0.1, 0, 0.7, 0, 0)),
+    *(("repeats", usual) for usual in (-0.1, 0, 0.7)),
     ("own digits", -0.2),
 ]
 _BY_WAY = [
@@ -77,11 +77,8 @@ def design(population: Population, weighed: Weighed, profiles: Profiles) -> Desi
     own[:, :7] = traits
     own[:, 7:10] = excess(wrong, expected * np.exp(traits[:, :1]), 1)
     own[:, 10], own[:, 11], own[:, 12] = np.log1p(right), np.log1p(wrong[:, 0]), np.minimum(wrong[:, 0], 1)
-    # A repeat says more where few of their readings are near it, and so does the lack of one where many are.
-    own[:, 13] = np.log1p(expected[:, 1])
-    own[:, 14] = own[:, 13] * own[:, 12]
     share = population.written[weighed.roundness]
-    own[:, 15] = excess(written[rows, weighed.roundness], written.sum(1) * share, 0.3 + 5 * share)
+    own[:, 13] = excess(written[rows, weighed.roundness], written.sum(1) * share, 0.3 + 5 * share)
 
     typed = np.empty((size, len(_BY_WAY), ways))
     typed[:, 0] = weighed.telling

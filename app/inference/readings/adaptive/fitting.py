@@ -18,7 +18,14 @@ from app.inference.readings.adaptive.starters import assemble, starter, with_pri
 from app.inference.readings.adaptive.ways import CAREFUL
 from app.inference.readings.community_fit import fit_communities
 from app.inference.readings.context_fit import fit_trust
-from app.inference.readings.data import Characteristics, Qualifier, Quantity, ReadingModel, Readings
+from app.inference.readings.data import (
+    Characteristics,
+    Qualifier,
+    Quantity,
+    ReadingModel,
+    Readings,
+    unverified,
+)
 from app.inference.readings.mixture import Mixture, log_sum, shares
 
 _MOST_WRONG, _MOST_RIGHT = 6000, 10000  # rows of the regression, past which more add little
@@ -46,43 +53,35 @@ def fit(
     before = previous.describe() if previous else {"error_types": [], "communities": []}
 
     progress(0.0, "finding error types")
-    judged = stand_ins(quantity, readings, rng)
-    population, tolerance, curve = fit_population(
-        quantity, judged or readings, start.seeds, bool(judged), rng
-    )
+    judged = stand_ins(quantity, readings, rng) or readings
+    by_consensus = judged is not readings
+    population, tolerance, curve = fit_population(quantity, judged, start.seeds, by_consensus, rng)
     model = assemble(quantity, tolerance, population, start.seeds, before["error_types"])
-    record = _records(judged or readings)
-    verdicts = int(np.count_nonzero(record.verdict))
+    record, evidence = _records(judged), {"error_types": curve, "communities": []}
+    report = {
+        "trained": bool(record.verdict.any()),
+        "verified_readings": int(np.count_nonzero(readings.verdict)),
+        "by_consensus": by_consensus,
+        "evidence": evidence,
+    }
 
     progress(0.3, "weighing context")
-    model = replace(model, trust=fit_trust(readings, population.ways.scale, population.prior, rng))
-    evidence = {"error_types": curve, "communities": []}
-    strengths: dict[str, float] = {}
-    if verdicts:
+    model = replace(model, report=report, trust=fit_trust(readings, model.ways.scale, population.prior, rng))
+    if report["trained"]:
         progress(0.5, "learning observers' habits")
         for final in (False, True):  # what is expected of an observer rests on the round before
             model = _with_variety(model, record, characteristics)
-            model, strengths = _with_weights(
-                model, record, characteristics, None if judged else readings, rng, final
-            )
+            model = _with_weights(model, judged, record, characteristics, rng, final)
 
-    progress(0.9, "finding communities")
-    if verdicts:
+        progress(0.9, "finding communities")
         some = rng.permutation(np.unique(record.observer[record.verdict > 0]))[:_MOST_OBSERVERS]
         profiles = model.profiles(record[np.isin(record.observer, some)], characteristics)[some]
-        tally = model.tally(model.unpacked(profiles))
+        tally, described = model.tally(model.unpacked(profiles)), [characteristics[i] for i in some]
         communities, evidence["communities"] = fit_communities(
-            tally, [characteristics[i] for i in some], model.lines.names, rng, before["communities"]
+            tally, described, model.lines.names, rng, before["communities"]
         )
         model = replace(model, communities=communities)
-    report = {
-        "trained": verdicts > 0,
-        "verified_readings": int(np.count_nonzero(readings.verdict)),
-        "by_consensus": bool(judged),
-        "evidence": evidence,
-        "strengths": strengths,
-    }
-    model = replace(model, by_consensus=bool(judged), report=report)
+    model = replace(model, by_consensus=by_consensus)  # only now, since `record` has its stand-ins already
 
     sample = rng.permutation(len(readings))[:2000]
     profiles = model.profiles(record[np.isin(record.observer, readings.observer[sample])], characteristics)
@@ -107,9 +106,7 @@ def _with_context(readings: Readings, rows: Ints) -> Readings:
     if np.isfinite(readings.latitude[rows] + readings.time[rows]).any():
         others |= np.isfinite(readings.latitude + readings.time)
     others[rows] = False
-    joined = readings[np.append(rows, np.flatnonzero(others))]
-    joined.verdict[:], joined.true_value[:] = Verdict.NONE, np.nan
-    return joined
+    return unverified(readings[np.append(rows, np.flatnonzero(others))])
 
 
 def _with_variety(model: AdaptiveModel, record: Readings, characteristics: Characteristics) -> AdaptiveModel:
@@ -140,62 +137,63 @@ def _with_variety(model: AdaptiveModel, record: Readings, characteristics: Chara
     return replace(model, variety=variety, leanings=leanings)
 
 
-def _with_weights(
-    model: AdaptiveModel,
-    record: Readings,
-    characteristics: Characteristics,
-    readings: Readings | None,
-    rng: np.random.Generator,
-    final: bool,
-) -> tuple[AdaptiveModel, dict[str, float]]:
-    """Fit the regression, with each reading left out of its observer's profile."""
-    verified = record[(record.verdict > 0) & ~model.ways.scale.outside(record.value)]
+def _sample(
+    model: AdaptiveModel, judged: Readings, rng: np.random.Generator, part: int
+) -> tuple[Ints, Floats]:
+    """Verified rows for the regression, up to 1/`part` of the most, and each one's weight on each way."""
+    usable = (judged.qualifier != Qualifier.AT_LEAST) & ~model.ways.scale.outside(judged.value)
+    rows = np.flatnonzero(usable & (judged.verdict > 0))
+    verified = judged[rows]
     known = ~np.isnan(verified.true_value)
-    targets = np.empty((len(verified), len(model.ways)))
-    targets[known] = shares(
-        model.ways.log_joint(verified.value[known], model.ways.tamed(verified.true_value[known]))
-    )
+    targets = np.empty((len(rows), len(model.ways)))
+    true = model.ways.tamed(verified.true_value[known])
+    targets[known] = shares(model.ways.log_joint(verified.value[known], true))
     if not known.all():  # a rejected reading is some error
         chances = model.entries(verified[~known]).chances
         chances[:, CAREFUL] = 0
         targets[~known] = chances / chances.sum(1, keepdims=True)
-    wrong, parts = targets[:, CAREFUL] < 0.5, []
+    wrong, kept = targets[:, CAREFUL] < 0.5, []
     for group, most in ((wrong, _MOST_WRONG), (~wrong, _MOST_RIGHT)):
-        parts.append(rng.permutation(np.flatnonzero(group))[: most if final else most // 3])
-        targets[parts[-1]] *= group.sum() / max(len(parts[-1]), 1)
-    rows = np.concatenate(parts)
-    if not len(rows):
-        return model, {}
-    sample, targets = verified[rows], targets[rows]
+        kept.append(rng.permutation(np.flatnonzero(group))[: most // part])
+        targets[kept[-1]] *= group.sum() / max(len(kept[-1]), 1)
     # One flagged error brings more of its observer's readings to review, which leaving it out cannot undo.
     # Audits are free of that, so they count for more.
-    targets *= np.where(
-        sample.selection < 1, _AUDIT_WEIGHT, np.where(sample.selection == 1, _FLAGGED_WEIGHT, 1)
-    )[:, None]
-    targets *= min(1, 2 * len(rows) / targets.sum())  # a sample knows less than the whole
+    targets[verified.selection < 1] *= _AUDIT_WEIGHT
+    targets[verified.selection == 1] *= _FLAGGED_WEIGHT
+    chosen = np.concatenate(kept)
+    return rows[chosen], targets[chosen]
 
+
+def _with_weights(
+    model: AdaptiveModel,
+    judged: Readings,
+    record: Readings,
+    characteristics: Characteristics,
+    rng: np.random.Generator,
+    final: bool,
+) -> AdaptiveModel:
+    """Fit the regression, with each reading left out of its observer's profile."""
+    rows, targets = _sample(model, judged, rng, 1 if final else 3)
+    if not len(rows):
+        return model
+    targets *= min(1, 2 * len(rows) / targets.sum())  # a sample knows less than the whole
+    sample, timeless = judged[rows], _timeless(model)
     wanted = np.isin(record.observer, sample.observer) & (final | (record.verdict > 0))
-    timeless = _timeless(model)
-    profiles = timeless.profiles(record[wanted], characteristics)
+    profiles, blank = (
+        timeless.profiles(record[wanted], characteristics),
+        model.profiles(record[:0], characteristics),
+    )
     # A flagged reading was chosen for its observer's record, so it cannot stand for a newcomer's.
-    anew = np.flatnonzero(~(sample.selection == 1) & (rng.random(len(sample)) < _AS_NEWCOMERS))
-    unseen = replace(sample[anew], verdict=np.zeros(len(anew), np.int64))
-    designs = _designs(timeless, sample, profiles) + _designs(
-        timeless, unseen, model.profiles(record[:0], characteristics)
-    )
-    design = Design(
-        *(np.concatenate([getattr(d, name) for d in designs]) for name in ("plain", "typed", "offset"))
-    )
+    anew = np.flatnonzero((sample.selection != 1) & (rng.random(len(sample)) < _AS_NEWCOMERS))
+    designs = _designs(timeless, sample, profiles) + _designs(timeless, unverified(sample[anew]), blank)
+    design = Design(*map(np.concatenate, zip(*(vars(part).values() for part in designs), strict=True)))
     live = np.flatnonzero(np.isfinite(sample.selection))
-    if final and readings is not None and len(live):
-        original = np.flatnonzero(readings.verdict > 0)
-        original = original[(readings.qualifier[original] != Qualifier.AT_LEAST)]
-        original = original[~model.ways.scale.outside(readings.value[original])][rows[live]]
-        design.offset[live] += _context_odds(model, _with_context(readings, original), profiles, len(live))
+    if final and len(live) and not model.report["by_consensus"]:
+        design.offset[live] += _context_odds(model, _with_context(judged, rows[live]), profiles, len(live))
     weights, strengths = fit_regression(
         design, np.vstack([targets, targets[anew]]), Weights.usual(len(model.ways))
     )
-    return replace(model, weights=weights), strengths
+    return replace(model, weights=weights, report=model.report | {"strengths": strengths})
 
 
 def _timeless(model: AdaptiveModel) -> AdaptiveModel:

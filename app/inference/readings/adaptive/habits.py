@@ -17,8 +17,10 @@ from app.inference.readings.adaptive.records import (
     summands,
 )
 from app.inference.readings.adaptive.ways import CAREFUL, NEAR
+from app.inference.readings.data import Characteristics
 from app.inference.readings.mixture import shares
 
+Effects = dict[str, dict[str, list[float]]]  # characteristic, level: what it adds to each part of a leaning
 _SHAPE = 0.7  # of the Gamma prior of an observer's error rate, in the search for a change
 
 
@@ -29,6 +31,23 @@ class Variety:
     hazard: float = 0.02  # the chance of a change of habits between one verdict and the next
     bias_variance: float = 0.1  # the share of the noise's variance that is observers' own bias
     steadiness: float = 15.0  # how many verdicts the usual scatter is worth, against an observer's own
+
+
+@dataclass(frozen=True)
+class Leanings:
+    """What characteristics say of an observer: see leanings.py."""
+
+    effects: Effects
+
+    def of(self, characteristics: Characteristics, ways: int) -> Floats:
+        result = np.ones((len(characteristics), ways + 2))
+        result[:, -2] = 0
+        if self.effects:
+            for row, known in zip(result, characteristics, strict=True):
+                for name, level in known.items():
+                    row += self.effects.get(name, {}).get(level, 0)
+            result[:, :-2], result[:, -1] = np.maximum(result[:, :-2], 0.2), np.maximum(result[:, -1], 0.2)
+        return result
 
 
 def excess(seen: Floats, due: Floats, prior: Floats | float, leaning: Floats | float = 1) -> Floats:

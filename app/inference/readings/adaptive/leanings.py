@@ -3,33 +3,16 @@
 A leaning has a factor on the error rate, one on each way's rate, a bias, and a factor on the variance.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from app.inference.common import Floats, Ints
+from app.inference.readings.adaptive.habits import Effects, Leanings
 from app.inference.readings.adaptive.records import EXPECTED, RESIDUAL, SCATTERED, SQUARE
 from app.inference.readings.community_fit import Levels
 from app.inference.readings.data import Characteristics
 
-Effects = dict[str, dict[str, list[float]]]  # characteristic, level: what it adds to each part of a leaning
 _SIZES = np.array([0.0, 0.05, 0.1, 0.2, 0.4, 0.8])  # the sds of effects that are tried
 _CONVINCING = 2.0  # the log evidence that a characteristic must bring
-
-
-@dataclass(frozen=True)
-class Leanings:
-    effects: Effects
-
-    def of(self, characteristics: Characteristics, ways: int) -> Floats:
-        result = np.ones((len(characteristics), ways + 2))
-        result[:, -2] = 0
-        if self.effects:
-            for row, known in zip(result, characteristics, strict=True):
-                for name, level in known.items():
-                    row += self.effects.get(name, {}).get(level, 0)
-            result[:, :-2], result[:, -1] = np.maximum(result[:, :-2], 0.2), np.maximum(result[:, -1], 0.2)
-        return result
 
 
 def fit_leanings(

@@ -12,8 +12,7 @@ from app.inference.readings.adaptive import features, plain, records, teaching
 from app.inference.readings.adaptive.consensus import middles, with_consensus
 from app.inference.readings.adaptive.entries import BLOCK, blocks, entries_of, outcomes
 from app.inference.readings.adaptive.features import Design, Weights
-from app.inference.readings.adaptive.habits import Variety, settle
-from app.inference.readings.adaptive.leanings import Leanings
+from app.inference.readings.adaptive.habits import Leanings, Variety, settle
 from app.inference.readings.adaptive.population import Population, Weighed
 from app.inference.readings.adaptive.records import IMPRECISE, Entries, Profiles
 from app.inference.readings.adaptive.tolerance import divided

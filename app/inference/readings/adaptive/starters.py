@@ -9,8 +9,7 @@ from app.inference.readings import naming
 from app.inference.readings.adaptive import teaching
 from app.inference.readings.adaptive.discovery import Candidate, plain_ways, with_line
 from app.inference.readings.adaptive.features import Weights
-from app.inference.readings.adaptive.habits import Variety
-from app.inference.readings.adaptive.leanings import Leanings
+from app.inference.readings.adaptive.habits import Leanings, Variety
 from app.inference.readings.adaptive.model import AdaptiveModel
 from app.inference.readings.adaptive.population import Population
 from app.inference.readings.adaptive.prior import fit_prior
