@@ -73,8 +73,10 @@ def truth(connection: Connection, program: Program, row: Row, review: Review) ->
             "true_species": row["species"] if correct else None,
         }
     name, count = review.true_species, review.true_value
-    if isinstance(count, str):
-        name, count = (name, float(count)) if count.strip().isdecimal() else (name or count, None)
+    if isinstance(count, str) and count.strip().isdecimal():
+        count = float(count)
+    elif isinstance(count, str) and name is None and any(map(str.isalpha, count)):
+        name, count = count, None
     if name is None and count is None:
         raise Refusal(
             "true_species: it, or the right count, is needed with `corrected`", field="true_species"
@@ -84,11 +86,11 @@ def truth(connection: Connection, program: Program, row: Row, review: Review) ->
     except Refusal as refusal:
         field = "true_species" if refusal.errors[0]["field"] == "name" else "true_value"
         raise Refusal(f"{field}: {refusal.errors[0]['message']}", field=field) from None
-    if count == 0:
+    if entry.count == 0:
         raise Refusal("true_value: if there were none, give the verdict `rejected`", field="true_value")
     name = taxonomy.resolve(connection, program, [entry.name], remember=True)[entry.name]
-    if name == row["species"] and count in (None, row["value"]):
+    if name == row["species"] and entry.count in (None, row["value"]):
         raise Refusal(
             "true_species: that is what was reported: give the verdict `correct`", field="true_species"
         )
-    return {"true_value": count, "true_species": name}
+    return {"true_value": entry.count, "true_species": name}

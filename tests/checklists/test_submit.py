@@ -102,7 +102,7 @@ def test_a_verdict_can_name_the_right_species_or_count(birds):
         ok(correct(**fields))
         review = listed(birds)[0]["review"]
         assert (review["true_species"], review["true_value"]) == (species, count)
-    for fields in ({}, {"true_species": "Poecile montanus"}, {"true_value": 0}, {"true_value": -3}):
+    for fields in ({}, {"true_species": "Poecile montanus"}, {"true_value": 0}, {"true_value": "-3"}):
         refused(correct(**fields), 422)
 
 
