@@ -148,11 +148,14 @@ class Reader:
         return 0, [""] * len(self.layout.table.header)
 
     def _unit_of(self, field: str) -> str:
-        """From an option, the format, the header or the row of units. Else that of the values."""
+        """From an option, else from the file, else as remembered. Other amounts follow the values."""
         name, below = self.column_name(field), self._units_row[1][self.places[field]].strip("()[] ")
         ending = re.split(r"[\s_]", name)[-1].casefold()
         written = bracketed(name) or (ending if ending in values.MILLIMETRES else "")
-        unit = self.layout.unit or written or ("" if values.is_blank(below) else below)
+        written = written or ("" if values.is_blank(below) else below)
+        if self.layout.unit and written.casefold() not in values.MILLIMETRES:
+            written = ""  # such as the 24 h of `Rain (24 h)`, which the user has explained
+        unit = (self.layout.options.unit if field == "value" else "") or written or self.layout.unit
         if not unit and field != "value" and "value" in self.places:
             return self._unit_of("value")
         try:

@@ -89,7 +89,8 @@ class Layout:
         layout = cls(
             table, format, options, places, _covariates(table, kind, options, remembered), format.unit
         )
-        layout._place(remembered.columns, Table.find)
+        if "best_value_source" not in table.header:  # an export's names mean what they say
+            layout._place(remembered.columns, Table.find)
         if format is formats.KOBO:
             layout._place(kobo_export.names(form.fields), kobo_export.find)
             layout.unit = form.unit or ""

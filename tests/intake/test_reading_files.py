@@ -108,6 +108,13 @@ def test_other_column_names_are_mapped_once(client):
     assert exported(client, "observer", "value") == [("asha", "10"), ("asha", "10"), ("bir", "1")]
 
 
+def test_what_a_file_says_outranks_what_is_remembered(client):
+    imported(client, "id,Rain (24 h)\nasha,1\n", column=["observer=id", "value=Rain"], unit="in")
+    imported(client, "id,Rain (cm)\nbir,1\n")
+    assert counts(imported(client, client.get("/export").text)) == {"duplicate": 2}
+    assert exported(client, "observer", "value") == [("asha", "25.4"), ("bir", "10")]
+
+
 def test_nothing_doubles(client):
     timed = "observer,value,observed_at\na,1,2026-07-14\n"
     assert not imported(client, timed)["notes"]
