@@ -14,6 +14,7 @@ from app.database import Database, fetch
 from app.kinds import kind_of
 from app.observations import store
 from app.observations.tables import QUEUED, observations
+from app.observers import profiles
 from app.programs import service as programs
 from app.programs.service import Program
 
@@ -103,4 +104,5 @@ def _rescore(database: Database, program_id: int, keys: list[int], affected: set
             # Another process may have brought it to the active model meanwhile.
             and (row["key"] in affected or row["model_version"] != program.active_version)
         ]
+        profiles.bring_up_to_date(connection, program, {row["observer_key"] for row in rows})
         store.rescore(connection, program, rows, time.time())

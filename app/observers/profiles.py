@@ -4,6 +4,7 @@ They are stored beside the observer, not in the model. So a verdict counts at on
 and a saved model holds nothing of any one person.
 """
 
+import time
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -19,7 +20,7 @@ from app.programs import service as programs
 from app.programs.service import Program
 from app.training import versions
 
-REFRESHED_AT_ONCE = 50  # keeps the program's lock brief
+LOCK_SECONDS = 0.04  # about the longest that a refresh holds the program's lock
 
 _BY_KEY = Prepared(observers.select().where(among(observers.c.key)))
 
@@ -56,6 +57,12 @@ def of(
     return np.frombuffer(b"".join([one["profile"] for one in people]), "<f8").reshape(len(people), -1)
 
 
+def bring_up_to_date(connection: Connection, program: Program, keys: Collection[int]) -> None:
+    """Needs the program's lock."""
+    if people := load(connection, keys):
+        of(connection, program, people, store=True)
+
+
 def mark_stale(connection: Connection, keys: Collection[int]) -> None:
     update_many(connection, observers, [{"key": key, "stale": True} for key in keys], ["stale"])
 
@@ -68,9 +75,12 @@ def refresh(database: Database, program_id: int) -> None:
         due = fetch(
             connection, sa.select(observers.c.key).where(observers.c.program_id == program_id, outdated)
         )
-    for start in range(0, len(due), REFRESHED_AT_ONCE):
+    size = 5
+    while due:
         with database.write() as connection:
-            program = programs.lock(connection, program_id)
-            if people := load(connection, [row["key"] for row in due[start : start + REFRESHED_AT_ONCE]]):
-                of(connection, program, people, store=True)
+            program, began = programs.lock(connection, program_id), time.monotonic()
+            bring_up_to_date(connection, program, [row["key"] for row in due[-size:]])
+        del due[-size:]
+        # One profile takes from microseconds to tenths of a second, with the kind and the record.
+        size = size * 2 if time.monotonic() - began < LOCK_SECONDS / 2 else max(size // 2, 1)
         database.give_way()
