@@ -28,7 +28,7 @@ from app.training.run import run_now
 
 DAY = 86_400
 LIVE_DAYS = 30
-QUEUE_DAYS = 12  # the simulated reviewer is this far behind
+QUEUE_DAYS = 14  # for these last days, the simulated reviewer has done only half
 RAIN = setup.RAINFALL | {"timezone": "Asia/Kathmandu", "audit_share": 0.04}
 BIRDS = {"kind": "checklist", "timezone": "Europe/Zurich", "review_share": 0.15, "audit_share": 0.04}
 
@@ -115,7 +115,7 @@ def _live_through(
         at = part[-1].time
         with database.write() as connection:
             flagged = [pair for pair in arrive(connection, part, at, None) if pair[0]["flagged"]]
-            done = flagged if at < now - QUEUE_DAYS * DAY else flagged[3::4]
+            done = flagged if at < now - QUEUE_DAYS * DAY else flagged[1::2]
             judge(connection, done, min(at + 3600, now), reviewer)
     settling.settle(database, program.id)
 
@@ -143,7 +143,7 @@ def _rain(url: str, now: float) -> list[Sent]:
 
 
 def _birds(now: float) -> list[Sent]:
-    simulated = checklists.bird_program(checklists=700, observers=30, end=now)
+    simulated = checklists.bird_program(checklists=600, observers=30, end=now)
     lists = simulated.lists
     verdicts = [
         {"verdict": "corrected" if wrong else "correct", "true_species": lists.names[truth]}

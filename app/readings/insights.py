@@ -1,7 +1,6 @@
 """What the pages show of a reading and of a program's verified readings. For reviewers only."""
 
 import math
-from collections import defaultdict
 
 import numpy as np
 import sqlalchemy as sa
@@ -63,23 +62,20 @@ def nearby(connection: Connection, program: Program, row: Row) -> list[Row]:
 def peaks(program: Program, value: float, true_value: Row) -> list[Row]:
     """A score's likely true values, likeliest first, rounded to the digits that a person would write.
 
-    One that is not `sharp` is the middle of a wide hump: a place to look, and no answer.
+    One that is not `sharp` stands for all of an error type's wide humps: a place to look, and no answer.
     """
-    scale = _scale(program, true_value)
-    found: dict[tuple[float, bool], dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for part in true_value["components"]:
-        centre = float(scale.back(np.clip(part["mean"], scale.low, scale.high)))
+    scale, span = _scale(program, true_value), program.maximum - program.minimum
+    found: dict[float | str, Row] = {}
+    for part in sorted(true_value["components"], key=lambda part: -part["weight"]):
+        kind, centre = part["error_type"], float(scale.back(np.clip(part["mean"], scale.low, scale.high)))
         spread = part["sd"] * (1 + centre if scale.log else 1)
         place = round(centre, max(-math.floor(math.log10(3 * spread + 1e-6)), 0)) + 0.0
-        place = value if part["error_type"] == "none" else min(max(place, program.minimum), program.maximum)
-        sharp = part["error_type"] == "none" or part["sd"] < 0.03 * scale.span
-        found[place, sharp][part["error_type"]] += part["weight"]
-    merged: list[Row] = [
-        {"value": place, "sharp": sharp, "weight": sum(types.values())}
-        | {"error_type": max(types, key=types.__getitem__)}
-        for (place, sharp), types in found.items()
-    ]
-    return sorted((peak for peak in merged if peak["weight"] >= LEAST_LIKELY), key=lambda p: -p["weight"])
+        place = value if kind == "none" else min(max(place, program.minimum), program.maximum)
+        sharp = kind == "none" or spread <= 0.004 * span + 0.03 * abs(centre)
+        peak = {"value": place, "sharp": sharp, "error_type": kind, "weight": 0}
+        found.setdefault(place if sharp else kind, peak)["weight"] += part["weight"]
+    likely = (peak for peak in found.values() if peak["weight"] >= LEAST_LIKELY)
+    return sorted(likely, key=lambda peak: -peak["weight"])
 
 
 def chances(program: Program, true_value: Row, edges: Floats) -> Floats:

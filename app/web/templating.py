@@ -66,7 +66,7 @@ def claim(observation: Row, program: Program) -> str:
     """What was submitted, from an observation's row or its view."""
     if program.kind == "checklist":
         seen = observation.get("count") or observation.get("value")
-        return observation["species"] + (f" × {seen:,.0f}" if seen else "")
+        return observation["species"] + (f" ×{seen:,.0f}" if seen else "")
     if observation.get("qualifier") == "trace":
         return "A trace"
     bound = "At least " if observation.get("qualifier") == "at_least" else ""
@@ -86,7 +86,6 @@ templates = Environment(
     loader=PackageLoader("app.web"),
     autoescape=True,
     undefined=StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from app import limits
 from app.database import Row
 from app.training import service, versions
-from app.web.templating import plain
+from app.web.templating import community, plain
 from app.web.visit import Admin, Serial
 
 router = APIRouter()
@@ -67,8 +67,9 @@ def lift_hold(visit: Admin) -> Response:
 def _side_by_side(both: list[Row], part: str) -> dict[str, list[float | None]]:
     """Each entry's share in each model. Names stay the same from one version to the next."""
     rows: dict[str, list[float | None]] = {}
+    words = community if part == "communities" else plain
     for side, model in enumerate(both):
         for entry in model.get(part, []):
-            name = plain(entry["name"]) if "name" in entry else f"{entry['present']} as {entry['reported']}"
+            name = words(entry["name"]) if "name" in entry else f"{entry['present']} as {entry['reported']}"
             rows.setdefault(name, [None, None])[side] = entry.get("share", entry.get("strength"))
     return rows

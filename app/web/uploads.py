@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Response
@@ -37,7 +38,8 @@ def form(visit: Admin) -> Response:
 
 @router.post("/import", max_body_size=sources.MAX_BYTES)
 def upload(visit: Admin) -> Response:
-    step, shown = visit.typed("step"), {}
+    step = visit.typed("step")
+    shown: Row = {}
     try:
         with _saved(visit, "file") as (path, name):
             options = _options(visit)
@@ -111,7 +113,7 @@ def _options(visit: Visit) -> Options:
     return validated(Options, columns=columns, covariates=covariates, **plain)
 
 
-def _show(visit: Visit, refusal: Refusal | None = None, **shown: object) -> Response:
+def _show(visit: Visit, refusal: Refusal | None = None, **shown: Any) -> Response:
     with visit.database.read() as connection:
         found = service.search(connection, visit.program, 20, visit.request.query_params.get("cursor"))
     blank: Row = dict.fromkeys(("preview", "report", "people"))

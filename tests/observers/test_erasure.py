@@ -90,7 +90,7 @@ def test_an_erased_place_stops_being_anyones_neighbour(client, database):
 def test_only_an_admin_erases_and_only_in_one_program(client):
     ok(client.put("/programs/river", json={"unit": "cm", "minimum": 0, "maximum": 900}))
     ok(client.post("/score?program=river", json={"observer": NAME, "value": 1}))
-    score(client, observer=NAME)
+    ok(client.put(PATH, json={"characteristics": {"age": "old"}}))  # here they have sent nothing
     for role in ("submitter", "reviewer"):
         refused(client.delete(PATH, headers=key_for(client, role)), 403)
     ok(client.delete(PATH))

@@ -30,6 +30,11 @@ def test_likely_values_are_rounded_as_a_person_would_write_them_and_merged():
     ]
 
 
+def test_a_hump_several_millimetres_wide_is_no_answer():
+    [peak] = insights.peaks(RAIN, 20.9, posterior(("unknown", 0.7, 19, 5), ("unknown", 0.3, 8, 2)))
+    assert (peak["value"], peak["weight"], peak["sharp"]) == (19, 1, False)
+
+
 def test_a_likely_value_on_the_log_scale_is_a_plain_value():
     [peak] = insights.peaks(RAIN, 2.5, posterior(("unit", 1, round(np.log1p(25), 9), 0), scale="log1p"))
     assert peak["value"] == 25

@@ -149,7 +149,7 @@ def test_two_reviewers_at_once_never_get_the_same_item(demo, program, sign_in):
 
 def test_a_verdict_that_is_not_saved_says_so_and_keeps_what_was_typed(demo, program, sign_in):
     page = sign_in(program)
-    id, value, alert = shown(page), page.get_by_label("type the true value"), page.get_by_role("alert")
+    id, value, alert = shown(page), page.get_by_label("Or the true value"), page.get_by_role("alert")
     value.fill("2o")
     value.press("Enter")
     expect(value).to_have_attribute("aria-invalid", "true")
@@ -176,7 +176,7 @@ def test_the_photo_zooms_and_a_dead_one_leaves_a_usable_page(demo, program, sign
     width = photo.bounding_box()["width"]
     page.keyboard.press("+")
     page.keyboard.press("c")  # no verdict from behind the photo
-    assert photo.bounding_box()["width"] > 1.8 * width
+    assert photo.bounding_box()["width"] > 1.8 * width and photo.bounding_box()["x"] < -0.3 * width
 
     ok(demo.client.put(f"/observations/{id}", json={"photo_url": f"{demo.url}/gone.jpg"}))
     page.reload()

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.api import ok, queue, review, score, score_all, verify_rain
 from tests.support.pages import Person, flag_everything, found, words
+from tests.support.remote import JPEG, Remote
 
 CENTIMETRES = {"value": 2.5, "prior": {"mean": 25, "sd": 2}}
 MARKUP = "<img src=x onerror=alert(1)>\"'$a$&/..\n?#%41"
@@ -118,6 +119,17 @@ def test_only_a_web_address_is_linked_as_a_photo(client, reviewer):
         score(client, id=f"p{number}", photo_url=link)
         page = reviewer.get("review", id=f"p{number}")
         assert "cannot be shown" in words(page) and link.strip() not in found(r'(?:href|src)="([^"]*)"', page)
+
+
+def test_a_form_servers_photo_comes_through_the_session(client, reviewer):
+    with Remote(
+        lambda call: (200, JPEG) if call.headers["authorization"] == "Token hush" else (401,)
+    ) as kobo:
+        ok(client.put("/forms/kobo", json={"url": kobo.url, "form": "aForm", "token": "hush"}))
+        score(client, id="a", photo_url=f"{kobo.url}/api/v2/assets/aForm/data/71/attachments/att9/")
+        page = reviewer.get("review", id="a")
+        assert kobo.url not in page.text
+        assert reviewer.http.get(found(r'src="(/ui/review/photo[^"]+)"', page)[0]).content == JPEG
 
 
 def test_the_list_filters_and_its_bulk_verdict_is_undone_as_one(client, reviewer, waiting):

@@ -14,7 +14,7 @@ def season(axes: Axes, weeks: Row) -> None:
     axes.stairs(known, np.arange(53), fill=True, color=TEAL, label="Lists with it")
     top = max(1.1 * known.max(), 2 * weeks["unusual_below"])
     if np.isnan(shares).any():
-        thin = {"facecolor": "#e3e8e6", "hatch": "///", "linewidth": 0, "label": "Few lists"}
+        thin: Row = {"facecolor": "#e3e8e6", "hatch": "///", "linewidth": 0, "label": "Few lists"}
         axes.stairs(np.isnan(shares) * top, np.arange(53), fill=True, **thin)
     if weeks["week"] is not None:
         axes.axvline(weeks["week"] + 0.5, color=AMBER, linewidth=2, linestyle="--", label="This record")
