@@ -19,6 +19,8 @@ from app.inference.species.confusion.terms import cause
 from app.inference.species.names import kin
 from benchmarks.confusion_data import as_visits, held_out_reports, load, single_species, true_predictions
 
+SLIDES = {variant: {"variant": variant} for variant in ("Syn", "Syn-I", "Syn-NL")}
+
 
 def show(*cells):
     print(
@@ -52,18 +54,10 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), time.process_time() - start
 
 
-WORLDS = {
-    "Syn": {},
-    "Syn-I": {"variant": "Syn-I"},
-    "Syn-NL": {"variant": "Syn-NL"},
-    "Syn with confusions up to a species' own detection": {"strongest": 1.0},
-}
-
-
-def trial(seed, name):
+def trial(seed, options):
     """A world, its training and test surveys, the fit, and the fit's seconds."""
     rng = np.random.default_rng(seed)
-    world = simulate_world(rng, **WORLDS[name])
+    world = simulate_world(rng, **options)
     training, test = world.sample(rng), world.sample(rng)
     return world, training, test, *timed(fit_msod, training.surveys)
 
@@ -76,11 +70,11 @@ def structure_auc(world, model):
     return roc_auc_score([pair in world.pairs for pair in pairs], [strength.get(pair, 0) for pair in pairs])
 
 
-def slides(sets):
-    for variant in WORLDS:
+def slides(sets, worlds=SLIDES):
+    for variant, options in worlds.items():
         scores, structure = {}, []
         for seed in range(sets):
-            world, training, test, model, seconds = trial(seed, variant)
+            world, training, test, model, seconds = trial(seed, options)
             predictions = {
                 "true": true_predictions(world, test),
                 "OD": single_species(training.surveys, test.surveys, leak=False),
@@ -109,6 +103,10 @@ def slides(sets):
         print(f"\nStructure AUC {mean_of(ranking)}.")
         print(f"Selected {right.sum():.0f} of {7 * sets} pairs, and {(found - right).sum():.0f} false ones.")
         print(f"CPU seconds a fit: median {np.median(seconds):.1f}, most {seconds.max():.1f}.")
+
+
+def harsh(sets):
+    slides(sets, {"Syn with confusions up to a species' own detection": {"strongest": 1.0}})
 
 
 def variational(sets):
@@ -236,7 +234,7 @@ def chains(sets):
                 show(name, f"{learner}, {orders} orders", group, *result["summary"][group].values())
 
 
-PARTS = {part.__name__: part for part in (slides, variational, large, habitat, real, planted, chains)}
+PARTS = {part.__name__: part for part in (slides, harsh, variational, large, habitat, real, planted, chains)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -16,7 +16,7 @@ from app.inference.species.confusion.fitting import Group
 from app.inference.species.confusion.habitat import Habitat
 from app.inference.species.confusion.screening import candidates
 from app.inference.species.confusion.terms import Coefficients
-from app.inference.species.confusion.weighing import UNLIKELY, weigh
+from app.inference.species.confusion.weighing import weigh
 
 MIN_REPORTS = 5  # and as many visits without one
 MAX_PARTNERS = 5  # a species' table doubles with each species that it is paired with
@@ -25,7 +25,6 @@ MAX_WORK = 100 * MAX_VISITS  # candidate pairs × visits
 # At 1, each species is expected to be mistaken for one other. Real surveys are never quite as the model has
 # them, and the more pairs are tried, the more of that is taken for confusion.
 CAUTION = 1.5
-CERTAIN = 5.0  # log-odds
 PROMISING = -1.0  # the log-odds of a pair alone that earn it a place in a group
 TOLERANCE = 0.15
 
@@ -108,10 +107,6 @@ class Structure:
         for done, pairs in enumerate(groups):
             progress(0.8 + 0.2 * done / len(groups), "Weighing groups of species")
             self.kept |= weigh_together(*pairs)
-        # Where a large share of all pairs is clearly confused, the others are that much more likely to be.
-        share = sum(odds > CERTAIN for odds in self.log_odds.values()) / len(species) ** 2
-        lift = min(np.log1p(share * surveys.n_species**CAUTION), -UNLIKELY)
-        self.log_odds = {pair: odds + lift for pair, odds in self.log_odds.items()}
 
     def _prior_log_odds(self, pair: Pair) -> float:
         """From the number of species and the reviewers' corrections alone."""

@@ -17,7 +17,7 @@ from app.inference.species.confusion.terms import PRIORS, Coefficients, Kind, Te
 
 MIN_STRENGTH = 0.02  # a fainter confusion cannot be told from the leak
 FAINT = -3.0  # the log Bayes factor that such a one is given, without a refit
-UNLIKELY = -2.3  # the log-odds below which a pair leaves the model. A doubtful one still aids prediction.
+UNLIKELY = -1.5  # the log-odds below which a pair leaves the model. A doubtful one still aids prediction.
 NEEDED = 3.0  # the log Bayes factor that keeps a link: a spurious one costs more than a missed one
 CLEAR = 0.04  # log-odds for each visit: a lead that the further rivals are not tried against
 
