@@ -1,5 +1,6 @@
 """Every error as an RFC 9457 problem document."""
 
+import sqlite3
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -43,26 +44,30 @@ def too_large(scope: Scope) -> Refusal:
     return TooLarge(f"The body is larger than this call's limit of {limit >> 20} MiB.")
 
 
-def answer_to(error: Exception, scope: Scope) -> Response:
+def refusal_for(error: Exception, scope: Scope) -> Refusal:
+    """What the caller is told of any exception."""
     match error:
         case Unavailable():
             scope["cause"] = str(error)  # for the log
             # It may name the database's host and user, so it is not for strangers.
-            return problem(
-                error if "key" in scope else Unavailable("The database is not available just now.")
-            )
+            return error if "key" in scope else Unavailable("The database is not available just now.")
         case Refusal():
-            return problem(error)
+            return error
         case RequestValidationError(body=bytes()):
-            advice = "body: send JSON, with the header `Content-Type: application/json`"
-            return problem(Refusal(advice, field="body"))
+            return Refusal("body: send JSON, with the header `Content-Type: application/json`", field="body")
         case RequestValidationError():
-            return problem(Refusal.of(error))
+            return Refusal.of(error)
         case HTTPException(status_code=413, detail="Content Too Large"):
-            return problem(too_large(scope))
+            return too_large(scope)
         case HTTPException():
-            return problem(_refusal(error.status_code, str(error.detail)), error.headers)
-    return problem(_refusal(500, "Something went wrong on our side. The log has it under this X-Request-Id."))
+            return _refusal(error.status_code, str(error.detail))
+        case OSError() | sqlite3.OperationalError():  # from the temporary files that hold an upload
+            return Unavailable("The server could not use its disk, which may be full.")
+    return _refusal(500, "Something went wrong on our side. The log has it under this answer's X-Request-Id.")
+
+
+def answer_to(error: Exception, scope: Scope) -> Response:
+    return problem(refusal_for(error, scope), error.headers if isinstance(error, HTTPException) else None)
 
 
 def install(app: FastAPI) -> None:

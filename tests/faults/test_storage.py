@@ -67,6 +67,7 @@ def test_a_full_disk_gives_503_and_then_recovers(sqlite_url):
         load.until(lambda: load.unavailable > 10)
         server.cap("FSIZE", 1)  # now its log is full too
         refused(server.client.post("/score", json={"id": "no-room", "observer": "a", "value": 1}), 503)
+        refused(server.client.post("/imports", content="observer,value\nasha,1\n"), 503)
         assert ok(server.client.get("/observations"))["items"]
         server.cap("FSIZE")
         load.goes_on()
