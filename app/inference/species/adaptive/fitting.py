@@ -23,6 +23,7 @@ from app.inference.species.sites import group_sites, sample_sites
 MOST_SPECIES = 800  # rarer ones are judged like a species never seen
 MOST_CELLS = 5_000_000  # lists × species. The emergent filter and the profiles use every list.
 MOST_LISTS = 20_000
+MOST_FOR_MSOD = 5_000  # lists; with 20,000 of 300 species it takes longer than all the rest
 MOST_SILENCES = 100_000
 FEWEST_COMPLETE = 20
 LEVELS = 3  # skill matters here even where it falls into no clear groups
@@ -102,7 +103,7 @@ def learn_confusions(lists: Checklists, progress: Progress) -> list[Confusion]:
     """MSOD on the complete lists as submitted, with reviewers' corrections as evidence."""
     size = min(int((~lists.vague).sum()), MOST_SPECIES)
     corrections = Counter(zip(*_corrections(lists, size)[1:].tolist(), strict=True))
-    lists = sample_sites(lists[np.flatnonzero(lists.complete)], MOST_LISTS)
+    lists = sample_sites(lists[np.flatnonzero(lists.complete)], MOST_FOR_MSOD)
     reported = np.zeros((len(lists), len(lists.names)), bool)
     reported[lists.checklist, lists.species] = True
     site = group_sites(lists, split_named=True)
