@@ -23,8 +23,8 @@ from app.intake.imports import routes as file_routes
 from app.migrations import open_database
 from app.observations import routes as observation_routes
 from app.observations import settling
-from app.observers import erasure_routes
 from app.observers import routes as observer_routes
+from app.observers.erasure import routes as erasure_routes
 from app.outbound.webhooks import routes as webhook_routes
 from app.programs import routes as program_routes
 from app.readings import routes as reading_routes

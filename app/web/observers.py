@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 
 from app.checklists import insights
 from app.fields import Id, Text
-from app.observers import erasure, record, service
+from app.observers import record, service
+from app.observers.erasure import service as erasure
 from app.problems import Refusal
 from app.training import versions
 from app.web.visit import Admin, Reviewer, Visit

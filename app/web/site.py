@@ -1,6 +1,5 @@
 """The pages as an application of their own under /ui, so that they answer in HTML and stay out of the API."""
 
-import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
@@ -8,9 +7,9 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
-from app.api.errors import answer_to
+from app.api.errors import refusal_for
 from app.demo import photos
-from app.problems import Refusal, Unauthorized
+from app.problems import NotFound, Refusal, Unauthorized
 from app.web import (
     form_servers,
     imports,
@@ -56,8 +55,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, Unauthorized) and request.method == "GET":
         page = request.url.path.removeprefix(guest.path(""))
         return guest.redirect("sign-in", next=f"{page}?{request.url.query}".rstrip("?"))
-    problem = orjson.loads(answer_to(error, request.scope).body)  # in the API's words
     unrouted = isinstance(error, HTTPException) and error.status_code in (404, 405)
-    refusal = Refusal("There is no page at this address." if unrouted else problem["detail"])
-    refusal.status = problem["status"]
+    refusal = NotFound("There is no page at this address.") if unrouted else refusal_for(error, request.scope)
     return guest.page("refused.html", refusal)

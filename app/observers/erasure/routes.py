@@ -1,6 +1,6 @@
 from app.api.callers import Admin, Db
 from app.api.routing import new_router
-from app.observers import erasure
+from app.observers.erasure import service
 from app.observers.routes import ObserverId
 
 router = new_router("Observers")
@@ -9,4 +9,4 @@ router = new_router("Observers")
 @router.delete("/observers/{id:text}", status_code=204)
 def erase_observer(id: ObserverId, caller: Admin, database: Db) -> None:
     """Erase a person's id, characteristics, places, photo links and notes. Their observations stay."""
-    erasure.erase(database, caller.program.id, id, caller.key.id)
+    service.erase(database, caller.program.id, id, caller.key.id)
