@@ -37,7 +37,7 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
         service.save(connection, report)
     profiles.refresh(database, program_id)
     waiting = sa.select(_c.key).where(
-        in_program(program_id), _c.import_id == import_id, _c.history, _c.verdict.is_(None), ~_c.withdrawn
+        _c.import_id == import_id, _c.history, _c.verdict.is_(None), ~_c.withdrawn
     )
     queued = 0
     for keys in _parts(database, waiting):
@@ -93,7 +93,10 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
 
 
 def _parts(database: Database, query: sa.Select) -> Iterator[list[int]]:
-    """The query's one column, in order, a part at a time."""
+    """The query's one column, in order, a part at a time.
+
+    The query must not bound that column itself: SQLite would seek by that bound, and rescan for each part.
+    """
     column, after = query.selected_columns[0], 0
     while True:
         with database.read() as connection:
