@@ -351,8 +351,8 @@ def upgrade() -> None:
         "observations",
         ["program_id", "received_at"],
         unique=False,
-        sqlite_where=sa.text("audit"),
-        postgresql_where=sa.text("audit"),
+        sqlite_where=sa.text("audit = 1"),
+        postgresql_where=sa.text("audit = true"),
     )
     op.create_index(
         "observations_checklist",
