@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import expit, gammaln
 
 from app.inference.common import Floats
 from app.inference.readings.adaptive.records import (
@@ -22,6 +22,7 @@ from app.inference.readings.mixture import shares
 
 Effects = dict[str, dict[str, list[float]]]  # characteristic, level: what it adds to each part of a leaning
 _SHAPE = 0.7  # of the Gamma prior of an observer's error rate, in the search for a change
+_OWN_HABIT = 0.002  # the chance that an observer errs in one way at a rate unlike anyone else's
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,24 @@ def settle(profiles: Profiles, mix: Floats, variety: Variety) -> None:
     profiles["way_traits"] = np.hstack(
         [excess(counts, due, 0.2, leaning), excess(counts, due, 2, leaning), excess(looks, count * mix, 0.5)]
     )
+    profiles["least_tilt"] = _least_tilt(counts, np.maximum(profiles["unverified"].sum(1), 0)[:, None], mix)
+
+
+def _least_tilt(counts: Floats, unverified: Floats, mix: Floats) -> Floats:
+    """(observers, ways): the least by which a habit of their own raises each way's log odds.
+
+    The regression knows only how far the observers so far have differed. So weigh a second account:
+    this one errs at any rate at all. Unverified readings count as right, as verdicts favour errors.
+    """
+    errors = np.maximum(counts[:, 1:], 0)
+    readings = errors.sum(1, keepdims=True) + np.maximum(counts[:, :1], 0) + unverified
+    due = np.maximum(readings * mix[1:], 1e-9)
+    as_others = gammaln(_SHAPE + errors) - gammaln(_SHAPE) - gammaln(1 + errors)
+    as_others -= _SHAPE * np.log1p(due / _SHAPE) + errors * np.log1p(_SHAPE / due)
+    repeats = np.maximum(errors - 1, 0)  # one slip, however odd, is no habit
+    rate = expit(np.log(_OWN_HABIT / (1 + readings)) - as_others) * repeats / (readings + 1)
+    odds = rate / (1 - rate.sum(1, keepdims=True)) * (mix[0] / mix[1:])
+    return np.log(np.hstack([np.ones_like(readings), odds + 1e-20]))
 
 
 def _noise(total: Floats, leaning: Floats, variety: Variety) -> Floats:

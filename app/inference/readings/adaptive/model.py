@@ -142,7 +142,8 @@ class AdaptiveModel:
         own = self.recall(readings, profiles)
         weighed, design = self.design(readings.value, own, near)
         # The regression tilts how common each way is, for this reading and for what it tells others.
-        log_rates = weighed.log_shares + design.tilt(self.weights)
+        tilt = design.tilt(self.weights)
+        log_rates = weighed.log_shares + np.maximum(tilt, tilt[:, :1] + own["least_tilt"])
         log_rates -= log_sum(log_rates)[:, None]
         posterior = _weighted(weighed.posterior, log_rates[:, self.population.kinds])
         return posterior, _weighted(weighed.likelihood, log_rates), own["community"].copy()

@@ -47,6 +47,7 @@ def layout(ways: int, communities: int) -> np.dtype[Any]:
         "usual": 2,
         "traits": TRAITS,
         "way_traits": WAY_TRAITS * ways,
+        "least_tilt": ways,
     }
     fields = [(name, "<f8", (size,)) for name, size in doubles.items()]
     fields += [(name, "<f4", (size,)) for name, size in singles.items()]

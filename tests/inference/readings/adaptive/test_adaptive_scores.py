@@ -107,3 +107,18 @@ def test_any_number_gets_a_finite_answer(model, values, shared_event):
         answers = each.score(readings, each.profiles(unverified(readings), [{}] * len(values))).answers()
         json.dumps(answers, allow_nan=False)
         assert all(sum(answer["error_types"].values()) == pytest.approx(1) for answer in answers)
+
+
+def test_a_habit_that_nobody_has_shown_before_counts_after_a_few_verdicts():
+    random = np.random.default_rng(0)
+    clean = random.integers(10, 400, 600).astype(float)
+    history = Readings.of(random.integers(0, 30, 600), clean, true_value=clean, verdict=np.ones(600))
+    model = methods.fit("adaptive", Quantity("cm", 0, 900), history, [{}] * 30)
+
+    def chance_after(mistakes):
+        truth = clean[:mistakes]
+        record = Readings.of(np.zeros(mistakes), truth + 7, true_value=truth, verdict=np.full(mistakes, 2))
+        return model.score(Readings.of([0], [123]), model.profiles(record, [{}])).error_probability[0]
+
+    assert chance_after(1) < 0.1
+    assert chance_after(8) > 0.5
