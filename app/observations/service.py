@@ -13,7 +13,7 @@ from app.fields import read_cursor, seconds_of, time_of
 from app.kinds import kind_of
 from app.observations import store
 from app.observations.schemas import Filters
-from app.observations.tables import QUEUED, in_program, observations, revisions, scores
+from app.observations.tables import BEYOND_KEYS, QUEUED, in_program, observations, revisions, scores
 from app.observers import profiles
 from app.observers.tables import observers
 from app.prepared import Prepared
@@ -105,15 +105,14 @@ def search(
 ) -> dict[str, Any]:
     """Flagged observations come most valuable first, and others newest first."""
     c = observations.c
-    query = sa.select(c.key, c.rank).where(*_conditions(program, filters)).limit(limit + 1)
+    before = read_cursor(cursor) if cursor and not filters.flagged else BEYOND_KEYS
+    query = sa.select(c.key, c.rank).where(*_conditions(program, filters, before)).limit(limit + 1)
     if filters.flagged:
         query = query.order_by(c.rank.desc(), c.key.desc())
         if cursor:
             query = query.where(sa.tuple_(c.rank, c.key) < _read_queue_cursor(cursor))
     else:
         query = query.order_by(c.key.desc())
-        if cursor:
-            query = query.where(c.key < read_cursor(cursor))
     found = fetch(connection, query)
     following = None
     if len(found) > limit:
@@ -128,11 +127,11 @@ def with_active_scores(database: Database, program_id: int, at_once: int = 2_000
     profiles.refresh(database, program_id)
     with database.read() as connection:
         program = programs.get(connection, program_id)
-    query = NAMED.where(in_program(program_id), ~observations.c.withdrawn).order_by(observations.c.key)
+    query = NAMED.where(~observations.c.withdrawn).order_by(observations.c.key).limit(at_once)
     after = 0
     while True:
         with database.read() as connection:
-            rows = fetch(connection, query.where(observations.c.key > after).limit(at_once))
+            rows = fetch(connection, query.where(in_program(program_id, after)))
             if not rows:
                 return
             # History is not kept up to date with its context.
@@ -151,16 +150,16 @@ def with_active_scores(database: Database, program_id: int, at_once: int = 2_000
         yield rows
 
 
-def _conditions(program: Program, filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
+def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.ColumnElement[bool]]:
     c = observations.c
     yield ~c.withdrawn
     # Say the program in the way that the fitting index knows it.
     if filters.flagged and filters.reviewed is False:
         yield (c.program_id == program.id) & QUEUED
     elif filters.event is not None:
-        yield c.program_id == program.id
-    elif filters.observer is None:
-        yield in_program(program.id)
+        yield (c.program_id == program.id) & (c.key < before)
+    else:
+        yield in_program(program.id, before=before) if filters.observer is None else c.key < before
     if filters.observer is not None:
         this = sa.select(observers.c.key).where(
             observers.c.program_id == program.id, observers.c.id == filters.observer

@@ -7,6 +7,7 @@ from app.programs.tables import program_column
 # A key is the program's id followed by 40 bits of its sequence. So a batch knows its keys before it
 # is inserted, and a program's rows lie together, in order of arrival.
 KEY_BITS = 40
+BEYOND_KEYS = 1 << 62
 
 observations = sa.Table(
     "observations",
@@ -61,7 +62,7 @@ partial_index("observations_placed", _c.program_id, _c.observed_at, where=_c.lat
 partial_index("observations_touched", _c.program_id, _c.touched, where=_c.touched.is_not(None))
 partial_index("observations_checklist", _c.checklist_key, where=_c.checklist_key.is_not(None))
 partial_index("observations_arrived", _c.program_id, _c.received_at, where=_c.import_id.is_(None))
-partial_index("observations_audit", _c.program_id, _c.received_at, where=_c.audit)
+partial_index("observations_audit", _c.program_id, _c.received_at, where=_c.audit == sa.true())
 
 
 def observation_column(primary_key: bool = False) -> sa.Column[int]:
@@ -70,9 +71,10 @@ def observation_column(primary_key: bool = False) -> sa.Column[int]:
     return sa.Column(name, BigKey, refers, nullable=False, primary_key=primary_key, index=not primary_key)
 
 
-def in_program(program_id: int) -> sa.ColumnElement[bool]:
-    """For reading a whole program in key order."""
-    return _c.key.between(program_id << KEY_BITS, ((program_id + 1) << KEY_BITS) - 1)
+def in_program(program_id: int, after: int = 0, before: int = BEYOND_KEYS) -> sa.ColumnElement[bool]:
+    """For reading a program in key order. Give a cursor here: SQLite seeks by one bound only."""
+    first, beyond = program_id << KEY_BITS, (program_id + 1) << KEY_BITS
+    return _c.key.between(max(first, after + 1), min(beyond, before) - 1)
 
 
 # JSON texts, apart from `observations` so that its rows stay short and quick to scan.

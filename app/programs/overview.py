@@ -67,9 +67,8 @@ def audit(connection: Connection, program: Program, now: float) -> Row:
     counted = {"judged": judged, "errors": judged & was_wrong(connection, program), "waiting": QUEUED}
     query = sa.select(*(sa.func.count().filter(which).label(name) for name, which in counted.items()))
     query = query.select_from(observations.outerjoin(reviews, reviews.c.id == _c.review_id))
-    picked = sa.text("audit")  # as the index spells it: SQLite does not know `audit = 1` for the same
     recent = _c.received_at >= now - AUDIT_DAYS * 86_400
-    found = fetch(connection, query.where(_c.program_id == program.id, picked, recent))[0]
+    found = fetch(connection, query.where(_c.program_id == program.id, _c.audit, recent))[0]
     if not found["judged"]:
         return found | {"rate": None, "interval": None}
     rate = found["errors"] / found["judged"]

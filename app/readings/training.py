@@ -70,12 +70,10 @@ class TrainingSet:
 
 
 def _read(connection: Connection, program: Program) -> Floats:
-    query = STORED.where(in_program(program.id), ~observations.c.withdrawn).order_by(observations.c.key)
+    query = STORED.where(~observations.c.withdrawn).order_by(observations.c.key).limit(READ_AT_ONCE)
     parts, after = [np.empty((0, len(NAMES)))], 0
     while rows := fetch(
-        connection,
-        query.where(observations.c.key > after).limit(READ_AT_ONCE),
-        accumulates=program.accumulates,
+        connection, query.where(in_program(program.id, after)), accumulates=program.accumulates
     ):
         parts.append(matrix_of(rows, program))
         after = rows[-1]["key"]
