@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ seed = 1
 max-redirects = 0
 headers = {{ Authorization = "Bearer {ADMIN_KEY}" }}
 parameters = {{ "query.program" = "rainfall" }}
-generation = {{ max-examples = {os.environ.get("FUZZ_EXAMPLES", 8)}, database = "none" }}
+generation = {{ max-examples = 8, database = "none" }}
 
 [[operations]]
 include-path-regex = "^({"|".join(FOR_CHECKLISTS)})"

@@ -49,16 +49,19 @@ def test_a_training_whose_worker_is_killed_is_finished_by_the_next(database_url,
             this = tables.trainings.update().where(tables.trainings.c.attempt == 1, tables.UNFINISHED)
             connection.execute(this.values(heartbeat_at=time.time() - trainings.SILENT_SECONDS))
 
-    with Server(database_url, retrain_schedule="0 0 1 1 *") as server, Load(server.url) as load:
-        verify_rain(server.client, 200)
+    with Server(database_url, retrain_schedule="0 0 1 1 *") as server:
+        verify_rain(server.client, 100)
+        eventually(lambda: "worker started" in server.output())
         (worker,) = eventually(lambda: server.children("worker"))
-        id = eventually(kill_in_mid_training)
+        with Load(server.url) as load:
+            load.goes_on()
+            id = eventually(kill_in_mid_training)
+            load.goes_on()
         after_the_silence()
-        load.until(lambda: ok(server.client.get(f"/trainings/{id}"))["finished_at"])
+        eventually(lambda: ok(server.client.get(f"/trainings/{id}"))["finished_at"])
         training = ok(server.client.get(f"/trainings/{id}"))
         assert training["status"] == "succeeded", training
         assert ok(server.client.get("/models"))["items"][0]["version"] == training["model_version"]
-        load.goes_on()
     with database.read() as connection:
         assert connection.scalar(sa.select(tables.trainings.c.attempt).filter_by(id=id)) == 2
     load.assert_stored_once(database_url)

@@ -36,12 +36,8 @@ def test_two_replicas_and_two_workers_act_as_one_service(postgres_url):
         refused(one.get("/observations/wrong", headers=headers), 401)
         eventually(lambda: two.get("/observations/wrong", headers=headers).status_code == 401)
 
-        with Load(*(server.url for server in servers)) as load:
-            verify_rain(one, 100)
-            load.goes_on()
-        load.assert_stored_once(postgres_url)
-
         # The schedule comes round every second on both workers, and the new data is trained on once.
+        verify_rain(one, 100)  # too few to compare models on, so the new one goes live
         workers = [
             stack.enter_context(
                 Process(postgres_url, "worker", worker_name=name, retrain_schedule="* * * * * *")
@@ -56,6 +52,10 @@ def test_two_replicas_and_two_workers_act_as_one_service(postgres_url):
         assert (training["cause"], training["activated"]) == ("schedule", True)
         assert sum(worker.output().count("training finished") for worker in workers) == 1
         assert [score(client)["model_version"] for client in (one, two)] == [training["model_version"]] * 2
+
+        with Load(*(server.url for server in servers)) as load:
+            load.goes_on()
+        load.assert_stored_once(postgres_url)
 
 
 def scheduled_rounds(url):

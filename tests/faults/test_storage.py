@@ -13,9 +13,9 @@ from tests.support.processes import Server, eventually, linux_only, run_command
 def test_postgresql_crashing_under_load_gives_503_and_then_all_recovers():
     if not postgres.programs_folder():
         pytest.skip("PostgreSQL is not installed")
-    with postgres.Cluster() as cluster:
-        with Server(cluster.url) as server, Load(server.url) as load:
-            eventually(lambda: "worker started" in server.output())
+    with postgres.Cluster() as cluster, Server(cluster.url) as server:
+        eventually(lambda: "worker started" in server.output())
+        with Load(server.url) as load:
             load.goes_on()
             cluster.stop()
             load.until(lambda: load.unavailable > 10)
@@ -23,12 +23,13 @@ def test_postgresql_crashing_under_load_gives_503_and_then_all_recovers():
             assert str(cluster.port) not in refused(server.client.get("/health?ready=true"), 503)
             cluster.start()
             load.goes_on()
-            ok(server.client.get("/health?ready=true"))
-            id = ok(server.client.post("/retrain"))["id"]
-            load.until(lambda: ok(server.client.get(f"/trainings/{id}"))["status"] == "succeeded")
-            assert load.unanswered == 0
-            assert any(str(cluster.port) in line.get("cause", "") for line in server.lines())
+        assert load.unanswered == 0
         load.assert_stored_once(cluster.url)
+        ok(server.client.get("/health?ready=true"))
+        id = ok(server.client.post("/retrain"))["id"]
+        eventually(lambda: "training finished" in server.output())
+        eventually(lambda: ok(server.client.get(f"/trainings/{id}"))["status"] == "succeeded")
+        assert any(str(cluster.port) in line.get("cause", "") for line in server.lines())
 
 
 def test_a_locked_sqlite_gives_503_and_then_recovers(sqlite_url):
