@@ -116,14 +116,20 @@ def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Row]) ->
     """Insert rows that hold every column, as the driver takes them. Several times quicker than Core's."""
     if not rows:
         return
-    names, marks, values_of = _columns(table)
+    names, values_of = _columns(table)
+    # Leave out the columns that are empty throughout: a driver takes longer over None than over a number.
+    columns = zip(names, zip(*map(values_of, rows), strict=False), strict=False)
+    filled = {
+        name: column for name, column in columns if column[0] is not None or column.count(None) < len(rows)
+    }
+    target, values = f"{table.name} ({','.join(filled)})", zip(*filled.values(), strict=False)
     driver = driver_of(connection)
     if connection.dialect.name == "sqlite":
-        driver.executemany(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", map(values_of, rows))
+        driver.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(filled))})", values)
         return
-    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(values_of(row))
+    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in values:
+            copy.write_row(row)
 
 
 def update_many(connection: Connection, table: sa.Table, rows: Sequence[Row], columns: Sequence[str]) -> None:
@@ -155,9 +161,9 @@ def _write_among(element: _Among, compiler: Any, **options: Any) -> str:
 
 
 @cache
-def _columns(table: sa.Table) -> tuple[str, str, Any]:
-    names = [str(name) for name in table.columns.keys()]  # noqa: SIM118
-    return ",".join(f'"{name}"' for name in names), ",".join("?" * len(names)), itemgetter(*names)
+def _columns(table: sa.Table) -> tuple[list[str], Any]:
+    names = [str(column.name) for column in table.columns]
+    return [f'"{name}"' for name in names], itemgetter(*names)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from app.changes.tables import changes
-from app.database import Row
+from app.database import Row, insert_many
 
 Type = Literal[
     "observation.flagged",
@@ -16,13 +16,12 @@ Type = Literal[
     "model.activated",
 ]
 
-_INSERT = changes.insert()
-
 
 def record(connection: Connection, type: Type, subjects: Sequence[Row], now: float) -> None:
     """A subject is an observation's row, or just a `program_id` and a `model_version`."""
     rows = [
         {
+            "id": None,
             "program_id": subject["program_id"],
             "type": type,
             "observation_key": subject.get("key"),
@@ -32,5 +31,4 @@ def record(connection: Connection, type: Type, subjects: Sequence[Row], now: flo
         }
         for subject in subjects
     ]
-    if rows:
-        connection.execute(_INSERT, rows)
+    insert_many(connection, changes, rows)

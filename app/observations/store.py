@@ -1,6 +1,6 @@
 """Writing observations and their scores. Callers hold the program's lock."""
 
-import secrets
+import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -47,7 +47,7 @@ class Outcome:
 
 def new_id(now: float) -> str:
     """Starts with the time, so that the index of ids grows at one end."""
-    return f"{int(now * 1000):012x}{secrets.token_hex(8)}"
+    return f"{int(now * 1000):012x}{random.getrandbits(64):016x}"
 
 
 def new_row(program: Program, id: str, history: History | None, now: float) -> Row:

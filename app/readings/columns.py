@@ -18,7 +18,7 @@ from app.programs.service import Program
 
 # A matrix has a row for each reading: its key, and then the fields of `Readings`, with the observer's key.
 NAMES = ("key", *Readings.__dataclass_fields__)
-KEY, OBSERVER, EVENT, TIME = (NAMES.index(name) for name in ("key", "observer", "event", "time"))
+KEY, OBSERVER, VALUE, TIME = (NAMES.index(name) for name in ("key", "observer", "value", "time"))
 PLACE = slice(NAMES.index("latitude"), NAMES.index("longitude") + 1)
 
 DAY = 86_400
@@ -47,7 +47,7 @@ def matrix_of(rows: Iterable[Row], program: Program) -> Floats:
         (
             row["key"] or 0,
             row["observer_key"],
-            max(-LARGEST, min(row["value"], LARGEST)),
+            row["value"],
             _QUALIFIERS[row["qualifier"]],
             -1 if row["event"] is None else _event_code(row["event"]),
             None if is_future(row) else row["observed_at"],
@@ -65,7 +65,9 @@ def matrix_of(rows: Iterable[Row], program: Program) -> Floats:
         )
         for row in rows
     ]
-    return np.array(matrix, float).reshape(-1, len(NAMES))
+    result = np.array(matrix, float).reshape(-1, len(NAMES))
+    result[:, VALUE] = np.minimum(np.maximum(result[:, VALUE], -LARGEST), LARGEST)
+    return result
 
 
 def readings_of(matrix: Floats, observer: Ints) -> Readings:
