@@ -10,7 +10,7 @@ from app.database import Row, fetch
 from app.observations.tables import observations
 from app.observers import profiles
 from app.programs.service import Program
-from app.reviews.errors import JUDGED, was_wrong
+from app.reviews.errors import JUDGED, counts_of, was_wrong
 from app.training import versions
 
 LATEST_VERDICTS = 100
@@ -40,7 +40,7 @@ def over_time(connection: Connection, program: Program, observer_key: int) -> li
     """Their latest weeks, or months if they span more, each with its `right`, `wrong` and `unchecked`."""
     when = sa.func.floor(sa.func.coalesce(_c.observed_at, _c.received_at) / 86_400).label("day")
     counted = {"all": sa.true(), "judged": JUDGED, "wrong": was_wrong(connection, program)}
-    query = sa.select(when, *(sa.func.count().filter(which).label(name) for name, which in counted.items()))
+    query = sa.select(when, *counts_of(counted))
     theirs = query.where(_c.observer_key == observer_key, ~_c.withdrawn)
     days = fetch(connection, theirs.group_by("day").order_by("day"))
     weekly = bool(days) and days[-1]["day"] - days[0]["day"] < 7 * (PERIODS - 1)

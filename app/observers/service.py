@@ -15,20 +15,8 @@ from app.observers.tables import observers
 from app.problems import NotFound
 from app.programs import service as programs
 from app.programs.service import Program
+from app.reviews.errors import counts_of, was_wrong
 from app.training import versions
-
-_COUNTED = {
-    "observations": sa.true(),
-    "flagged": observations.c.flagged,
-    "reviewed": observations.c.verdict.is_not(None),
-    "verified": observations.c.verdict.in_(["correct", "corrected"]),
-    "errors": observations.c.verdict.in_(["corrected", "rejected"]),
-}
-_COUNTS = (
-    sa.select(observations.c.observer_key, *(sa.func.count().filter(c).label(n) for n, c in _COUNTED.items()))
-    .where(among(observations.c.observer_key), ~observations.c.withdrawn)
-    .group_by(observations.c.observer_key)
-)
 
 
 def find(connection: Connection, program: Program, id: str) -> Row:
@@ -71,17 +59,30 @@ def search(
 def views(connection: Connection, program: Program, people: Sequence[Row]) -> list[Row]:
     if not people:
         return []
-    found = fetch_among(connection, _COUNTS, [observer["key"] for observer in people])
-    counts = {row.pop("observer_key"): row for row in found}
+    counts = _counts(connection, program, [observer["key"] for observer in people])
     model = versions.active(connection, program)
     judged = model.describe_observers(profiles.of(connection, program, people))
     return [
         {
             "id": observer["id"],
             "characteristics": observer["characteristics"],
-            "counts": counts.get(observer["key"], dict.fromkeys(_COUNTED, 0)),
+            "counts": counts[observer["key"]],
             "model_version": program.active_version,
             **judgement,
         }
         for observer, judgement in zip(people, judged, strict=True)
     ]
+
+
+def _counts(connection: Connection, program: Program, keys: Sequence[int]) -> dict[int, Row]:
+    c = observations.c
+    counted = {
+        "observations": sa.true(),
+        "flagged": c.flagged,
+        "reviewed": c.verdict.is_not(None),
+        "verified": c.verdict.in_(["correct", "corrected"]),
+        "errors": was_wrong(connection, program),
+    }
+    query = sa.select(c.observer_key, *counts_of(counted)).where(among(c.observer_key), ~c.withdrawn)
+    found = fetch_among(connection, query.group_by(c.observer_key), keys)
+    return {key: dict.fromkeys(counted, 0) for key in keys} | {row.pop("observer_key"): row for row in found}

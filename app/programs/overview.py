@@ -12,7 +12,7 @@ from app.access.tables import keys
 from app.database import Row, fetch
 from app.observations.tables import QUEUED, observations
 from app.programs.service import Program
-from app.reviews.errors import JUDGED, was_wrong
+from app.reviews.errors import JUDGED, counts_of, was_wrong
 from app.reviews.tables import reviews
 
 DAYS = 30
@@ -65,7 +65,7 @@ def audit(connection: Connection, program: Program, now: float) -> Row:
     """The error `rate` among the observations that were picked at random, with its 95% `interval`."""
     judged = JUDGED & reviews.c.key_id.is_not(None)  # a file's verdicts may be of the suspicious rows alone
     counted = {"judged": judged, "errors": judged & was_wrong(connection, program), "waiting": QUEUED}
-    query = sa.select(*(sa.func.count().filter(which).label(name) for name, which in counted.items()))
+    query = sa.select(*counts_of(counted))
     query = query.select_from(observations.outerjoin(reviews, reviews.c.id == _c.review_id))
     recent = _c.received_at >= now - AUDIT_DAYS * 86_400
     found = fetch(connection, query.where(_c.program_id == program.id, _c.audit, recent))[0]

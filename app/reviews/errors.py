@@ -17,5 +17,11 @@ def was_wrong(connection: Connection, program: Program) -> sa.ColumnElement[bool
     if program.kind == "reading":
         absolute, relative = versions.active(connection, program).tolerance
         miss = sa.func.abs(_c.value - _c.true_value)
-        corrected &= (miss > absolute + 1e-9) & (miss > (relative + 1e-9) * sa.func.abs(_c.true_value))
+        size = sa.func.abs(_c.true_value) + 1e-9  # PostgreSQL refuses a product that rounds to zero
+        corrected &= (miss > absolute + 1e-9) & (miss > (relative + 1e-9) * size)
     return corrected | (_c.verdict == "rejected")
+
+
+def counts_of(conditions: dict[str, sa.ColumnElement[bool]]) -> list[sa.Label[int]]:
+    """A column for each condition, under its name: how many rows meet it."""
+    return [sa.func.count().filter(which).label(name) for name, which in conditions.items()]

@@ -35,3 +35,10 @@ def test_a_search_takes_its_text_literally(client):
         assert [one["id"] for one in ok(client.get("/observers", params={"search": text}))["items"]] == [
             found
         ]
+
+
+def test_a_correction_within_the_tolerance_is_not_counted_as_an_error(client):
+    ok(client.put("/programs/rainfall", json={"tolerance": 1}))
+    for truth in (12.5, 15, 1e-320):
+        review(client, score(client, 12)["id"], "corrected", true_value=truth)
+    assert ok(client.get("/observers/asha"))["counts"]["errors"] == 2
