@@ -106,7 +106,7 @@ def revoke(connection: Connection, key_id: int, now: float) -> Row:
 def provide_admin(connection: Connection, configured: str | None, now: float) -> str | None:
     """See that an admin can get in. Gives the key if one had to be made."""
     program = programs.lock(connection, programs.find(connection).id)  # replicas start together
-    if configured is None:
+    if not configured:
         if connection.execute(_IN_FORCE.where(keys.c.role == "admin")).first():
             return None
         return create(connection, program, NewKey(role="admin", name="first admin"), now)["key"]

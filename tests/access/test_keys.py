@@ -1,5 +1,8 @@
+import pytest
+
 from app.access import service
 from app.access.tables import keys
+from app.problems import Unauthorized
 from tests.support.api import key_for, ok, refused, score
 
 READING = {"observer": "a", "value": 1}
@@ -49,3 +52,10 @@ def test_changing_the_variable_revokes_the_key_that_it_held(client, database):
         service.provide_admin(connection, "the-next-key", 0)
     refused(client.get("/keys"), 401)
     ok(client.get("/keys", headers={"Authorization": "Bearer the-next-key"}))
+
+
+def test_a_blank_variable_is_no_key(database):
+    with database.write() as connection:
+        assert service.provide_admin(connection, "", 0)
+        with pytest.raises(Unauthorized):
+            service.authenticate(connection, "")
