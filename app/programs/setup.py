@@ -54,6 +54,7 @@ def _replace_model(connection: Connection, program: Program, now: float) -> None
     else:
         starter = kind_of(program).starter(program)
         versions.activate(connection, program, versions.add(connection, program, starter, now), starter, now)
+        service.update(connection, program, held=program.held)  # only an admin's word ends a rollback
 
 
 def _checked(given: dict[str, Any]) -> dict[str, Any]:

@@ -26,29 +26,27 @@ def run(database: Database, id: int, attempt: int, progress: Progress = no_progr
         training = service.start(connection, id, attempt, time.time())
     if training is None:
         return
+    stored: Row = {}  # once there is a new version, nothing that goes wrong can unsay it
     with _heartbeat(database, training, progress) as progress:
         try:
             made = candidate.make(
                 database, training["program_id"], training["cause"] == service.VOIDED, progress
             )
-            outcome = {"status": "succeeded"} | _store(database, training, made)
+            outcome = stored = {"status": "succeeded"} | _store(database, training, made)
             progress(0.95, "Scoring the queue again")
             profiles.refresh(database, training["program_id"])
             settling.settle(database, training["program_id"])
         except Unavailable:
             raise
         except CannotFit as error:
-            outcome = {"status": "failed", "reason": str(error)}
+            outcome = _failed(str(error))
         except Exception as error:
             log.exception("training failed", training=id)
-            outcome = {
-                "status": "failed",
-                "reason": f"An unexpected {type(error).__name__}. See the worker's log.",
-            }
+            outcome = _failed(f"An unexpected {type(error).__name__}. See the worker's log.")
         except KeyboardInterrupt:
-            _finish(database, training, {"status": "failed", "reason": "It was interrupted."})
+            _finish(database, training, stored or _failed("It was interrupted."))
             raise
-        _finish(database, training, outcome)
+        _finish(database, training, stored or outcome)
 
 
 def run_now(database: Database, program_id: int, progress: Progress = no_progress) -> Row:
@@ -93,6 +91,10 @@ def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:
         }
         service.report(connection, training, **outcome)
     return outcome
+
+
+def _failed(reason: str) -> Row:
+    return {"status": "failed", "reason": reason}
 
 
 def _finish(database: Database, training: Row, outcome: Row) -> None:

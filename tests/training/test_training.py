@@ -53,6 +53,21 @@ def test_a_failed_training_says_why_and_leaves_the_active_model(client, database
     assert score(client)["model_version"] == 1
 
 
+def test_a_model_that_went_live_is_reported_so_even_if_the_queue_is_not_scored(client, database, monkeypatch):
+    verify_rain(client, 100)
+    monkeypatch.setattr(run.profiles, "refresh", lambda *_: 1 / 0)
+    training = run.run_now(database, 1)
+    assert (training["status"], training["activated"]) == ("succeeded", True)
+
+
+def test_new_settings_do_not_end_a_rollback_to_the_starter(client, database):
+    verify_rain(client, 100)
+    run.run_now(database, 1)
+    ok(client.post("/models/1/activate"))
+    assert ok(client.put("/programs/rainfall", json={"maximum": 300}))["held"]
+    assert not run.run_now(database, 1)["activated"]
+
+
 def test_a_clearly_worse_model_is_kept_but_not_activated(client, database, monkeypatch):
     verify_rain(client, 200)
     losses = iter([2.0, 1.0, 1.0])
