@@ -80,7 +80,8 @@ def refresh(database: Database, program_id: int) -> None:
         with database.write() as connection:
             program, began = programs.lock(connection, program_id), time.monotonic()
             bring_up_to_date(connection, program, [row["key"] for row in due[-size:]])
+            took = time.monotonic() - began  # without the commit, which costs the same for any size
         del due[-size:]
         # One profile takes from microseconds to tenths of a second, with the kind and the record.
-        size = size * 2 if time.monotonic() - began < LOCK_SECONDS / 2 else max(size // 2, 1)
+        size = size * 2 if took < LOCK_SECONDS / 2 else max(size // 2, 1)
         database.give_way()
