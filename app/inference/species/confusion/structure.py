@@ -93,7 +93,9 @@ class Structure:
 
         promising = list(combinations(species, 2))
         if len(species) > MAX_PARTNERS + 1:
-            room = min(max(len(species) // 2, 30), MAX_WORK // len(surveys.site))
+            # More sites can confirm fainter pairs, which rank lower.
+            room = max(30, len(species) // 2, min(len(species), surveys.n_sites // 10))
+            room = min(room, MAX_WORK // len(surveys.site))
             corrected = sorted(self.corrections, key=lambda pair: -self._prior_log_odds(pair))[: room // 2]
             pairs = [(min(pair), max(pair)) for pair in corrected if set(pair) <= set(species)]
             pairs += candidates(habitat, species, lambda done, step: progress(0.2 * done, step))
