@@ -2,7 +2,6 @@ import time
 from typing import Annotated
 
 from fastapi import Header, Response
-from pydantic import ValidationError
 
 from app import limits
 from app.api.callers import Admin, AnyRole, Db, Submitter
@@ -18,10 +17,11 @@ from app.checklists.schemas import (
     TaxonomyOut,
 )
 from app.checklists.submit import submit
-from app.database import to_json
 from app.fields import Id
+from app.observations import batches
+from app.observations.routes import shown_to
 from app.observations.store import Outcome
-from app.problems import Refusal, TooLarge
+from app.problems import TooLarge
 from app.programs import service as programs
 
 router = new_router("Checklists")
@@ -52,31 +52,21 @@ def score_checklists(
     batch: ChecklistBatch, caller: Submitter, database: Db, dry_run: bool = False
 ) -> Response:
     """Score many lists as each other's context. A bad one gets a problem, and the rest are stored."""
-    lists, refused = [], {}
-    for index, given in enumerate(batch.checklists):
-        try:
-            lists.append(Checklist.model_validate(given))
-        except ValidationError as error:
-            refused[index] = Outcome("refused", refusal=Refusal.of(error))
-    if sum(len(one.species) for one in lists) > BATCH_RECORDS:
-        raise TooLarge(f"A batch may have at most {BATCH_RECORDS:,} species records.")
-    with database.read() if dry_run else database.write() as connection:
-        outcomes = iter(submit(connection, caller.program.id, lists, time.time(), dry_run=dry_run))
-    results = []
-    for index in range(len(batch.checklists)):
-        outcome = refused.get(index) or next(outcomes)
-        if outcome.refusal:
-            where = {"detail": f"Checklist {index + 1}: {outcome.refusal}", "index": index}
-            outcome.answer = to_json({"problem": outcome.refusal.document() | where})
-        results.append(outcome.answer)
-    return JsonText('{"results":[' + ",".join(results) + "]}")
+
+    def store(lists: list[Checklist]) -> list[Outcome]:
+        if sum(len(one.species) for one in lists) > BATCH_RECORDS:
+            raise TooLarge(f"A batch may have at most {BATCH_RECORDS:,} species records.")
+        with database.read() if dry_run else database.write() as connection:
+            return submit(connection, caller.program.id, lists, time.time(), dry_run=dry_run)
+
+    return JsonText(batches.answer(batch.checklists, Checklist, "Checklist", store))
 
 
 @router.get("/checklists/{id:text}", response_model=ChecklistOut)
 def get_checklist(id: ChecklistId, caller: AnyRole, database: Db) -> dict:
     """The list with its records' current scores and reviews. A submitter is not shown its coordinates."""
     with database.read() as connection:
-        return service.get(connection, caller.program, id, caller.key.role != "submitter")
+        return shown_to(caller, service.get(connection, caller.program, id))
 
 
 @router.put("/checklists/{id:text}", response_model=ChecklistOut)
@@ -84,7 +74,7 @@ def replace_checklist(id: ChecklistId, checklist: Checklist, caller: Submitter, 
     """Replace the whole list, and score it again. Species that stay keep their ids."""
     with database.write() as connection:
         service.replace(connection, caller.program.id, id, checklist, time.time())
-        return service.get(connection, caller.program, id, caller.key.role != "submitter")
+        return shown_to(caller, service.get(connection, caller.program, id))
 
 
 @router.delete("/checklists/{id:text}", status_code=204)

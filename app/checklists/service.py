@@ -13,7 +13,6 @@ from app.database import Row, update_many
 from app.fields import time_of
 from app.observations import edits, store
 from app.observations import service as observations
-from app.observations.tables import revisions
 from app.observers import profiles
 from app.observers.roster import Roster
 from app.problems import Conflict, NotFound, Refusal
@@ -29,7 +28,7 @@ def find(connection: Connection, program: Program, id: str) -> Row:
     return row
 
 
-def get(connection: Connection, program: Program, id: str, show_place: bool) -> Row:
+def get(connection: Connection, program: Program, id: str) -> Row:
     row = find(connection, program, id)
     records = [record for record in stored_records(connection, [row["key"]]) if not record["withdrawn"]]
     kept = ("id", "count", "photo_url", "flagged", "score", "review")
@@ -41,7 +40,7 @@ def get(connection: Connection, program: Program, id: str, show_place: bool) -> 
         "id": id,
         "observer": profiles.load(connection, [row["observer_key"]])[0]["id"],
         "observed_at": time_of(row["observed_at"], program.zone),
-        **{name: row[name] for name in ("latitude", "longitude") if show_place},
+        **{name: row[name] for name in ("latitude", "longitude")},
         **fields_of(row),
         "withdrawn": row["withdrawn"],
         "species": species,
@@ -124,8 +123,7 @@ def _revise(
         columns = shared | {name: wanted[record["species"]][name] for name in ("value", "photo_url")}
         if all(record[name] == columns[name] for name in columns if name != "received_at"):
             continue
-        old = {"observation_key": record["key"], "observer_key": record["observer_key"], "replaced_at": now}
-        connection.execute(revisions.insert().values(**old, content={n: record[n] for n in store.SUBMITTED}))
+        edits.keep_revision(connection, record, now)
         if record["verdict"] and record["value"] != columns["value"]:
             recounted.append(record)
         record |= columns

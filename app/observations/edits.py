@@ -32,10 +32,7 @@ def revise(connection: Connection, program: Program, row: Row, columns: Row, now
     changed = {name: value for name, value in columns.items() if value != row[name]}
     if not changed:
         return
-    old = {"observation_key": row["key"], "observer_key": row["observer_key"], "replaced_at": now}
-    connection.execute(
-        revisions.insert().values(**old, content={name: row[name] for name in store.SUBMITTED})
-    )
+    keep_revision(connection, row, now)
     profiles.mark_stale(connection, {row["observer_key"], (row | changed)["observer_key"]})
     if changed.get("observed_at") is not None:
         changed["received_at"] = now  # a time is in the future only if it was when it arrived
@@ -49,6 +46,13 @@ def revise(connection: Connection, program: Program, row: Row, columns: Row, now
         reviews.reopen_edited(connection, program, row, now)
     else:
         store.rescore(connection, program, [row], now)
+
+
+def keep_revision(connection: Connection, row: Row, now: float) -> None:
+    """Note what an observation holds, before an edit replaces it."""
+    old = {"observation_key": row["key"], "observer_key": row["observer_key"], "replaced_at": now}
+    content = {name: row[name] for name in store.SUBMITTED}
+    connection.execute(revisions.insert().values(**old, content=content))
 
 
 def withdraw(connection: Connection, program: Program, rows: Sequence[Row]) -> None:

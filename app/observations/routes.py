@@ -36,7 +36,7 @@ def list_observations(search: Annotated[Search, Query()], caller: Reviewer, data
 def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
     """The submitted fields, the current and the first score, and the review in force."""
     with database.read() as connection:
-        return _shown_to(caller, service.get(connection, caller.program, id))
+        return shown_to(caller, service.get(connection, caller.program, id))
 
 
 @router.get("/observations/{id:text}/history", response_model=HistoryOut)
@@ -56,7 +56,7 @@ def edit_observation(
     """Change the submitted fields that the body names, and score again. A new value reopens the review."""
     with database.write() as connection:
         edits.edit(connection, caller.program.id, id, fields, time.time())
-        return _shown_to(caller, service.get(connection, caller.program, id))
+        return shown_to(caller, service.get(connection, caller.program, id))
 
 
 @router.delete("/observations/{id:text}", status_code=204)
@@ -67,8 +67,13 @@ def withdraw_observation(id: ObservationId, caller: Submitter, database: Db) -> 
         edits.withdraw(connection, program, [service.find(connection, program, id)])
 
 
-def _shown_to(caller: Caller, observation: dict) -> dict:
-    """Where a rare species lives is for reviewers and admins only."""
-    if caller.key.role == "submitter" and caller.program.kind == "checklist":
-        return {name: value for name, value in observation.items() if name not in ("latitude", "longitude")}
-    return observation
+def shown_to(caller: Caller, view: dict) -> dict:
+    """Of an observation or a checklist, a submitter sees no reviewer's name and no species' place."""
+    if caller.key.role != "submitter":
+        return view
+    is_checklist = isinstance(view.get("species"), list)
+    for observation in view["species"] if is_checklist else [view]:
+        if observation["review"]:
+            observation["review"]["key_name"] = None
+    hidden = ("latitude", "longitude") if caller.program.kind == "checklist" else ()
+    return {name: value for name, value in view.items() if name not in hidden}

@@ -2,16 +2,14 @@ import time
 from typing import Annotated
 
 from fastapi import Header, Request, Response
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from app import limits
 from app.api.callers import Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
-from app.database import to_json
 from app.fields import Id
+from app.observations import batches
 from app.observations.store import Outcome
-from app.problems import Refusal
 from app.readings import events
 from app.readings.schemas import Batch, BatchOut, EventOut, Reading, ReadingScore
 from app.readings.submit import submit
@@ -43,22 +41,12 @@ async def score(
 @router.post("/score/batch", response_model=BatchOut, max_body_size=limits.BATCH_BYTES)
 def score_batch(batch: Batch, caller: Submitter, database: Db, dry_run: bool = False) -> Response:
     """Score many readings as each other's context. A bad row gets a problem, and the rest are stored."""
-    readings, refused = [], {}
-    for index, row in enumerate(batch.observations):
-        try:
-            readings.append(Reading.model_validate(row))
-        except ValidationError as error:
-            refused[index] = Outcome("refused", refusal=Refusal.of(error))
-    with database.read() if dry_run else database.write() as connection:
-        outcomes = iter(submit(connection, caller.program.id, readings, time.time(), dry_run=dry_run))
-    results = []
-    for index in range(len(batch.observations)):
-        outcome = refused.get(index) or next(outcomes)
-        if outcome.refusal:
-            where = {"detail": f"Row {index + 1}: {outcome.refusal}", "row": index + 1, "index": index}
-            outcome.answer = to_json({"problem": outcome.refusal.document() | where})
-        results.append(outcome.answer)
-    return JsonText('{"results":[' + ",".join(results) + "]}")
+
+    def store(readings: list[Reading]) -> list[Outcome]:
+        with database.read() if dry_run else database.write() as connection:
+            return submit(connection, caller.program.id, readings, time.time(), dry_run=dry_run)
+
+    return JsonText(batches.answer(batch.observations, Reading, "Row", store))
 
 
 @router.get("/events/{event:text}", response_model=EventOut)

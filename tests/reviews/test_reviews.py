@@ -35,6 +35,13 @@ def test_undo_goes_back_one_review_and_the_history_keeps_each_with_its_key(clien
     ]
 
 
+def test_a_submitter_sees_the_verdict_but_not_who_gave_it(client):
+    wild(client, 1)
+    review(client, "w0", "rejected")
+    seen = ok(client.get("/observations/w0", headers=key_for(client, "submitter")))["review"]
+    assert (seen["verdict"], seen["key_name"]) == ("rejected", None)
+
+
 def test_a_true_value_goes_with_corrected_and_lies_in_range(client):
     score(client, id="a1")
     for body in (
