@@ -2,13 +2,12 @@
 
 import sys
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, StringConstraints
 
 from app import limits
-from app.problems import Refusal
 
 # PostgreSQL cannot store NUL, and both databases must accept the same text.
 NO_NUL = r"^[^\x00]*$"
@@ -60,26 +59,6 @@ class Input(BaseModel):
 
 class Output(BaseModel):
     model_config = ConfigDict(extra="allow")
-
-
-Item = TypeVar("Item")
-
-
-class Page(BaseModel, Generic[Item]):
-    items: list[Item]
-    next: str | None
-
-
-def page_of(items: list[Any], limit: int, cursor_field: str) -> dict[str, Any]:
-    """A page from a query that asked for one row more than `limit`."""
-    more = len(items) > limit
-    return {"items": items[:limit], "next": str(items[limit - 1][cursor_field]) if more else None}
-
-
-def read_cursor(cursor: str) -> int:
-    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-        raise Refusal("cursor: give the `next` of the page before", field="cursor")
-    return int(cursor)
 
 
 def seconds_of(time: datetime, zone: ZoneInfo) -> float:

@@ -7,8 +7,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.access.tables import actions, keys
-from app.database import fetch
-from app.fields import page_of, read_cursor, time_of
+from app.database import Row
+from app.fields import time_of
+from app.paging import fetch_page
 
 
 def record(
@@ -22,7 +23,8 @@ def record(
 def search(connection: Connection, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
     query = sa.select(actions, keys.c.name.label("key_name")).outerjoin_from(actions, keys)
-    if cursor:
-        query = query.where(actions.c.id < sa.literal(read_cursor(cursor), sa.BigInteger))
-    rows = fetch(connection, query.order_by(actions.c.id.desc()).limit(limit + 1))
-    return page_of([row | {"created_at": time_of(row["created_at"])} for row in rows], limit, "id")
+    return fetch_page(connection, query, actions.c.id, limit, cursor, _view)
+
+
+def _view(row: Row) -> Row:
+    return row | {"created_at": time_of(row["created_at"])}

@@ -6,7 +6,7 @@ from app.access import actions, service
 from app.access.schemas import ActionOut, KeyOut, NewKey, NewKeyOut
 from app.api.callers import Admin, Db
 from app.api.routing import Cursor, Limit, Serial, new_router
-from app.fields import Page
+from app.paging import Page
 
 router = new_router("Keys")
 

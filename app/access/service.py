@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 from app.access.schemas import NewKey
 from app.access.tables import keys
 from app.database import Row, fetch
-from app.fields import page_of, read_cursor, time_of
+from app.fields import time_of
+from app.paging import fetch_page
 from app.problems import Forbidden, NotFound, Unauthorized
 from app.programs import service as programs
 from app.programs.service import Program
@@ -90,10 +91,7 @@ def get(connection: Connection, key_id: int) -> Row:
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """The program's keys, and the admins'."""
     query = _SHOWN.where(sa.func.coalesce(keys.c.program_id, program.id) == program.id)
-    if cursor:
-        query = query.where(keys.c.id > sa.literal(read_cursor(cursor), sa.BigInteger))
-    rows = fetch(connection, query.order_by(keys.c.id).limit(limit + 1))
-    return page_of([_view(row) for row in rows], limit, "id")
+    return fetch_page(connection, query, keys.c.id, limit, cursor, _view, newest_first=False)
 
 
 def revoke(connection: Connection, key_id: int, now: float) -> Row:

@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 
 from app.changes.tables import changes
 from app.database import Row, fetch
-from app.fields import read_cursor, time_of
+from app.fields import time_of
 from app.observations import service as observations
+from app.paging import read_cursor
 from app.programs.service import Program
 from app.reviews import history
 

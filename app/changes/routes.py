@@ -6,7 +6,8 @@ from app.api.callers import AnyRole, Db
 from app.api.routing import Cursor, Limit, new_router
 from app.changes import feed
 from app.changes.service import Type
-from app.fields import Output, Page
+from app.fields import Output
+from app.paging import Page
 
 router = new_router("Changes")
 

@@ -8,9 +8,9 @@ from app import limits
 from app.api.callers import AnyRole, Caller, Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.database import to_json
-from app.fields import Page
 from app.observations import edits, service
 from app.observations.schemas import Filters, HistoryOut, ObservationOut
+from app.paging import Page
 from app.programs import service as programs
 
 router = new_router("Observations")

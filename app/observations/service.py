@@ -9,13 +9,14 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.database import Database, Row, among, fetch, fetch_among
-from app.fields import read_cursor, seconds_of, time_of
+from app.fields import seconds_of, time_of
 from app.kinds import kind_of
 from app.observations import store
 from app.observations.schemas import Filters
 from app.observations.tables import BEYOND_KEYS, QUEUED, in_program, observations, revisions, scores
 from app.observers import profiles
 from app.observers.tables import observers
+from app.paging import read_cursor
 from app.prepared import Prepared
 from app.problems import NotFound, Refusal
 from app.programs import service as programs

@@ -2,9 +2,10 @@ from typing import Annotated
 
 from app.api.callers import AnyRole, Db, Reviewer, Submitter
 from app.api.routing import Cursor, Limit, PathId, new_router
-from app.fields import Id, Page
+from app.fields import Id
 from app.observers import service
 from app.observers.schemas import Description, MessageOut, ObserverOut
+from app.paging import Page
 
 router = new_router("Observers")
 

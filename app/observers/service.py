@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.database import Row, among, fetch, fetch_among
-from app.fields import page_of, read_cursor
 from app.observations.tables import observations
 from app.observers import profiles
 from app.observers.roster import Roster
 from app.observers.tables import observers
+from app.paging import fetch_page
 from app.problems import NotFound
 from app.programs import service as programs
 from app.programs.service import Program
@@ -50,9 +50,7 @@ def search(
     query = observers.select().where(observers.c.program_id == program.id, ~observers.c.erased)
     if text:
         query = query.where(observers.c.id.icontains(text, autoescape=True))
-    if cursor:
-        query = query.where(observers.c.key > read_cursor(cursor))
-    page = page_of(fetch(connection, query.order_by(observers.c.key).limit(limit + 1)), limit, "key")
+    page = fetch_page(connection, query, observers.c.key, limit, cursor, newest_first=False)
     return page | {"items": views(connection, program, page["items"])}
 
 

@@ -7,7 +7,7 @@ from app.access import actions
 from app.access import service as access
 from app.api.callers import Admin, AnyRole, Db
 from app.api.routing import Cursor, Limit, PathId, new_router
-from app.fields import Page, page_of, read_cursor
+from app.paging import Page, page_of, read_cursor
 from app.programs import service, setup
 from app.programs.schemas import ProgramOut, ProgramSettings
 

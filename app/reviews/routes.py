@@ -2,10 +2,10 @@ import time
 
 from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Serial, new_router
-from app.fields import Page
 from app.observations import service as observations
 from app.observations.routes import ObservationId
 from app.observations.schemas import ObservationOut
+from app.paging import Page
 from app.reviews import claims, service
 from app.reviews.schemas import BulkReview, Claiming, Review, Voiding, VoidingOut
 

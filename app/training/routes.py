@@ -4,7 +4,7 @@ from fastapi import Request
 
 from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Cursor, Limit, Serial, new_router
-from app.fields import Page
+from app.paging import Page
 from app.programs import service as programs
 from app.training import service, versions
 from app.training.schemas import ModelOut, TrainingOut

@@ -6,7 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.database import Row, fetch
-from app.fields import page_of, read_cursor, time_of
+from app.fields import time_of
+from app.paging import fetch_page
 from app.problems import NotFound
 from app.programs import service as programs
 from app.programs.service import Program
@@ -99,10 +100,8 @@ def program_of(connection: Connection, id: int) -> int | None:
 
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
-    query = _SHOWN.where(trainings.c.program_id == program.id).order_by(trainings.c.id.desc())
-    if cursor:
-        query = query.where(trainings.c.id < sa.literal(read_cursor(cursor), sa.BigInteger))
-    return page_of([_view(program, row) for row in fetch(connection, query.limit(limit + 1))], limit, "id")
+    query = _SHOWN.where(trainings.c.program_id == program.id)
+    return fetch_page(connection, query, trainings.c.id, limit, cursor, lambda row: _view(program, row))
 
 
 def _unfinished(connection: Connection, program_id: int) -> dict[str, Row]:

@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 
 from app.changes import service as changes
 from app.database import Row, fetch
-from app.fields import page_of, read_cursor, time_of
+from app.fields import time_of
 from app.kinds import Model, kind_of
 from app.observations import flags
+from app.paging import fetch_page
 from app.problems import Conflict, NotFound
 from app.programs import service as programs
 from app.programs.service import Program
@@ -88,12 +89,8 @@ def get(connection: Connection, program: Program, version: int) -> Row:
 
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
-    query = _SHOWN.where(models.c.program_id == program.id).order_by(models.c.version.desc())
-    if cursor:
-        query = query.where(models.c.version < sa.literal(read_cursor(cursor), sa.BigInteger))
-    return page_of(
-        [_view(program, row) for row in fetch(connection, query.limit(limit + 1))], limit, "version"
-    )
+    query = _SHOWN.where(models.c.program_id == program.id)
+    return fetch_page(connection, query, models.c.version, limit, cursor, lambda row: _view(program, row))
 
 
 def _this(program: Program, version: int) -> sa.ColumnElement[bool]:

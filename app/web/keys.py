@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from app.access import actions, service
 from app.access.schemas import NewKey
 from app.database import Row
-from app.fields import read_cursor
+from app.paging import read_cursor
 from app.problems import Refusal, validated
 from app.reviews import service as reviews
 from app.reviews.schemas import Voiding

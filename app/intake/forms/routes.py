@@ -9,7 +9,6 @@ from starlette.datastructures import MutableHeaders
 from app.api.callers import Admin, Caller, Db, Reviewer, Submitter
 from app.api.routing import Cursor, KeyedRoute, Limit, PathId, Serial, new_router
 from app.database import Database
-from app.fields import Page
 from app.intake.forms import kobo, photos, service, taking, unread
 from app.intake.forms.schemas import (
     FormOut,
@@ -21,6 +20,7 @@ from app.intake.forms.schemas import (
     TakenOut,
     UnreadOut,
 )
+from app.paging import Page
 from app.problems import TooFast, Unauthorized, Unavailable
 
 router = new_router("Form servers")

@@ -7,10 +7,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.database import Database, Row, fetch
-from app.fields import page_of, read_cursor, time_of
+from app.fields import time_of
 from app.intake.forms import taking
 from app.intake.forms.submission import Submission
 from app.intake.forms.tables import unread
+from app.paging import fetch_page
 from app.problems import NotFound
 from app.programs import service as programs
 from app.programs.service import Program
@@ -18,10 +19,8 @@ from app.programs.service import Program
 
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
-    query = unread.select().where(unread.c.program_id == program.id).order_by(unread.c.id.desc())
-    if cursor:
-        query = query.where(unread.c.id < read_cursor(cursor))
-    return page_of([view(program, row) for row in fetch(connection, query.limit(limit + 1))], limit, "id")
+    query = unread.select().where(unread.c.program_id == program.id)
+    return fetch_page(connection, query, unread.c.id, limit, cursor, lambda row: view(program, row))
 
 
 def retry(database: Database, program_id: int) -> dict[str, int]:

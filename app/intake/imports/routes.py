@@ -14,7 +14,6 @@ from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Cursor, Limit, Serial, new_router
 from app.checklists import taxonomy
 from app.checklists.schemas import TaxonomyOut
-from app.fields import Page
 from app.intake import described, sources
 from app.intake.imports import afterwards, service
 from app.intake.imports.run import Import
@@ -22,6 +21,7 @@ from app.intake.imports.schemas import ObserversReport, Preview, Queued, Report,
 from app.intake.layout import Options
 from app.intake.scoring import Scoring
 from app.outbound import export
+from app.paging import Page
 from app.problems import Refusal
 
 router = new_router("Files")

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.database import Database, Row, fetch
-from app.fields import page_of, read_cursor
 from app.intake import formats
 from app.intake.forms import service as forms
 from app.intake.imports.schemas import Preview, Report
 from app.intake.imports.tables import file_options, imports
 from app.intake.layout import Layout, Options, Remembered
+from app.paging import page_of, read_cursor
 from app.problems import Conflict, NotFound
 from app.programs.service import Program
 

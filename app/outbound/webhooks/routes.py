@@ -2,7 +2,6 @@ import time
 
 from app.api.callers import Admin, Db
 from app.api.routing import Cursor, Limit, Serial, new_router
-from app.fields import Page, page_of, read_cursor
 from app.outbound.webhooks import service
 from app.outbound.webhooks.schemas import (
     DeliveryOut,
@@ -13,6 +12,7 @@ from app.outbound.webhooks.schemas import (
     WebhookChange,
     WebhookOut,
 )
+from app.paging import Page, page_of, read_cursor
 
 router = new_router("Webhooks")
 

@@ -10,10 +10,11 @@ from sqlalchemy import Connection
 from app import limits
 from app.changes.tables import changes
 from app.database import Row, fetch
-from app.fields import page_of, read_cursor, time_of
+from app.fields import time_of
 from app.outbound.webhooks.schemas import NewWebhook, Status, WebhookChange
 from app.outbound.webhooks.sending import TEST, message_id
 from app.outbound.webhooks.tables import PENDING, deliveries, webhooks
+from app.paging import fetch_page
 from app.problems import Conflict, NotFound
 from app.programs import service as programs
 from app.programs.service import Program
@@ -98,13 +99,12 @@ def log(
 ) -> dict[str, Any]:
     """Newest first."""
     get(connection, program, id)
-    query = deliveries.select().where(deliveries.c.webhook_id == id).order_by(deliveries.c.id.desc())
-    if cursor:
-        query = query.where(deliveries.c.id < read_cursor(cursor))
+    query = deliveries.select().where(deliveries.c.webhook_id == id)
     if status:
         query = query.where(deliveries.c.status == status)
-    rows = fetch(connection, query.limit(limit + 1))
-    return page_of([_delivery_view(program, row) for row in rows], limit, "id")
+    return fetch_page(
+        connection, query, deliveries.c.id, limit, cursor, lambda row: _delivery_view(program, row)
+    )
 
 
 def _lock(connection: Connection, program: Program, id: int) -> Row:
