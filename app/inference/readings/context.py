@@ -79,11 +79,14 @@ class Context:
                 sources.append((mates[0], mates[1], "The other readings of this event"))
         if not sources:
             return mixture, list
-        for rows, factor, _ in sources:
-            product = mixture[rows].fused(factor, scale, _MOST, depth=25)
-            mixture = product if len(rows) == count else mixture.replacing(rows, product)
+        steps = []
+        for rows, factor, source in sources:
+            before = mixture[rows]
+            after = before.fused(factor, scale, _MOST, depth=25)
+            mixture = after if len(rows) == count else mixture.replacing(rows, after)
+            steps.append((rows, factor, source, before, after))
         mixture = self._judged(mixture, readings, count)
-        return mixture, lambda: [line for source in sources for line in self._notes(readings, *source)]
+        return mixture, lambda: [line for step in steps for line in self._notes(readings, *step)]
 
     def event(self, readings: Readings, likelihood: Callable[[Ints], Mixture]) -> dict[str, Any]:
         """The `true_value` of the event that these readings are of. It has no error type but `none`."""
@@ -123,6 +126,8 @@ class Context:
             mixture = mixture.replacing(overflowed, _blend(above, anything, math.log(_FALSE_OVERFLOW), scale))
         if outside.any():
             wrong = mixture[outside]
+            # An overflow beyond the range is suspect, but it still says that the true value is at the top.
+            wrong.kind[overflowed[outside]] = self.unknown
             wrong.log_weight[wrong.kind == 0] = NEVER
             mixture = mixture.replacing(outside, _blend(wrong, anything, _LOST, scale))
         return mixture
@@ -167,7 +172,9 @@ class Context:
         judged = np.where(right, 0, np.where(mixture.kind == 0, self.unknown, mixture.kind))
         return replace(mixture, kind=np.where(pinned, judged, mixture.kind))
 
-    def _notes(self, readings: Readings, rows: Ints, factor: Mixture, source: str) -> Notes:
+    def _notes(
+        self, readings: Readings, rows: Ints, factor: Mixture, source: str, before: Mixture, after: Mixture
+    ) -> Notes:
         """Whether a source backs each reading. Its values stay unsaid: they are other people's."""
         scale = self.scale
         place = scale.clip(scale.forward(readings.value[rows]))[:, None]
@@ -177,6 +184,8 @@ class Context:
         # A source's last component is its fallback, and not what it points to.
         peak = (height - 0.5 * (centres - factor.mean) ** 2 / variance)[:, :-1]
         fits = (height - 0.5 * (place - factor.mean) ** 2 / variance).max(1) > peak.max(1) - 1.5
+        if not fits.all():  # a divided source may peak elsewhere, and yet make the reading likelier
+            fits |= _log_right(after, scale) > np.maximum(_log_right(before, scale), math.log(0.5))
         higher = centres[np.arange(len(rows)), peak.argmax(1)] > place[:, 0]
         texts = [f"{source} {verb}." for verb in _VERBS[source.endswith("estimate")]]
         return [
@@ -195,6 +204,11 @@ def outside_factor(mean: Floats, sd: Floats, trust: Trust, scale: Scale) -> Mixt
     bump = Mixture.of(math.log1p(-trust.outside_doubt), place[:, None], sd[:, None] ** 2)
     # A vague estimate is no likelier than a sharp one to be unrelated.
     return bump.plus(Mixture.flat(scale, np.log(trust.outside_doubt / (scale.span + 2.5 * sd[:, None]))))
+
+
+def _log_right(mixture: Mixture, scale: Scale) -> Floats:
+    mass = mixture.log_mass(scale)
+    return log_sum(np.where(mixture.kind == 0, mass, NEVER)) - log_sum(mass)
 
 
 def _blend(main: Mixture, other: Mixture, log_share: float, scale: Scale) -> Mixture:

@@ -1,5 +1,6 @@
 """A score's reasons, in words for a reviewer or a volunteer."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +23,11 @@ def amount(value: float, unit: str) -> str:
     return f"{value:,.0f} {unit}" if 100 <= abs(value) < 1e12 else f"{value + 0.0:.3g} {unit}"
 
 
+def _roughly(value: float, sd: float, unit: str) -> str:
+    """Without the decimals that are mere noise."""
+    return amount(round(value, max(0, -math.floor(math.log10(2 * sd + 1e-9)))), unit)
+
+
 def reasons(
     readings: Readings,
     posterior: Posterior,
@@ -36,17 +42,19 @@ def reasons(
     # A centre is worth quoting only if the component is narrow, and clearly away from the reading.
     scale, sd = posterior.scale, posterior.sd[place]
     gap = np.abs(scale.clip(posterior.centre[place]) - scale.forward(readings.value))
-    sharp = sd < np.minimum(0.03 * scale.span, gap / 2)
-    suspects = posterior.kind[place].tolist(), posterior.centres[place].tolist(), sharp.tolist()
+    sharp = (sd < np.minimum(0.03 * scale.span, gap / 2)) & (readings.qualifier != Qualifier.AT_LEAST)
+    centres = posterior.centres[place]
+    doubts = sd * (1 + centres) if scale.log else sd
+    suspects = posterior.kind[place].tolist(), centres.tolist(), doubts.tolist(), sharp.tolist()
     result = []
-    for chance, kind, centre, quotable in zip(error_probability.tolist(), *suspects, strict=True):
+    for chance, kind, centre, doubt, quotable in zip(error_probability.tolist(), *suspects, strict=True):
         if chance < 0.001:
             result.append(["Nothing suggests a mistake."])
             continue
         lead = (
             "Probably" if chance >= 0.5 else "Possibly" if chance >= 0.1 else "Probably right. If not, it is"
         )
-        instead = f": the true value would be about {amount(round(centre, 9), unit)}." if quotable else "."
+        instead = f": the true value would be about {_roughly(centre, doubt, unit)}." if quotable else "."
         result.append([f"{lead} {labels[kind]}{instead}"])
 
     for row in scale.outside(readings.value).nonzero()[0].tolist():

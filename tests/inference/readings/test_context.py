@@ -137,6 +137,23 @@ def test_an_overflow_puts_the_true_value_at_or_above_the_reading(starter):
     assert first(starter, [130, 100], event=0, qualifier=[0, Qualifier.AT_LEAST]) < 0.2
 
 
+def test_an_overflow_beyond_the_range_leaves_the_true_value_at_its_top(starter):
+    within, beyond = score(starter, [150, 250], qualifier=Qualifier.AT_LEAST).answers()
+    assert beyond["true_value"]["median"] == pytest.approx(200)
+    assert "would be about" not in " ".join(within["reasons"] + beyond["reasons"])
+
+
+def test_a_divided_event_does_not_speak_against_its_majority(starter):
+    agreeing, _, odd = score(starter, [15, 15, 154], event=0).answers()
+    assert "The other readings of this event do not speak against it." in agreeing["reasons"]
+    assert "The other readings of this event point to a lower value." in odd["reasons"]
+
+
+def test_a_suggested_value_has_no_decimals_that_are_mere_noise(starter):
+    (answer,) = score(starter, [2.5], prior_mean=24, prior_sd=2).answers()
+    assert answer["reasons"][0].endswith("about 25 mm.")
+
+
 def test_a_trace_and_days_of_silence_are_put_in_words(starter):
     trace, total = score(starter, [0, 60], qualifier=[Qualifier.TRACE, 0], days=[1, 3]).answers()
     assert trace["true_value"]["median"] < 0.05
