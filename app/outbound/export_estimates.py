@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from app.database import Row
+from app.inference.readings.lines import is_right
 from app.intake.values import guard, is_missing
 from app.programs.service import Program
 
@@ -24,7 +25,7 @@ def cell(value: Any) -> Any:
 
 class ReadingEstimates:
     def __init__(self, program: Program, model: Any) -> None:
-        self._program = program
+        self._program, self._tolerance = program, model.tolerance
         self._types = [each["name"] for each in model.describe()["error_types"]]
         self.names = [
             *("best_value", "best_value_source", "interval_low", "interval_high", "qartod_flag"),
@@ -37,12 +38,17 @@ class ReadingEstimates:
         program, types = self._program, score["error_types"]
         best, source = self._best(row, score)
         possible = program.minimum <= row["value"] <= program.maximum
+        flag = PASS if row["verdict"] == "corrected" and self._was_right(row) else _flag(row, score, possible)
         return [
-            *(cell(best), source, *score["true_value"]["interval"], _flag(row, score, possible)),
+            *(cell(best), source, *score["true_value"]["interval"], flag),
             *(score["error_probability"], cell(score["needs_verification"]), score["expected_error"]),
             *(round(types.get(name, 0), 6) for name in self._types),
             *(score["model_version"], guard(" ".join(score["reasons"]))),
         ]
+
+    def _was_right(self, row: Row) -> bool:
+        overflowed = row["qualifier"] == "at_least" and row["true_value"] >= row["value"]
+        return overflowed or bool(is_right(row["value"], row["true_value"], self._tolerance))
 
     def _best(self, row: Row, score: Row) -> tuple[float | None, str | None]:
         if row["verdict"] in ("correct", "corrected"):

@@ -61,3 +61,12 @@ def test_the_best_value_says_where_it_came_from(client):
         "checked": ("reviewer", "4", "15"),
     }
     assert [float(row["best_value"]) for row in rows.values()] == pytest.approx([15] * 6, abs=0.5)
+
+
+def test_a_reading_that_was_corrected_within_the_tolerance_passes(client):
+    ok(client.put("/programs/rainfall", json={"tolerance": 1}))
+    imported(client, "id,observer,value,true_value\nnear,a,12,12.5\nfar,a,12,15\n")
+    review(client, score(client, 100, id="half", qualifier="at_least")["id"], "corrected", true_value=150)
+    flags = dict(exported(client, "id", "qartod_flag"))
+    assert (flags["near"], flags["far"], flags["half"]) == ("1", "4", "1")
+    assert ok(client.get("/observers/asha"))["counts"]["errors"] == 0
