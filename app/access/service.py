@@ -83,7 +83,7 @@ def create(connection: Connection, program: Program, wanted: NewKey, now: float)
 
 
 def get(connection: Connection, key_id: int) -> Row:
-    for row in fetch(connection, _SHOWN.where(keys.c.id == key_id)):
+    for row in fetch(connection, _SHOWN.where(keys.c.id == sa.literal(key_id, sa.BigInteger))):
         return _view(row)
     raise NotFound(f"There is no key {key_id}.")
 

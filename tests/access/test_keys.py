@@ -2,7 +2,7 @@ import pytest
 
 from app.access import service
 from app.access.tables import keys
-from app.problems import Unauthorized
+from app.problems import NotFound, Unauthorized
 from tests.support.api import key_for, ok, refused, score
 
 READING = {"observer": "a", "value": 1}
@@ -59,3 +59,8 @@ def test_a_blank_variable_is_no_key(database):
         assert service.provide_admin(connection, "", 0)
         with pytest.raises(Unauthorized):
             service.authenticate(connection, "")
+
+
+def test_a_number_too_large_for_a_keys_id_is_not_found(database):
+    with database.read() as connection, pytest.raises(NotFound):
+        service.get(connection, 2**40)
