@@ -16,6 +16,7 @@ CLOCK_SLACK = 15 * 60  # seconds that a phone's clock may run ahead
 AGEING_SECONDS = 7 * 86_400
 
 AUDIT_REASON = "Picked at random for a routine check."
+LEAST_CERTAIN_REASON = "Flagged all the same, as one of the least certain of the recent observations."
 FUTURE_REASON = "Its time was in the future when it arrived: the date or the device's clock may be wrong."
 REOPENED_REASON = "Its earlier verdict no longer holds, so it needs a new one."
 
@@ -64,6 +65,8 @@ def apply(
             row["audit"] = not row["history"] and lot < program.audit_share
         if row["audit"] and not picked:
             reasons = [AUDIT_REASON, *reasons]
+        elif picked and not forced and answer["error_probability"] < 0.1:
+            reasons = [*reasons, LEAST_CERTAIN_REASON]
         if forced:
             value = max(value, float(ordered[-1]))
         elif row["audit"]:

@@ -30,6 +30,7 @@ _BY_ID = Prepared(
     NAMED.where(observations.c.program_id == sa.bindparam("program_id"), among(observations.c.id))
 )
 _BY_KEY = Prepared(NAMED.where(among(observations.c.key)))
+_CHARACTERISTICS = sa.select(*observers.c["key", "characteristics"]).where(among(observers.c.key))
 _SCORES = Prepared(scores.select().where(among(scores.c.key)))
 
 
@@ -63,6 +64,8 @@ def views(connection: Connection, program: Program, rows: Sequence[Row]) -> list
     """Named rows as the API shows them."""
     texts = score_texts(connection, [row["key"] for row in rows])
     reviews = history.by_id(connection, program, [row["review_id"] for row in rows if row["review_id"]])
+    people = fetch_among(connection, _CHARACTERISTICS, {row["observer_key"] for row in rows})
+    characteristics = {observer["key"]: observer["characteristics"] for observer in people}
     shown = []
     for row, submitted in zip(rows, kind_of(program).submitted(connection, program, rows), strict=True):
         text = texts[row["key"]]
@@ -71,6 +74,7 @@ def views(connection: Connection, program: Program, rows: Sequence[Row]) -> list
             {
                 "id": row["id"],
                 "observer": row["observer"],
+                "characteristics": characteristics[row["observer_key"]],
                 **submitted,
                 "received_at": time_of(row["received_at"], program.zone),
                 **{name: row[name] for name in ("flagged", "audit", "withdrawn")},

@@ -45,10 +45,9 @@ _RECORD = [
 
 
 def starter(program: Program) -> ReadingModel:
-    is_rainfall = (program.name, program.unit, program.minimum, program.maximum) == ("rainfall", "mm", 0, 200)
-    return (methods.rainfall_starter if is_rainfall else methods.starter)(
-        program.method, quantity_of(program)
-    )
+    """The paper's figures suit a rain gauge like the paper's, and nothing else."""
+    is_rain = program.accumulates and (program.unit, program.minimum, program.maximum) == ("mm", 0, 200)
+    return (methods.rainfall_starter if is_rain else methods.starter)(program.method, quantity_of(program))
 
 
 def profiles(

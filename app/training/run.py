@@ -100,7 +100,8 @@ def _failed(reason: str) -> Row:
 def _finish(database: Database, training: Row, outcome: Row) -> None:
     with database.write() as connection:
         service.finish(connection, training, time.time(), **outcome)
-    log.info("training finished", training=training["id"], **outcome)
+    if training["cause"] != "command":  # which tells its user itself
+        log.info("training finished", training=training["id"], **outcome)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from tests.support.api import ok, refused, review, score
 
 def test_scoring_adds_characteristics_and_put_replaces_them(client):
     score(client, characteristics={"education": "bachelor"})
-    score(client, characteristics={"age": 2, "education": None})
+    score(client, id="a1", characteristics={"age": 2, "education": None})
+    assert ok(client.get("/observations/a1"))["characteristics"]["age"] == "2"
     assert ok(client.get("/observers/asha"))["characteristics"] == {"education": "bachelor", "age": "2"}
     assert ok(client.put("/observers/asha", json={"characteristics": {"a": "b"}}))["characteristics"] == {
         "a": "b"

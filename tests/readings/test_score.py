@@ -5,6 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from app import limits
+from app.observations import flags
 from app.readings import batcher
 from tests.support.api import listed, ok, queue, refused, review, score, score_all, simulated_rain
 
@@ -152,7 +153,9 @@ def test_about_the_review_share_is_flagged_plus_the_audit(client):
 
 def test_the_share_holds_when_every_reading_is_the_same(client):
     results = score_all(client, [{"id": str(n), "observer": "a", "value": 0} for n in range(2000)])
-    assert sum(result["needs_verification"] for result in results) / 2000 == pytest.approx(0.1, abs=0.04)
+    flagged = [result for result in results if result["needs_verification"]]
+    assert len(flagged) / 2000 == pytest.approx(0.1, abs=0.04)
+    assert all({flags.AUDIT_REASON, flags.LEAST_CERTAIN_REASON} & set(one["reasons"]) for one in flagged)
 
 
 def test_one_reading_that_cannot_be_stored_does_not_fail_those_committed_with_it(client, monkeypatch):
