@@ -40,9 +40,8 @@ def undo_review(id: ObservationId, caller: Reviewer, database: Db) -> None:
 @router.post("/reviews", status_code=204)
 def review_many(bulk: BulkReview, caller: Reviewer, database: Db) -> None:
     """Give one verdict to many observations: to all of them, or to none."""
-    review = Review.model_validate(bulk.model_dump(exclude={"ids"}))
     with database.write() as connection:
-        service.give(connection, caller.program.id, bulk.ids, review, caller.key.id, time.time())
+        service.give(connection, caller.program.id, bulk.ids, bulk.review(), caller.key.id, time.time())
 
 
 @router.post("/keys/{id}/void", response_model=VoidingOut)

@@ -33,6 +33,9 @@ class BulkReview(Input):
     verdict: Literal["correct", "rejected", "cannot_tell"]
     note: Text | None = None
 
+    def review(self) -> Review:
+        return Review.model_validate(self.model_dump(exclude={"ids"}))
+
 
 class ReviewOut(Output):
     verdict: Verdict

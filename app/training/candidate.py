@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import orjson
 import sqlalchemy as sa
+from sqlalchemy import Connection
 
 from app.database import Database, Row, fetch, to_json
 from app.inference.common import CannotFit, Floats, Progress
-from app.kinds import Model, kind_of
+from app.kinds import Model, TrainingSet, kind_of
 from app.observations.tables import observations
 from app.programs import service as programs
+from app.reviews.errors import JUDGED
 from app.training import versions
 
 FEWEST_TO_COMPARE = 30
 MOST_TO_COMPARE = 5_000
 HELD_OUT_SHARE = 0.2
+CHECKED = 200  # the latest verdicts, on which a model must give finite losses
 # Clearly worse is worse by this many standard errors, and by enough to matter.
 STANDARD_ERRORS = 2.0
 MARGIN = 0.02
@@ -36,11 +39,7 @@ def make(database: Database, program_id: int, distrust_active: bool, progress: P
     with database.read() as connection:
         program = programs.get(connection, program_id)
         current = versions.get(connection, program, program.active_version)
-        c = observations.c
-        reviewed = sa.select(c.key, c.review_id).where(c.program_id == program_id, c.review_id.is_not(None))
-        verdicts = fetch(
-            connection, reviewed.where(c.verdict != "cannot_tell", ~c.withdrawn).order_by(c.review_id)
-        )
+        verdicts = _verdicts(connection, program_id)
         data = kind_of(program).training_set(connection, program)
         active = versions.active(connection, program)
 
@@ -67,12 +66,7 @@ def make(database: Database, program_id: int, distrust_active: bool, progress: P
     model = data.fit(previous, lambda share, step: progress(done + (0.95 - done) * share, step))
     # Check the model as it will be served: after a round trip through its saved form.
     model = kind_of(program).load(orjson.loads(to_json(model.save())))
-    sample = [row["key"] for row in verdicts[-200:]]
-    if not (
-        np.isfinite(model.typical_priorities).all()
-        and (not sample or np.isfinite(data.losses(model, sample)).all())
-    ):
-        raise CannotFit("The fitted model failed its sanity checks: it gives scores that are not numbers.")
+    _check(model, data, [row["key"] for row in verdicts[-CHECKED:]])
     if comparison is None:
         reason += " The new one passed its sanity checks."
     last_review_id = verdicts[-1]["review_id"] if verdicts else 0
@@ -84,13 +78,8 @@ def compare(candidate: Floats, active: Floats) -> tuple[bool, str, Row]:
     difference = candidate - active
     standard_error = float(difference.std(ddof=1) / np.sqrt(len(difference)))
     worse = not difference.mean() <= max(STANDARD_ERRORS * standard_error, MARGIN * abs(active.mean()))
-    judged = (
-        "clearly worse than"
-        if worse
-        else "better than"
-        if difference.mean() < 0
-        else "not clearly worse than"
-    )
+    acceptable = "better than" if difference.mean() < 0 else "not clearly worse than"
+    judged = "clearly worse than" if worse else acceptable
     reason = (
         f"On the newest {len(difference):,} verdicts, held out from it, the new model was {judged} the one "
         f"before (loss {candidate.mean():.3f} against {active.mean():.3f})."
@@ -101,3 +90,16 @@ def compare(candidate: Floats, active: Floats) -> tuple[bool, str, Row]:
         reason,
         figures | {"candidate_loss": float(candidate.mean()), "active_loss": float(active.mean())},
     )
+
+
+def _verdicts(connection: Connection, program_id: int) -> list[Row]:
+    """The `key` and `review_id` of each observation whose verdict teaches something, oldest verdict first."""
+    c = observations.c
+    reviewed = sa.select(c.key, c.review_id).where(c.program_id == program_id, c.review_id.is_not(None))
+    return fetch(connection, reviewed.where(JUDGED).order_by(c.review_id))
+
+
+def _check(model: Model, data: TrainingSet, keys: list[int]) -> None:
+    losses = data.losses(model, keys) if keys else []
+    if not (np.isfinite(model.typical_priorities).all() and np.isfinite(losses).all()):
+        raise CannotFit("The fitted model failed its sanity checks: it gives scores that are not numbers.")

@@ -11,7 +11,7 @@ from app.observations import service as observations
 from app.observations.schemas import Filters
 from app.problems import Refusal, validated
 from app.reviews import service as reviews
-from app.reviews.schemas import BulkReview, Review
+from app.reviews.schemas import BulkReview
 from app.sessions import steps
 from app.training import versions
 from app.web.item import is_blind
@@ -44,9 +44,8 @@ def review_many(visit: Reviewer) -> Response:
         bulk = validated(
             BulkReview, ids=ids, verdict=visit.typed("verdict"), note=visit.typed("note") or None
         )
-        review = Review.model_validate(bulk.model_dump(exclude={"ids"}))
         with visit.database.write() as connection:
-            reviews.give(connection, visit.program.id, ids, review, visit.session.key.id, time.time())
+            reviews.give(connection, visit.program.id, ids, bulk.review(), visit.session.key.id, time.time())
             rows = list(observations.find_all(connection, visit.program, ids).values())
             steps.remember(connection, visit.session, rows)
     except Refusal as refusal:
