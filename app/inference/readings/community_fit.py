@@ -1,6 +1,6 @@
 """Finds communities from counts of error types and from characteristics, by variational Bayes.
 
-Every probability vector has a flat Dirichlet prior.
+In the search, every probability vector has a flat Dirichlet prior.
 """
 
 from collections import Counter
@@ -113,9 +113,13 @@ def summarize(
     levels: Levels,
     types: Sequence[str],
     previous: Sequence[dict] = (),
+    prior: Floats | float = 1.0,
 ) -> Communities:
-    """Named communities, the most careful first. `previous` is the last model's described `communities`."""
-    rates = shares(np.log(1 + membership.T @ counts))
+    """Named communities, the most careful first. `previous` is the last model's described `communities`.
+
+    `prior` is added to each community's counts of the types.
+    """
+    rates = shares(np.log(prior + membership.T @ counts))
     order = np.argsort(-rates[:, 0])
     membership, rates = membership[:, order], rates[order]
     tables, totals = levels.posterior(membership)
@@ -133,6 +137,7 @@ def fit_communities(
     types: Sequence[str],
     random: np.random.Generator,
     previous: Sequence[dict] = (),
+    prior: Floats | float = 1.0,
 ) -> tuple[Communities, list[dict[str, float]]]:
     """The communities with the most evidence, and the evidence for each number of them."""
     seen = np.flatnonzero(counts.sum(1) > 0)
@@ -140,7 +145,7 @@ def fit_communities(
     found = search(counts, levels, random)
     best = max(found, key=lambda grouping: grouping.evidence)
     curve = [{"count": size, "evidence": grouping.evidence} for size, grouping in enumerate(found, 1)]
-    return summarize(best.membership, counts, levels, types, previous), curve
+    return summarize(best.membership, counts, levels, types, previous, prior), curve
 
 
 def _names(rates: Floats, types: Sequence[str], previous: Sequence[dict]) -> list[str]:

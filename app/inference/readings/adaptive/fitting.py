@@ -77,8 +77,10 @@ def fit(
         some = rng.permutation(np.unique(record.observer[record.verdict > 0]))[:_MOST_OBSERVERS]
         profiles = model.profiles(record[np.isin(record.observer, some)], characteristics)[some]
         tally, described = model.tally(model.unpacked(profiles)), [characteristics[i] for i in some]
+        # With few verdicts, a flat prior would report every error type as common.
+        usual = np.maximum(len(model.lines) * model.communities.rates[0], 0.1)
         communities, evidence["communities"] = fit_communities(
-            tally, described, model.lines.names, rng, before["communities"]
+            tally, described, model.lines.names, rng, before["communities"], usual
         )
         model = replace(model, communities=communities)
     model = replace(model, by_consensus=by_consensus)  # only now, since `record` has its stand-ins already

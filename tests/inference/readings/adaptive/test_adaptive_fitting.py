@@ -30,6 +30,12 @@ def test_planted_error_types_are_found_and_named():
     assert found["too_high"] == pytest.approx((1, 5), abs=0.4)
 
 
+def test_a_few_right_readings_do_not_make_errors_look_common():
+    values = np.arange(20.0, 40)
+    model = methods.fit("adaptive", Quantity("cm", 0, 900), judged(np.zeros(20), values, values), [{}])
+    assert model.describe()["error_types"][0]["share"] > 0.95
+
+
 def test_with_no_true_values_the_estimate_beats_the_median():
     program = simulated.river(seed=3, events=600)
     blind = unverified(program.readings)
