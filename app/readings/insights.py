@@ -39,7 +39,9 @@ def nearby(connection: Connection, program: Program, row: Row) -> list[Row]:
     if row["latitude"] is None or row["observed_at"] is None:
         return []
     reach = versions.active(connection, program).reach or USUAL_REACH
-    north, turn = _c.latitude - row["latitude"], sa.func.abs(_c.longitude - row["longitude"])
+    # From the pole, a tiny difference rounds to zero. PostgreSQL would refuse to square it.
+    north = (_c.latitude + 90) - (row["latitude"] + 90)
+    turn = sa.func.abs(_c.longitude - row["longitude"])
     east = (180 - sa.func.abs(turn - 180)) * math.cos(math.radians(row["latitude"]))
     squared = (north * north + east * east) * DEGREE_KILOMETRES**2
     query = NAMED.add_columns(squared.label("squared")).where(

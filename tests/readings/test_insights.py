@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.observations import service as observations
+from app.programs import service as programs
 from app.readings import insights
+from tests.support.api import score
 
 RAIN = SimpleNamespace(minimum=0, maximum=200)
 
@@ -45,3 +48,12 @@ def test_the_plots_bars_hold_all_of_the_probability(point, mean, sd, weight):
     true_value = posterior(("none", weight, point, 0), ("unknown", 1 - weight, mean, sd))
     bars = insights.chances(RAIN, true_value, np.linspace(-3, 205, 60))
     assert bars.min() >= -1e-9 and bars.sum() == pytest.approx(1)
+
+
+def test_places_too_close_to_square_their_distance_are_nearby(client, database):
+    for id, latitude in (("a", 0), ("b", 1e-200)):
+        score(client, observer=id, id=id, latitude=latitude, longitude=0)
+    with database.read() as connection:
+        program = programs.find(connection)
+        [near] = insights.nearby(connection, program, observations.find(connection, program, "a"))
+    assert (near["id"], near["kilometres"]) == ("b", 0)
