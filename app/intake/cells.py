@@ -35,7 +35,7 @@ class Reader:
         self.layout, self.program = layout, program
         self.places = layout.places | {covariate_field(name): at for name, at in layout.covariates.items()}
         self._numbers = [field for field in self.places if field in _NUMBERS or "." in field]
-        self.by_place = 0  # how many rows had nothing to be known by but their place in the file
+        self.by_place = False  # whether a row had nothing to be known by but its place in the file
         self._unit = program.unit or "individuals"
         self._units_row = self._find_units_row()
         self.units = {field: self._unit_of(field) for field in AMOUNTS if field in self.places}

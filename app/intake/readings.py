@@ -44,6 +44,8 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
     made = []
     given = [field for field in _AS_THEY_ARE if field in reader.places]
     for entry in entries:
+        if entry["value"] is None and (entry.get("qualifier") or "").casefold() == "trace":
+            entry["value"] = 0.0, "trace"
         if entry["value"] is None and entry.get("refused", ("~",))[0] not in ("", "value"):
             entry.pop("refused", None)
             entry["status"] = "missing"
@@ -112,7 +114,7 @@ def _identity(reader: Reader, entry: Entry) -> str:
     if id := entry.get("id") or entry.get("revision"):
         return id.removeprefix("uuid:") if reader.layout.format is KOBO else id
     if (time := entry.get("observed_at")) is None:
-        reader.by_place += 1
+        reader.by_place = True
         return f"{reader.digest}-{entry['place'] + 1}"
     said = f"{entry['observer']}\0{time}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
     # Starts with the time, so that the index of ids grows at one end.

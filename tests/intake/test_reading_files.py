@@ -50,6 +50,14 @@ def test_a_unit_that_cannot_be_converted_is_named(client):
     assert "'litres'" in refused(send(client, "observer,value (litres)\na,1\n"), 422)
 
 
+def test_a_trace_needs_no_value_beside_its_qualifier(client):
+    assert counts(imported(client, "observer,value,qualifier\na,,Trace\nb,,\n")) == {
+        "stored": 1,
+        "missing": 1,
+    }
+    assert exported(client, "value", "qualifier") == [("0", "trace")]
+
+
 def test_a_trace_is_stored_and_missing_values_are_counted(client):
     report = imported(
         client, "observer,value,true_value\na,T,NA\nb,,1\nc,NA,\nd,NaN,\ne,-9999,\nf,2,-9999\n", unit="in"

@@ -163,10 +163,10 @@ class Import:
     def _notes(self) -> Iterator[str]:
         unit = self.reader.units.get("value")
         if unit and unit.casefold() != self.program.unit.casefold():
-            yield f"Values were read as {unit} and stored as {self.program.unit}."
+            yield f"Values were converted from the file's unit ({unit}) to {self.program.unit}."
         if self.reader.by_place:
             yield (
-                f"{self.reader.by_place:,} rows have neither an id nor a time, so overlaps cannot be seen: "
+                "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "
                 "this file again adds nothing, but the same rows in another file would be stored twice."
             )
         if self.report.refused > REFUSED_KEPT:
