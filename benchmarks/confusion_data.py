@@ -9,10 +9,10 @@ from scipy.special import expit
 
 from app.analyses.visits import Labels, Visits
 from app.demo.confusions import LEAK
+from app.inference.common import positions
 from app.inference.species.chains import spatial_folds
 from app.inference.species.confusion import Surveys, fit_msod
 from app.inference.species.occupancy import Design, fit_occupancy
-from app.inference.species.sites import positions
 from benchmarks import SHARED
 
 SITE_COVARIATES = {"mhb2014": ["elevation", "forest"], "hbef2015": ["elevation"]}

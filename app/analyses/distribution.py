@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from app.analyses.visits import Needs, Result, Tables, Visits, by_name, some
-from app.inference.common import Bools, Floats, Ints, Progress
+from app.inference.common import Bools, Floats, Ints, Progress, positions
 from app.inference.species.chains import FOLDS, Learner, chains, single_species, spatial_folds
 from app.inference.species.confusion.data import standardized
-from app.inference.species.sites import positions
 from app.problems import Refusal
 
 RARE = 0.1  # of the sites

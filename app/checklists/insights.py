@@ -10,10 +10,10 @@ from app.checklists import arrays, places
 from app.checklists.tables import checklists
 from app.database import Row, fetch
 from app.fields import time_of
+from app.inference.common import positions
 from app.inference.species.accumulation import skill_over_time
 from app.inference.species.frequency import UNUSUAL
 from app.inference.species.model import ChecklistModel
-from app.inference.species.sites import positions
 from app.observations.service import NAMED
 from app.observations.tables import observations
 from app.programs.service import Program

@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 
 from app.checklists.tables import checklists
 from app.database import Row, fetch
-from app.inference.species.sites import OTHER_VISITS, SEASON_DAYS, SITE_KILOMETRES, positions
+from app.inference.common import positions
+from app.inference.species.sites import OTHER_VISITS, SEASON_DAYS, SITE_KILOMETRES
 from app.observations.flags import is_future
 from app.prepared import Prepared
 from app.programs.service import Program

@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+EARTH_KILOMETRES = 6371.0
+
 # Told the share of the work that is done, from 0 to 1, and the step in a few words.
 Progress = Callable[[float, str], None]
 
@@ -29,3 +31,10 @@ class Verdict(IntEnum):
     CORRECT = 1
     CORRECTED = 2
     REJECTED = 3
+
+
+def positions(latitude: Floats, longitude: Floats) -> Floats:
+    """(points, 3) in kilometres, so that straight distances hold at the poles and across the date line."""
+    north, east = np.radians(latitude), np.radians(longitude)
+    ring = np.cos(north)
+    return EARTH_KILOMETRES * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])

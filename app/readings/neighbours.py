@@ -14,14 +14,13 @@ from scipy.spatial import cKDTree
 from sqlalchemy import Connection
 
 from app.database import fetch
-from app.inference.common import Floats
+from app.inference.common import Floats, positions
 from app.inference.readings.data import Reach
 from app.observations.tables import KEY_BITS, observations
 from app.prepared import Prepared
 from app.programs.service import Program, has_written
 from app.readings.columns import KEY, OBSERVER, PLACE, STORED, TIME, matrix_of
 
-EARTH_KILOMETRES = 6371.0
 KEPT_READINGS = 200_000  # in memory, for one program
 CHANGES_TO_FOLLOW = 20_000  # after more than these, reading the periods afresh is quicker
 UNINDEXED = 256  # new places that are searched one by one before a period's tree is built again
@@ -29,7 +28,9 @@ UNINDEXED = 256  # new places that are searched one by one before a period's tre
 _c = observations.c
 _THIS_PROGRAM = STORED.where(_c.program_id == sa.bindparam("program_id"))
 _CHANGED = Prepared(
-    _THIS_PROGRAM.where(_c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence"))
+    _THIS_PROGRAM.add_columns(_c.touched).where(
+        _c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence")
+    )
 )
 _IN_PERIOD = Prepared(
     _THIS_PROGRAM.where(
@@ -118,9 +119,8 @@ class Neighbourhood:
         if program.sequence - seen > CHANGES_TO_FOLLOW:
             return
         rows = _read(connection, program, _CHANGED, seen=seen, sequence=program.sequence)
-        # A key ends in the sequence at which its row arrived. An older row may have moved or gone.
-        first_new = (program.id << KEY_BITS) + seen
-        if old := [row["key"] for row in rows if row["key"] <= first_new]:
+        # A key ends in the sequence at which its row arrived. One touched since may have moved or gone.
+        if old := [row["key"] for row in rows if row["touched"] != row["key"] % (1 << KEY_BITS)]:
             for number in [n for n, period in periods.items() if np.isin(period.matrix[:, KEY], old).any()]:
                 del periods[number]
         matrix = _usable(matrix_of([row for row in rows if not row["withdrawn"]], program))
@@ -166,12 +166,7 @@ def _usable(matrix: Floats) -> Floats:
 
 
 def in_space(matrix: Floats) -> Floats:
-    """Points on the globe, in kilometres, so that the poles and the date line need no special care."""
-    latitude, longitude = np.radians(matrix[:, PLACE]).T
-    across = np.cos(latitude)
-    return EARTH_KILOMETRES * np.stack(
-        [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)], 1
-    )
+    return positions(*matrix[:, PLACE].T)
 
 
 def _doubled(array: Floats) -> Floats:

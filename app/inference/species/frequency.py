@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Floats, Ints, positions
 from app.inference.species.data import DAYS, Checklists, among
-from app.inference.species.sites import positions
 
 UNUSUAL = 0.05
 ENOUGH_LISTS = 40  # pooling stops here, where 5% is two lists

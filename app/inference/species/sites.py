@@ -3,20 +3,12 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Ints, positions
 from app.inference.species.data import Checklists
 
 SITE_KILOMETRES = 1.6
 SEASON_DAYS = 120
 OTHER_VISITS = 8
-EARTH_KILOMETRES = 6371.0
-
-
-def positions(latitude: Floats, longitude: Floats) -> Floats:
-    """(points, 3) in kilometres, so that straight distances hold at the poles and across the date line."""
-    north, east = np.radians(latitude), np.radians(longitude)
-    ring = np.cos(north)
-    return EARTH_KILOMETRES * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
 
 
 def group_sites(

@@ -2,8 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.inference.common import positions
 from app.inference.species.data import Checklists
-from app.inference.species.sites import group_sites, other_visits, positions, sample_sites
+from app.inference.species.sites import group_sites, other_visits, sample_sites
 
 DAY = 86_400
 

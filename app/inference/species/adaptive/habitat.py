@@ -9,10 +9,9 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from app.inference.common import Bools, Floats, Ints
+from app.inference.common import Bools, Floats, Ints, positions
 from app.inference.species.data import DAYS, Checklists
 from app.inference.species.logistic import fit_logistic
-from app.inference.species.sites import positions
 
 FOLDS = 8
 SEASONS = 12
