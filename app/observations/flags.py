@@ -56,7 +56,8 @@ def apply(
     ):
         reasons = answer["reasons"]
         forced = program.kind == "reading" and not program.minimum <= row["value"] <= program.maximum
-        for applies, reason in ((is_future(row), FUTURE_REASON), (row["reopened"], REOPENED_REASON)):
+        reopened = row["reopened"] and not row["verdict"]
+        for applies, reason in ((is_future(row), FUTURE_REASON), (reopened, REOPENED_REASON)):
             if applies:
                 forced, reasons = True, [reason, *reasons]
         # A published rule may decide for itself.

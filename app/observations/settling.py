@@ -5,6 +5,8 @@ How far it has come is kept in the program's row, so any process can carry on af
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 import structlog
@@ -49,14 +51,21 @@ def settle(database: Database, program_id: int, rest: float = 0, stop: threading
 def keep_settling(database: Database, stop: threading.Event) -> None:
     """The API's background thread. It rests most of the time, so that answers come first."""
     while not stop.wait(IDLE_SECONDS):
-        try:
-            with database.read() as connection:
-                due = [program.id for program in programs.every(connection) if _is_due(connection, program)]
-            for program_id in due:
+        due = []
+        with _surviving(stop), database.read() as connection:
+            due = [program.id for program in programs.every(connection) if _is_due(connection, program)]
+        for program_id in due:
+            with _surviving(stop):  # one program's fault must not hold up the others
                 settle(database, program_id, rest=5, stop=stop)
-        except Exception:
-            log.exception("scores could not be brought up to date")
-            stop.wait(5)
+
+
+@contextmanager
+def _surviving(stop: threading.Event) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("scores could not be brought up to date")
+        stop.wait(5)
 
 
 def _changed(program: Program) -> sa.Select:

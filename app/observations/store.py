@@ -107,16 +107,22 @@ def score_afresh(connection: Connection, program: Program, rows: Sequence[Row]) 
 
 
 def rescore(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
-    """Score stored observations again, keeping the first answer."""
-    before = [row["flagged"] for row in rows]
+    """Score stored observations again, keeping the first answer.
+
+    One with a verdict keeps its flag and its chance of selection: training and quality figures rest on them.
+    """
+    unjudged = [row for row in rows if not row["verdict"]]
+    before = [row["flagged"] for row in unjudged]
     answers = score_afresh(connection, program, rows)
-    update_many(connection, observations, rows, flags.COLUMNS)
+    update_many(connection, observations, unjudged, flags.COLUMNS)
     latest = [
         {"key": row["key"], "latest": to_json(answer)} for row, answer in zip(rows, answers, strict=True)
     ]
     update_many(connection, scores, latest, ["latest"])
     turned = [
-        row for row, was in zip(rows, before, strict=True) if row["flagged"] != was and not row["import_id"]
+        row
+        for row, was in zip(unjudged, before, strict=True)
+        if row["flagged"] != was and not row["import_id"]
     ]
     changes.record(connection, "observation.flagged", [row for row in turned if row["flagged"]], now)
     changes.record(connection, "observation.cleared", [row for row in turned if not row["flagged"]], now)

@@ -14,7 +14,9 @@ from app.problems import Refusal
 from app.programs.service import Program
 
 _LATEST = sa.select(sa.func.max(observations.c.observed_at)).where(
-    observations.c.observer_key == observers.c.key, observations.c.observed_at <= sa.bindparam("now")
+    observations.c.observer_key == observers.c.key,
+    observations.c.observed_at <= sa.bindparam("now"),
+    ~observations.c.withdrawn,
 )
 _FIND = Prepared(
     sa.select(observers, _LATEST.scalar_subquery().label("latest_at")).where(

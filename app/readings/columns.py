@@ -29,7 +29,7 @@ _VERDICTS = {None: 0, "cannot_tell": 0} | {verdict.name.lower(): verdict.value f
 
 _c, _earlier = observations.c, observations.alias("earlier").c
 _PREVIOUS = sa.select(sa.func.max(_earlier.observed_at)).where(
-    _earlier.observer_key == _c.observer_key, _earlier.observed_at < _c.observed_at
+    _earlier.observer_key == _c.observer_key, _earlier.observed_at < _c.observed_at, ~_earlier.withdrawn
 )
 # What `matrix_of` needs. Takes the parameter `accumulates`.
 STORED = sa.select(

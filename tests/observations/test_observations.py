@@ -1,3 +1,9 @@
+import threading
+
+from app.observations import settling
+from app.programs import service as programs
+from app.programs import setup
+from app.readings import context
 from tests.support.api import listed, ok, queue, refused, review, score, score_all, simulated_rain
 
 
@@ -80,3 +86,42 @@ def test_a_withdrawn_observation_is_not_revived_by_a_retry(client):
     assert ok(client.get("/observations/a1"))["withdrawn"]
     refused(client.post("/observations/a1/review", json={"verdict": "correct"}), 409)
     refused(client.put("/observations/a1", json={"value": 9}), 409)
+
+
+def test_an_edit_leaves_a_reviewed_observations_flag_as_it_was(client):
+    ok(client.put("/programs/rainfall", json={"audit_share": 0}))
+    score(client, 2.5, id="a1", prior={"mean": 2.5, "sd": 0.1})
+    assert not review(client, "a1")["flagged"]
+    assert not ok(client.put("/observations/a1", json={"observed_at": "2999-01-01T00:00:00Z"}))["flagged"]
+
+
+def test_a_new_verdict_ends_the_call_for_one(client):
+    score(client, id="a1")
+    review(client, "a1")
+    assert "no longer holds" in ok(client.put("/observations/a1", json={"value": 1}))["score"]["reasons"][0]
+    review(client, "a1")
+    edited = ok(client.put("/observations/a1", json={"event": "e"}))
+    assert "no longer holds" not in edited["score"]["reasons"][0]
+
+
+def test_a_withdrawn_reading_does_not_count_as_an_emptied_gauge(client, database):
+    score(client, id="gone", observed_at="2026-07-05T07:00:00Z")
+    score(client, id="kept", observed_at="2026-07-06T07:00:00Z", event="e")
+    ok(client.delete("/observations/gone"))
+    with database.read() as connection:
+        assert context.of_events(connection, programs.get(connection, 1), ["e"])[0]["previous_at"] is None
+
+
+def test_one_programs_fault_does_not_keep_the_next_from_settling(database, monkeypatch):
+    with database.write() as connection:
+        setup.put(connection, "birds", {"kind": "checklist"}, 0)
+    stop, tried = threading.Event(), []
+
+    def fail(database, program_id, **_):
+        tried.append(program_id)
+        stop.set()
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(settling, "settle", fail)
+    settling.keep_settling(database, stop)
+    assert tried == [1, 2]
