@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
+from sqlalchemy.dialects import sqlite
 
 
 class _Compiled(NamedTuple):
@@ -41,8 +42,8 @@ class Prepared:
     def _compile(self, dialect: sa.Dialect) -> _Compiled:
         is_sqlite = dialect.name == "sqlite"
         compiled = self._statement.compile(
-            dialect=type(dialect)(paramstyle="named") if is_sqlite else dialect
-        )  # type: ignore[call-arg]
+            dialect=sqlite.dialect(paramstyle="named") if is_sqlite else dialect
+        )
         binds, columns = compiled.bind_names.items(), self._statement.exported_columns.items()
         encoders = [(name, bind.type.dialect_impl(dialect).bind_processor(dialect)) for bind, name in binds]
         # psycopg gives Python's types by itself.

@@ -1,5 +1,7 @@
 """Which verdicts say that an observation was wrong."""
 
+from collections.abc import Mapping
+
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
@@ -23,6 +25,6 @@ def was_wrong(connection: Connection, program: Program) -> sa.ColumnElement[bool
     return corrected | (_c.verdict == "rejected")
 
 
-def counts_of(conditions: dict[str, sa.ColumnElement[bool]]) -> list[sa.Label[int]]:
+def counts_of(conditions: Mapping[str, sa.ColumnElement[bool]]) -> list[sa.Label[int]]:
     """A column for each condition, under its name: how many rows meet it."""
     return [sa.func.count().filter(which).label(name) for name, which in conditions.items()]

@@ -100,6 +100,6 @@ def _verdicts(connection: Connection, program_id: int) -> list[Row]:
 
 
 def _check(model: Model, data: TrainingSet, keys: list[int]) -> None:
-    losses = data.losses(model, keys) if keys else []
+    losses = data.losses(model, keys) if keys else np.zeros(0)
     if not (np.isfinite(model.typical_priorities).all() and np.isfinite(losses).all()):
         raise CannotFit("The fitted model failed its sanity checks: it gives scores that are not numbers.")

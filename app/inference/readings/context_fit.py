@@ -111,7 +111,7 @@ def neighbour_loss(
         by_width *= (outputs[:, WIDTHS] > -9) & (outputs[:, WIDTHS] < 3)
         slopes += sign * np.column_stack([by_width, by_shift, by_height, by_flat]) / total
     moved = strength - neighbours.CAUTIOUS.ravel()
-    return (loss + _STIFFNESS * moved @ moved / 2) / len(truth), (
+    return float(loss + _STIFFNESS * moved @ moved / 2) / len(truth), (
         (features.T @ slopes).ravel() + _STIFFNESS * moved
     ) / len(truth)
 

@@ -61,7 +61,7 @@ def cross_validate(
 ) -> HeldOut:
     """Each fold's readings are there unverified during training, as they would be in a running program."""
     size, names = len(readings), np.unique(folds[folds >= 0])
-    result = HeldOut(*np.full((3, size), np.nan), quantiles=np.full((size, 3), np.nan))
+    result = HeldOut(*(np.full(shape, np.nan) for shape in (size, size, size, (size, 3))))
     for done, name in enumerate(names):
         progress(done / len(names), f"Fold {done + 1} of {len(names)}")
         rows = folds == name

@@ -71,7 +71,7 @@ class Checklists:
         for blanks, size in ((_OF_LISTS, lists), (_OF_RECORDS, records)):
             for name, blank in blanks.items():
                 columns[name] = np.full(size, given.pop(name, blank), type(blank))
-        return cls(names, covariates=covariates or {}, **columns | given)
+        return cls(names, covariates=covariates or {}, **columns, **given)  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.observer)

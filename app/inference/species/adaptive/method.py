@@ -106,7 +106,7 @@ class AdaptiveReader:
         if len(parts) == 1:
             return parts[0]
         columns = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Judged)[:-1])
-        return Judged(*columns, {k: v for part in parts for k, v in part.instead.items()})  # type: ignore[call-arg]
+        return Judged(*columns, {k: v for part in parts for k, v in part.instead.items()})  # type: ignore[call-arg, arg-type]
 
     def judge_rows(self, rows: Ints, profiles: Floats) -> list[tuple[Judged, Floats]]:
         """A few lists at a time, each with the features by which verdicts calibrate it."""
@@ -143,7 +143,7 @@ class AdaptiveReader:
             expit(cells.own),
             seen,
             cells.reviewed.missed.sum(axis=1),
-            cells.reviewed.confirmed.any(axis=1),
+            cells.reviewed.confirmed.sum(axis=1) > 0,
             too_high,
             np.exp(model.counts.mean[fold, species]),
             {int(part.records[index]): species for index, species in instead.items()},
