@@ -37,7 +37,7 @@ class Trust:
     """How far outside information is believed. The defaults are cautious, for want of data."""
 
     reach: Reach | None = NEAR
-    strength: tuple[float, ...] = tuple(neighbours.CAUTIOUS.ravel().tolist())
+    strength: tuple[float, ...] = tuple(neighbours.UNFITTED.ravel().tolist())
     outside_stretch: float = 1.0  # by how much an outside estimate understates its sd
     outside_doubt: float = 0.05  # how often it is unrelated to the true value
 

@@ -25,6 +25,11 @@ CAUTIOUS[[1, 1, 2, 3], [0, 1, 2, 3]] = 0.5  # widths grow with the level
 CAUTIOUS[4, :4] = 0.3  # and with the spread
 CAUTIOUS[0, HEIGHTS] = 0.0, -1.0, -1.0, -1.0, -4.0
 CAUTIOUS[[0, 5], FLAT] = -3.0, -0.5
+# A fit is held near CAUTIOUS. Before there is one, neighbours that are many and near must already count.
+UNFITTED = CAUTIOUS.copy()
+UNFITTED[0, :4] -= 0.6
+UNFITTED[5, :4] = -0.25
+UNFITTED[[0, 5], FLAT] = -3.8, -0.7
 
 
 @dataclass

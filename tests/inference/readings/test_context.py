@@ -98,6 +98,20 @@ def test_one_bad_neighbour_does_not_condemn_a_good_reading(valley_model, starter
         assert first(model, values, **near(len(values))) < 0.35
 
 
+def test_close_neighbours_count_before_any_training(starter):
+    answer = score(starter, [2.5, 24, 27, 22, 30], **near(5)).answers()[0]
+    assert answer["error_probability"] > 0.4
+    assert "Nearby readings at about the same time point to a higher value." in answer["reasons"]
+
+
+@pytest.mark.parametrize("tolerance", [{"tolerance": 5}, {"relative_tolerance": 0.05}])
+def test_before_any_training_readings_within_the_tolerance_agree(tolerance):
+    model = methods.starter("adaptive", Quantity("cm", 0, 900, **tolerance))
+    chances = score(model, [100, 103, 98, 140], event=0).error_probability
+    assert chances[:3].max() < 0.05 and chances[3] > 0.99
+    assert first(model, [0]) < 0.1
+
+
 def test_a_cloudburst_that_several_gauges_saw_is_no_error(valley_model, starter):
     for model in (valley_model, starter):
         assert score(model, [120, 110, 124, 12, 9, 11, 14], **near(7)).error_probability[:3].max() < 0.35

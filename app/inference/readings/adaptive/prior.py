@@ -35,7 +35,8 @@ def _points(values: Floats) -> tuple[Floats, Floats]:
         return distinct, distinct
     around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, 3), 7)
     beside = np.delete(around, 3, axis=1).max(1)
-    stands_out = np.flatnonzero((counts >= max(5, 0.05 * len(values))) & (counts >= 3 * beside))
+    fewest = np.where(distinct == 0, 5, 20)  # a few zeros are dry days; a few of any other value are chance
+    stands_out = np.flatnonzero((counts >= np.maximum(fewest, 0.05 * len(values))) & (counts >= 3 * beside))
     chosen = stands_out[np.argsort(-counts[stands_out])][:MOST_POINTS]
     return distinct[chosen], counts[chosen].astype(float)
 

@@ -11,6 +11,7 @@ from app.inference.readings.adaptive.discovery import Candidate, plain_ways, wit
 from app.inference.readings.adaptive.features import Weights
 from app.inference.readings.adaptive.habits import Leanings, Variety
 from app.inference.readings.adaptive.model import AdaptiveModel
+from app.inference.readings.adaptive.noise import Noise
 from app.inference.readings.adaptive.population import Population
 from app.inference.readings.adaptive.prior import fit_prior
 from app.inference.readings.adaptive.ways import CAREFUL, LINES, NEAR, Ways
@@ -61,14 +62,18 @@ def _untrained(
     `dry` is the log of how much rarer mistakes are where the true value is one of the prior's points.
     """
     ways = plain_ways(Scale(quantity.minimum, quantity.maximum, False, step), True, step, sd, values)
+    tolerance = choose_tolerance(quantity, Readings.of([], []))
+    if any(tolerance):  # then careful readers of one event differ, mostly within it
+        knots = np.linspace(quantity.minimum, quantity.maximum, 41)
+        scatter = np.maximum(np.maximum(tolerance[0], tolerance[1] * np.abs(knots)) / 3, ways.scale.speck)
+        noise = Noise(knots, 0 * knots, scatter, np.ones(len(knots)), 0.0)
+        ways = replace(ways, exact=False, noise=noise, near_width=10.0)
     for seed in seeds:
         ways = with_line(ways, seed)
     population = Population.of(
         ways, prior, np.where(np.arange(len(ways)) == CAREFUL, 0.0, dry), values, written
     )
-    model = assemble(
-        quantity, choose_tolerance(quantity, Readings.of([], [])), population, np.array(seeds), []
-    )
+    model = assemble(quantity, tolerance, population, np.array(seeds), [])
     return with_priorities(
         model, Readings.of(np.zeros(len(values)), values), model.profiles(Readings.of([], []), [{}])
     )

@@ -36,6 +36,13 @@ def test_a_few_right_readings_do_not_make_errors_look_common():
     assert model.describe()["error_types"][0]["share"] > 0.95
 
 
+def test_a_value_seen_a_few_times_is_not_taken_for_certain():
+    values = np.array([3.0] * 7 + [15, 15, 1, 22])
+    model = methods.fit("adaptive", RAIN, judged(np.arange(11), values, values), [{}] * 11)
+    again = Readings.of([0], [3], prior_mean=[30], prior_sd=[2])
+    assert model.score(again, model.profiles(again[:0], [{}])).error_probability[0] > 0.1
+
+
 def test_with_no_true_values_the_estimate_beats_the_median():
     program = simulated.river(seed=3, events=600)
     blind = unverified(program.readings)
