@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from app.inference.common import Bools, CannotFit, Floats, Progress, Verdict, no_progress
+from app.inference.common import Bools, CannotFit, Floats, Ints, Progress, Verdict, no_progress
 from app.inference.readings import metrics, trials
 from app.inference.readings.data import Characteristics, Quantity, ReadingModel, Readings
 from app.inference.readings.lines import choose_tolerance, was_right
@@ -69,8 +69,10 @@ def evaluate(
             }
             if not why_no_replay:
                 start, step = min(600, len(verified) // 3), _part(progress, method, 2 * index + 1)
-                streamed = trials.replay(learn, verified, start, review_share, audit_share, progress=step)
-                figures["closed_loop"] = loop_figures(quantity, verified[start:], wrong[start:], *streamed)
+                order = arrival_order(verified)
+                stream, later = verified[order], order[start:]
+                streamed = trials.replay(learn, stream, start, review_share, audit_share, progress=step)
+                figures["closed_loop"] = loop_figures(quantity, verified[later], wrong[later], *streamed)
         except CannotFit as refusal:
             figures = {"problem": str(refusal)}
         by_method[method] = figures
@@ -87,6 +89,13 @@ def evaluate(
         "methods": by_method,
         "why_no_replay": why_no_replay,
     }
+
+
+def arrival_order(verified: Readings) -> Ints:
+    """Oldest first. Without times, events in random order, since such a file is often sorted by observer."""
+    if np.isfinite(verified.time).any():
+        return np.arange(len(verified))
+    return np.argsort(trials.random_folds(verified, len(verified)), kind="stable")
 
 
 def held_out_losses(

@@ -9,9 +9,16 @@ from app.demo import readings as simulated
 from app.inference.common import CannotFit
 from app.inference.readings import methods, metrics, trials
 from app.inference.readings.data import unverified
-from app.inference.readings.evaluation import evaluate, held_out_losses
+from app.inference.readings.evaluation import arrival_order, evaluate, held_out_losses
 
 RIVER = simulated.river(observers=12, events=110)
+
+
+def test_a_replay_keeps_the_order_in_time_and_mixes_a_file_without_one():
+    timed = RIVER.readings
+    assert (arrival_order(timed) == np.arange(len(timed))).all()
+    events = timed.event[arrival_order(replace(timed, time=np.full(len(timed), np.nan)))]
+    assert np.count_nonzero(np.diff(events)) == 109 and (np.diff(events) < 0).sum() > 30
 
 
 def test_ties_share_the_errors_that_a_review_catches():
