@@ -120,6 +120,11 @@ def test_the_demos_programs_are_trained_and_have_a_queue_and_audits(demo):
         )
 
 
+def test_the_demos_rain_model_finds_the_planted_errors(demo):
+    model = ok(demo.client.get("/models/active", params={"program": "simulated-rainfall"}))
+    assert {"unit", "meniscus"} <= {kind["name"] for kind in model["error_types"]}
+
+
 def test_ten_items_are_reviewed_by_keyboard_and_one_is_undone(demo, program, sign_in):
     page = sign_in(program)
     answers = [
