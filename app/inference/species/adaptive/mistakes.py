@@ -74,7 +74,8 @@ class Mistakes:
             chances[each] = present @ exposure[fold == each]
         routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0), named)
         usual = np.tensordot(routes, self._routes, 1) + 1e-300
-        shape = _shape(made.sum(axis=0), usual * chances.sum(axis=0))
+        # MSOD's pairs count as surprises here: that it found some is a sign that there are more.
+        shape = _shape(made.sum(axis=0), (usual - routes[-1] * self.confused) * chances.sum(axis=0))
         # Each fold gets the pairs' rates from the other folds.
         made, chances, told = (each.sum(axis=0) - each for each in (made, chances, named.pairs))
         habit = (shape + made) / (shape + usual * chances)
