@@ -16,7 +16,9 @@ LABEL = 2  # 1 for a known expert, -1 for a known novice
 CURVE = slice(3, 3 + SUMS)
 EVIDENCE = slice(CURVE.stop, CURVE.stop + 8)  # log-likelihoods that add up over lists; the method's own
 OWN_PAIRS = 4
-PAIRS = slice(EVIDENCE.stop, EVIDENCE.stop + 3 * OWN_PAIRS)  # present, reported, how many times
+PAIRS = slice(
+    EVIDENCE.stop, EVIDENCE.stop + 4 * OWN_PAIRS
+)  # present, reported, times by review, times guessed
 WIDTH = PAIRS.stop
 
 

@@ -32,7 +32,7 @@ from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
 
 FORMAT = 1
 MOST_RESPELT = 20  # new names in one call that are compared with every known one
-TOLD_PAIR = 0.9  # an observer hears of a pair once they have probably mixed it up this many times
+TOLD_PAIR = 1.2  # with no verdict, an observer hears of a pair only once it shows in two records
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,9 @@ class ChecklistModel:
         described = []
         for profile, expertise, group, curve, per_hour in zip(*columns, strict=True):
             pairs = [
-                (self.names[int(present)], self.names[int(reported)], times)
-                for present, reported, times in np.reshape(profile[PAIRS], (-1, 3)).tolist()
-                if times >= TOLD_PAIR
+                (self.names[int(present)], self.names[int(reported)], named + guessed)
+                for present, reported, named, guessed in np.reshape(profile[PAIRS], (-1, 4)).tolist()
+                if named or guessed >= TOLD_PAIR
             ]
             per_hour = per_hour if group else None
             described.append(
@@ -156,9 +156,10 @@ class ChecklistModel:
             column[lists.true_species[named]],
             column[lists.species[named]],
             np.ones(len(named)),
+            np.zeros(len(named)),
         ]
         likely = reader.pairs(rows, profiles)
-        pairs = np.vstack([np.transpose(corrected), likely])
+        pairs = np.vstack([np.transpose(corrected), np.insert(likely, 3, 0, axis=1)])
         _add_pairs(profiles, pairs[(pairs >= 0).all(axis=1)])
         return profiles
 
@@ -241,13 +242,17 @@ def tally(profiles: Floats, lists: Checklists, rows: Ints) -> Floats:
 
 
 def _add_pairs(profiles: Floats, pairs: Floats) -> None:
-    """Keep each observer's most frequent pairs."""
-    tallies: dict[int, dict[tuple[float, float], float]] = defaultdict(lambda: defaultdict(float))
-    for observer, present, reported, times in pairs.tolist():
+    """Keep each observer's most frequent pairs, those that reviewers named first."""
+    tallies: dict[int, dict[tuple[float, float], Floats]] = defaultdict(
+        lambda: defaultdict(lambda: np.zeros(2))
+    )
+    for observer, present, reported, *times in pairs.tolist():
         tallies[int(observer)][present, reported] += times
     for observer, tallied in tallies.items():
-        for present, reported, times in profiles[observer, PAIRS].reshape(-1, 3).tolist():
+        for present, reported, *times in profiles[observer, PAIRS].reshape(-1, 4).tolist():
             tallied[present, reported] += times
-        top = sorted(tallied.items(), key=lambda item: -item[1])[:OWN_PAIRS]
+        top = sorted(tallied.items(), key=lambda item: item[1].tolist(), reverse=True)[:OWN_PAIRS]
         profiles[observer, PAIRS] = 0
-        profiles[observer, PAIRS][: 3 * len(top)] = [value for pair, times in top for value in (*pair, times)]
+        profiles[observer, PAIRS][: 4 * len(top)] = [
+            value for pair, times in top for value in (*pair, *times)
+        ]
