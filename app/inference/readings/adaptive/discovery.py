@@ -11,6 +11,7 @@ from app.inference.readings.adaptive.ways import CAREFUL, LINES, NEAR, WILD, Way
 from app.inference.readings.mixture import Scale, log_sum, shares
 
 MOST_LINES = 9
+_FEWEST_TO_REFUTE = 200  # verdicts; with fewer, a line may be missing by chance
 NEAR_SHARE, WILD_SHARE = 0.02, 0.005
 
 # Powers of ten, inches, feet, miles, knots, pounds, metres a second, halves, a dropped sign; °F; kelvin.
@@ -130,7 +131,7 @@ def discover(
     ways = refine(ways, pairs, 8)
     for index in reversed(range(len(seeds))):
         fewer = refine(without_line(ways, index + 1), pairs, 2)
-        overdue = seeds[index].share * verdicts > 1.5
+        overdue = verdicts >= _FEWEST_TO_REFUTE and seeds[index].share * verdicts > 1.5
         if overdue and log_likelihood(ways, pairs) - log_likelihood(fewer, pairs) < 4:
             ways = fewer
     curve = [{"count": len(ways) - 1, "evidence": log_likelihood(ways, pairs)}]

@@ -45,7 +45,7 @@ def fit(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> AdaptiveModel:
-    """Train on readings, oldest first. Of `previous`, only its names and its starter carry over."""
+    """Train on readings, oldest first. `previous` gives names, and first guesses that verdicts outweigh."""
     if not ((readings.value >= quantity.minimum) & (readings.value <= quantity.maximum)).any():
         raise CannotFit("There is no reading within the program's range to learn from yet.")
     rng = np.random.default_rng(seed)
@@ -55,7 +55,8 @@ def fit(
     progress(0.0, "finding error types")
     judged = stand_ins(quantity, readings, rng) or readings
     by_consensus = judged is not readings
-    population, tolerance, curve = fit_population(quantity, judged, start.seeds, by_consensus, rng)
+    at_points = float(np.exp(start.population.at_points[1:].mean()))
+    population, tolerance, curve = fit_population(quantity, judged, start.seeds, at_points, by_consensus, rng)
     model = assemble(quantity, tolerance, population, start.seeds, before["error_types"])
     record, evidence = _records(judged), {"error_types": curve, "communities": []}
     report = {

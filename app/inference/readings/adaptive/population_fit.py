@@ -51,9 +51,17 @@ def stand_ins(quantity: Quantity, readings: Readings, rng: np.random.Generator) 
 
 
 def fit_population(
-    quantity: Quantity, readings: Readings, seeds: Floats, by_consensus: bool, rng: np.random.Generator
+    quantity: Quantity,
+    readings: Readings,
+    seeds: Floats,
+    at_points: float,
+    by_consensus: bool,
+    rng: np.random.Generator,
 ) -> tuple[Population, tuple[float, float], list[dict[str, float]]]:
-    """Also the tolerance, and the evidence for each number of error types that was tried."""
+    """Also the tolerance, and the evidence for each number of error types that was tried.
+
+    `at_points` is how much likelier mistakes are taken to be at the prior's points, until verdicts show.
+    """
     values = _in_range(quantity, readings.value[rng.permutation(len(readings))[:_MOST_VALUES]])
     values = values if len(values) else _in_range(quantity, readings.value)
     usable = readings.qualifier != Qualifier.AT_LEAST
@@ -85,7 +93,8 @@ def fit_population(
     population = _with_prior(ways, readings, values, rng)
     at_point = np.isin(ways.scale.forward(true), population.points)
     seen, due = pairs.weight[at_point] @ chances[rows[at_point]], pairs.weight[at_point].sum() * ways.share
-    return replace(population, at_points=np.log((seen + 1) / (due + 1))), tolerance, curve
+    usual = np.where(np.arange(len(ways)) == CAREFUL, 1, at_points)
+    return replace(population, at_points=np.log((seen + usual) / (due + 1))), tolerance, curve
 
 
 def _without_echoes(ways: Ways) -> Ways:

@@ -9,7 +9,7 @@ from app.inference.readings.adaptive.features import GROUPS, Design, Weights
 
 ROUNDS = 4
 # Before any evidence an effect is about this large, and that belief counts as much as this many effects.
-USUAL_EFFECT, BELIEF = 0.5, 0.5
+USUAL_EFFECT, BELIEF = 0.2, 3.0
 
 
 def fit_regression(design: Design, targets: Floats, start: Weights) -> tuple[Weights, dict[str, float]]:

@@ -40,7 +40,11 @@ def starter(quantity: Quantity) -> AdaptiveModel:
 
 def rainfall_starter(quantity: Quantity) -> AdaptiveModel:
     """The error types of Eisma et al. (2023), with dry days, and rain read mostly in whole millimetres."""
-    seeds = [Candidate(0.1, 0.0, 0.08, 0.006), Candidate(1.0, 2.3, 0.6, 0.055)]
+    seeds = [
+        Candidate(0.1, 0.0, 0.08, 0.006),
+        Candidate(1.0, 2.3, 0.6, 0.055),
+        Candidate(10.0, 0.0, 2.0, 0.0003),
+    ]
     prior = Mixture.of(np.log([0.3, 0.25, 0.1, 0.35]), [6, 20, 50, 0], np.array([4, 12, 50, 0]) ** 2)
     values = np.minimum(np.round(20 * np.log(0.65 / _RANKS)).clip(0), quantity.maximum)
     values[::50] += 0.5
