@@ -31,7 +31,9 @@ from app.inference.readings.mixture import Mixture, log_sum, shares
 _MOST_WRONG, _MOST_RIGHT = 6000, 10000  # rows of the regression, past which more add little
 _MOST_UNVERIFIED = 200  # of one observer, as in a profile
 _MOST_OBSERVERS = 1500  # from which communities are found
-_AS_NEWCOMERS = 0.15  # the share of rows that are also shown without their observer's record
+# Most observers have few verdicts or none when they are scored. So this share of the rows is shown again as
+# a newcomer's, and as many with only some of their observer's verdicts kept.
+_SHOWN_AGAIN, _VERDICTS_KEPT = 0.2, 0.2
 _AUDIT_WEIGHT, _FLAGGED_WEIGHT = 2.0, 0.5
 _HAZARDS = (0.002, 0.005, 0.01, 0.02, 0.04)
 
@@ -182,19 +184,24 @@ def _with_weights(
     targets *= min(1, 2 * len(rows) / targets.sum())  # a sample knows less than the whole
     sample, timeless = judged[rows], _timeless(model)
     wanted = np.isin(record.observer, sample.observer) & (final | (record.verdict > 0))
-    profiles, blank = (
-        timeless.profiles(record[wanted], characteristics),
-        model.profiles(record[:0], characteristics),
-    )
-    # A flagged reading was chosen for its observer's record, so it cannot stand for a newcomer's.
-    anew = np.flatnonzero((sample.selection != 1) & (rng.random(len(sample)) < _AS_NEWCOMERS))
-    designs = _designs(timeless, sample, profiles) + _designs(timeless, unverified(sample[anew]), blank)
+    profiles = timeless.profiles(record[wanted], characteristics)
+    # A flagged reading was chosen for its observer's record, so it cannot stand for one with less of it.
+    lot = np.where(sample.selection == 1, 1, rng.random(len(sample))) // _SHOWN_AGAIN
+    anew, thin = np.flatnonzero(lot == 0), np.flatnonzero((lot == 1) & final)
+    designs = _designs(timeless, sample, profiles)
+    designs += _designs(timeless, unverified(sample[anew]), model.profiles(record[:0], characteristics))
+    if len(thin):
+        hidden = rng.random(len(judged)) > _VERDICTS_KEPT
+        hidden[rows[thin]] = True
+        theirs = np.isin(judged.observer, sample.observer[thin])
+        thinned = timeless.profiles(_records(unverified(judged[theirs], hidden[theirs])), characteristics)
+        designs += _designs(timeless, unverified(sample[thin]), thinned)
     design = Design(*map(np.concatenate, zip(*(vars(part).values() for part in designs), strict=True)))
     live = np.flatnonzero(np.isfinite(sample.selection))
     if final and len(live) and not model.report["by_consensus"]:
         design.offset[live] += _context_odds(model, _with_context(judged, rows[live]), profiles, len(live))
     weights, strengths = fit_regression(
-        design, np.vstack([targets, targets[anew]]), Weights.usual(len(model.ways))
+        design, np.vstack([targets, targets[anew], targets[thin]]), Weights.usual(len(model.ways))
     )
     return replace(model, weights=weights, report=model.report | {"strengths": strengths})
 
