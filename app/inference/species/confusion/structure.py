@@ -22,7 +22,6 @@ MIN_REPORTS = 5  # and as many visits without one
 MAX_PARTNERS = 5  # a species' table doubles with each species that it is paired with
 MAX_VISITS = 20_000
 MAX_WORK = 100 * MAX_VISITS  # candidate pairs × visits
-MAX_GROUP_WORK = 6_000  # pairs × sites: the time to weigh a group grows with the square of its pairs
 # At 1, each species is expected to be mistaken for one other. Real surveys are never quite as the model has
 # them, and the more pairs are tried, the more of that is taken for confusion.
 CAUTION = 1.5
@@ -94,9 +93,7 @@ class Structure:
 
         promising = list(combinations(species, 2))
         if len(species) > MAX_PARTNERS + 1:
-            # More sites can confirm fainter pairs, which rank lower.
-            room = max(30, len(species) // 2, min(len(species), surveys.n_sites // 10))
-            room = min(room, MAX_WORK // len(surveys.site))
+            room = min(max(len(species) // 2, 30), MAX_WORK // len(surveys.site))
             corrected = sorted(self.corrections, key=lambda pair: -self._prior_log_odds(pair))[: room // 2]
             pairs = [(min(pair), max(pair)) for pair in corrected if set(pair) <= set(species)]
             pairs += candidates(habitat, species, lambda done, step: progress(0.2 * done, step))
@@ -106,9 +103,7 @@ class Structure:
                 weigh_together(pair)
             best = {pair: max(self.log_odds[pair], self.log_odds[pair[::-1]]) for pair in pairs}
             promising = _few_partners(p for p in sorted(best, key=lambda p: -best[p]) if best[p] > PROMISING)
-            groups = _affordable(promising, surveys.n_sites)
-        else:
-            groups = connected(promising)
+        groups = connected(promising)
         for done, pairs in enumerate(groups):
             progress(0.8 + 0.2 * done / len(groups), "Weighing groups of species")
             self.kept |= weigh_together(*pairs)
@@ -144,18 +139,6 @@ def connected(pairs: Sequence[Pair]) -> list[list[Pair]]:
     for pair in pairs:
         groups.setdefault(sets[pair[0]], []).append(pair)
     return list(groups.values())
-
-
-def _affordable(pairs: Sequence[Pair], n_sites: int) -> list[list[Pair]]:
-    """Connected groups, the best pairs first. A pair that would make its group too slow stays alone."""
-    joined: list[Pair] = []
-    alone = []
-    for pair in pairs:
-        if max(map(len, connected([*joined, pair]))) <= max(2, MAX_GROUP_WORK // n_sites):
-            joined.append(pair)
-        else:
-            alone.append([pair])
-    return alone + connected(joined)
 
 
 def _few_partners(pairs: Iterable[Pair]) -> list[Pair]:
