@@ -56,7 +56,7 @@ def keep_settling(database: Database, stop: threading.Event) -> None:
             due = [program.id for program in programs.every(connection) if _is_due(connection, program)]
         for program_id in due:
             with _surviving(stop):  # one program's fault must not hold up the others
-                settle(database, program_id, rest=5, stop=stop)
+                settle(database, program_id, rest=9, stop=stop)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Scoring and committing together the readings that arrive together.
 
-It never waits to fill a batch: it takes whatever arrived during the last commit.
+It never waits for requests to fill a batch: it takes whatever arrived during the last commit.
 """
 
 import asyncio
@@ -43,7 +43,7 @@ class Batcher:
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         try:
-            while self._waiting:
+            while await self._any_waiting():
                 program_id = next(iter(self._waiting))
                 readings, futures = zip(*self._waiting.pop(program_id), strict=True)
                 self._count -= len(readings)
@@ -57,6 +57,16 @@ class Batcher:
                         future.set_result(result)
         finally:
             self._task = None
+
+    async def _any_waiting(self) -> bool:
+        """First let the loop take in the requests that have reached it: a batch has a high fixed cost."""
+        for _ in range(3):
+            before = self._count
+            for _ in range(3):  # a request needs a turn each to be read, to be parsed and to get here
+                await asyncio.sleep(0)
+            if self._count == before:
+                break
+        return bool(self._waiting)
 
     def _store(self, program_id: int, readings: tuple[Reading, ...]) -> list[Outcome | Exception]:
         try:

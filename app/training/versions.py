@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 import sqlalchemy as sa
-from cachetools import LRUCache, cached
+from cachetools import TTLCache, cached
 from sqlalchemy import Connection
 
 from app.changes import service as changes
@@ -27,9 +27,11 @@ def basis(program: Program) -> Row:
     return {name: getattr(program, name) for name in BASIS}
 
 
-# A version never changes.
+# A version never changes. It expires so that those no longer active do not pile up.
 @cached(
-    LRUCache(64), key=lambda via, program, version: (via.engine, program.id, version), lock=threading.Lock()
+    TTLCache(64, 3600),
+    key=lambda via, program, version: (via.engine, program.id, version),
+    lock=threading.Lock(),
 )
 def load(connection: Connection, program: Program, version: int) -> Any:
     saved = connection.scalar(sa.select(models.c.saved).where(_this(program, version)))

@@ -1,8 +1,7 @@
 """What a reading's value says by itself: each way's likelihood, weighed by what true values are like."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from app.inference.readings.adaptive.ways import CAREFUL, Ways
 from app.inference.readings.mixture import NEVER, Mixture, log_sum
 
 _LOWEST = -60.0  # log odds
+_TABLED = 2100  # values
 _BUMPS = np.linspace(0, 1, 11)  # in ranks
 _CLASS = np.eye(digits.CLASSES)
 _DECADE = np.eye(digits.CLASSES // digits.PER_DECADE + 1)[np.arange(digits.CLASSES) // digits.PER_DECADE]
@@ -84,13 +84,20 @@ class Population:
         return np.interp(place, self.landmarks, self._ranks)
 
     @cached_property
-    def _weigh_one(self) -> Callable[[float], Weighed]:
-        return lru_cache(1024)(lambda value: self.weigh(np.array([value])))
+    def _table(self) -> tuple[Floats, Weighed]:
+        """The values that people usually write, weighed once and for all."""
+        scale, step = self.ways.scale, self.ways.step
+        step = step / 10 if scale.maximum - scale.minimum < _TABLED * step / 10 else step
+        first = np.ceil(scale.minimum / step)
+        values = (np.arange(first, min(first + _TABLED, scale.maximum / step + 1)) * step).round(9)
+        return values, self.weigh(values)
 
     def weigh_usual(self, value: Floats) -> Weighed:
-        """For an observer with the usual noise. Values recur, so each is weighed once."""
-        if len(value) == 1:
-            return self._weigh_one(value[0])
+        """For an observer with the usual noise."""
+        values, weighed = self._table
+        rows = values[:-1].searchsorted(value)
+        if len(values) and (values[rows] == value).all():
+            return weighed[rows]
         distinct, back = np.unique(value, return_inverse=True)
         return self.weigh(distinct)[back]
 
