@@ -122,13 +122,14 @@ def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Row]) ->
     filled = {
         name: column for name, column in columns if column[0] is not None or column.count(None) < len(rows)
     }
-    target, values = f"{table.name} ({','.join(filled)})", zip(*filled.values(), strict=False)
-    driver = driver_of(connection)
+    target, driver = f"{table.name} ({','.join(filled)})", driver_of(connection)
     if connection.dialect.name == "sqlite":
-        driver.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(filled))})", values)
+        plain = [map(int, column) if type(column[0]) is bool else column for column in filled.values()]
+        marks = ",".join("?" * len(filled))
+        driver.executemany(f"INSERT INTO {target} VALUES ({marks})", zip(*plain, strict=False))
         return
     with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in values:
+        for row in zip(*filled.values(), strict=False):
             copy.write_row(row)
 
 

@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PRELUDE = f"""
 set -euo pipefail
 fieldcheck() {{ "{sys.executable}" -m app.cli "$@"; }}
-curl() {{ command curl --silent --show-error --fail-with-body "$@"; }}
+curl() {{ command curl --silent --show-error --fail "$@"; }}
 """
 
 
@@ -22,7 +22,7 @@ def examples(page):
     return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
 def test_a_pages_examples_run(page, sqlite_url, tmp_path):
     with Server(sqlite_url, "--no-worker") as server:
         variables = environment(sqlite_url) | {"URL": server.url, "ADMIN_KEY": ADMIN_KEY}

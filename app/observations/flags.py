@@ -56,10 +56,10 @@ def apply(
     ):
         reasons = answer["reasons"]
         forced = program.kind == "reading" and not program.minimum <= row["value"] <= program.maximum
-        reopened = row["reopened"] and not row["verdict"]
-        for applies, reason in ((is_future(row), FUTURE_REASON), (reopened, REOPENED_REASON)):
-            if applies:
-                forced, reasons = True, [reason, *reasons]
+        if is_future(row):
+            forced, reasons = True, [FUTURE_REASON, *reasons]
+        if row["reopened"] and not row["verdict"]:
+            forced, reasons = True, [REOPENED_REASON, *reasons]
         # A published rule may decide for itself.
         picked = answer.pop("needs_verification", value > threshold) or forced
         if arriving:
@@ -75,18 +75,24 @@ def apply(
             value = float(ordered[-1 - int(place * places)])
 
         suspect = picked or row["audit"]
-        types = answer.get("error_types")
+        mistakes = answer.get("error_types", {}).copy()
+        mistakes.pop("none", None)
         row["model_version"] = program.active_version
         row["error_probability"] = answer["error_probability"]
-        row["error_type"] = (
-            max((t for t in types if t != "none"), key=types.get, default=None) if types else None
-        )
+        row["error_type"] = max(mistakes, key=mistakes.get) if mistakes else None
         row["suspect"] = suspect
         row["flagged"] = suspect and not row["history"]
         row["selection"] = None if row["history"] else 1.0 if picked else program.audit_share
         row["rank"] = value - row["received_at"] / AGEING_SECONDS
-        head = {"id": row["id"], "model_version": program.active_version, "needs_verification": suspect}
-        answers.append(head | answer | {"reasons": reasons})
+        answer["reasons"] = reasons
+        answers.append(
+            {
+                "id": row["id"],
+                "model_version": program.active_version,
+                "needs_verification": suspect,
+                **answer,
+            }
+        )
 
     spread = worth[:: len(worth) // RECENT + 1]  # of a large batch, not just its end
     return answers, np.concatenate([recent, spread])[-RECENT:].tobytes()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.mixture import Mixture, Scale, shares
 
 _FEW = 10  # with more components than this worth keeping, like ones are merged
@@ -67,7 +67,7 @@ class Posterior:
         return len(self.weight)
 
     def __getitem__(self, rows: Ints | slice) -> "Posterior":
-        part = rows, slice(self._widths()[rows].max(initial=1))
+        part = rows, slice(self._widths[rows].max(initial=1))
         return Posterior(self.weight[part], self.centre[part], self.sd[part], self.kind[part], self.scale)
 
     def type_probabilities(self, types: int) -> Floats:
@@ -98,11 +98,16 @@ class Posterior:
 
     def quantiles(self, levels: Floats = _LEVELS) -> Floats:
         """(rows, levels). By default the interval's lower end, the median and the upper end."""
-        if len(self) > _BLOCK:
-            result = np.empty((len(self), len(levels)))
-            for rows in self._blocks():
-                result[rows] = self[rows].quantiles(levels)
-            return result
+        # Most readings are all but surely right: every level then falls on one point.
+        unsure = (self.sd[:, 0] > 0) | (self.weight[:, 0] <= max(levels[-1], 1 - levels[0]))
+        if len(self) <= _BLOCK and unsure.all():
+            return self._searched(levels)
+        result = self.centres[:, :1].repeat(len(levels), 1)
+        for rows in self._blocks(unsure):
+            result[rows] = self[rows]._searched(levels)
+        return result
+
+    def _searched(self, levels: Floats) -> Floats:
         # With few rows, calls cost more than arithmetic: close knots then save steps.
         knots = self._knots(_CLOSE_KNOTS if self.sd.size <= 24 else _KNOTS)
         reached = self.cdf(knots)
@@ -211,12 +216,14 @@ class Posterior:
         knots.sort(1)
         return np.minimum(np.maximum(knots, self.scale.edges[0]), self.scale.edges[1])
 
+    @cached_property
     def _widths(self) -> Ints:
         return self.weight.shape[1] - (self.weight[:, ::-1] > 0).argmax(1)
 
-    def _blocks(self) -> list[Ints]:
+    def _blocks(self, among: Bools | None = None) -> list[Ints]:
         """Rows with about as many components, since the work grows with the square of the most."""
-        order = np.argsort(self._widths(), kind="stable")
+        order = np.argsort(self._widths, kind="stable")
+        order = order if among is None else order[among[order]]
         return [order[start : start + _BLOCK] for start in range(0, len(order), _BLOCK)]
 
 
