@@ -148,6 +148,7 @@ def upgrade() -> None:
         sa.Column("erased", sa.Boolean(), nullable=False),
         sa.Column("profile_version", sa.Integer(), nullable=True),
         sa.Column("stale", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("profile", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["program_id"], ["programs.id"], name="observers_program_id_fk"),
         sa.PrimaryKeyConstraint("key", name="observers_pk"),
