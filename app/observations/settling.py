@@ -20,9 +20,10 @@ from app.observers import profiles
 from app.programs import service as programs
 from app.programs.service import Program
 
-RESCORED_AT_ONCE = 200  # keeps the program's lock brief
+RESCORED_AT_ONCE = 100  # keeps the program's lock brief
 CHANGES_AT_ONCE = 20_000  # the more at once, the fewer times a shared neighbour is scored
 IDLE_SECONDS = 0.5
+BUSY_REST = 3  # the least rest while observations are arriving
 
 log = structlog.get_logger()
 
@@ -34,13 +35,16 @@ def settle(database: Database, program_id: int, rest: float = 0, stop: threading
         program = programs.get(connection, program_id)
         affected, settled = _affected(connection, program)
         outdated = _outdated(connection, program)
-    due = sorted(affected) + outdated
+    due, sequence = sorted(affected) + outdated, program.sequence
     for start in range(0, len(due), RESCORED_AT_ONCE):
         began = time.monotonic()
-        _rescore(database, program_id, due[start : start + RESCORED_AT_ONCE], affected)
-        database.give_way()
-        if stop.wait(rest * (time.monotonic() - began)):
+        before, sequence = (
+            sequence,
+            _rescore(database, program_id, due[start : start + RESCORED_AT_ONCE], affected),
+        )
+        if stop.wait(max(rest, BUSY_REST * (sequence > before)) * (time.monotonic() - began)):
             return
+        database.give_way()
     if settled > program.settled or program.queue_version != program.active_version:
         with database.write() as connection:
             latest = programs.lock(connection, program_id)
@@ -103,7 +107,8 @@ def _outdated(connection: Connection, program: Program) -> list[int]:
     return list(connection.scalars(outdated.order_by(observations.c.rank.desc())))
 
 
-def _rescore(database: Database, program_id: int, keys: list[int], affected: set[int]) -> None:
+def _rescore(database: Database, program_id: int, keys: list[int], affected: set[int]) -> int:
+    """Gives the program's sequence."""
     with database.write() as connection:
         program = programs.lock(connection, program_id)
         rows = [
@@ -115,3 +120,4 @@ def _rescore(database: Database, program_id: int, keys: list[int], affected: set
         ]
         profiles.bring_up_to_date(connection, program, {row["observer_key"] for row in rows})
         store.rescore(connection, program, rows, time.time())
+    return program.sequence

@@ -4,25 +4,28 @@ They are stored beside the observer, not in the model. So a verdict counts at on
 and a saved model holds nothing of any one person.
 """
 
-import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.database import Database, Row, among, fetch, fetch_among, update_many
+from app.database import Database, Row, among, fetch_among, update_many
 from app.inference.common import Floats
-from app.kinds import kind_of
+from app.kinds import Model, kind_of
 from app.observers.tables import observers
 from app.prepared import Prepared
 from app.programs import service as programs
 from app.programs.service import Program
 from app.training import versions
 
-LOCK_SECONDS = 0.04  # about the longest that a refresh holds the program's lock
+MADE_AT_ONCE = 200
 
 _BY_KEY = Prepared(observers.select().where(among(observers.c.key)))
+_MARK = observers.update().where(among(observers.c.key)).values(stale=True, revision=observers.c.revision + 1)
+_KEEP = observers.update().where(
+    observers.c.key == sa.bindparam("whose"), observers.c.revision == sa.bindparam("made_at")
+)
 
 
 def load(connection: Connection, keys: Collection[int]) -> list[Row]:
@@ -64,24 +67,41 @@ def bring_up_to_date(connection: Connection, program: Program, keys: Collection[
 
 
 def mark_stale(connection: Connection, keys: Collection[int]) -> None:
-    update_many(connection, observers, [{"key": key, "stale": True} for key in keys], ["stale"])
+    if keys:
+        connection.execute(_MARK, {"among": list(keys)})
 
 
 def refresh(database: Database, program_id: int) -> None:
     """Make every profile that is due now, so that later scoring need not."""
     with database.read() as connection:
-        version = programs.get(connection, program_id).active_version
-        outdated = observers.c.stale | observers.c.profile_version.is_distinct_from(version)
-        due = fetch(
-            connection, sa.select(observers.c.key).where(observers.c.program_id == program_id, outdated)
-        )
-    size = 5
-    while due:
+        program = programs.get(connection, program_id)
+        model = versions.active(connection, program)
+    due = observers.c.stale | observers.c.profile_version.is_distinct_from(program.active_version)
+    keep(database, program_id, program.active_version, make(database, program, model, due))
+
+
+def make(
+    database: Database, program: Program, model: Model, which: sa.ColumnElement[bool]
+) -> Iterator[list[Row]]:
+    """These observers' profiles under any model, a part at a time. It takes no lock."""
+    with database.read() as connection:
+        query = sa.select(observers.c.key).where(observers.c.program_id == program.id, which)
+        keys = connection.scalars(query.order_by(observers.c.key.desc())).all()
+    for start in range(0, len(keys), MADE_AT_ONCE):
+        with database.read() as connection:
+            people = load(connection, keys[start : start + MADE_AT_ONCE])
+            made = kind_of(program).profiles(connection, program, model, people) if people else np.empty(0)
+        yield [
+            {"whose": observer["key"], "made_at": observer["revision"], "profile": profile.tobytes()}
+            for observer, profile in zip(people, made.astype("<f8"), strict=True)
+        ]
+
+
+def keep(database: Database, program_id: int, version: int, parts: Iterable[list[Row]]) -> None:
+    """Store what `make` gave, but for observers whose record has changed since."""
+    for part in filter(None, parts):
         with database.write() as connection:
-            program, began = programs.lock(connection, program_id), time.monotonic()
-            bring_up_to_date(connection, program, [row["key"] for row in due[-size:]])
-            took = time.monotonic() - began  # without the commit, which costs the same for any size
-        del due[-size:]
-        # One profile takes from microseconds to tenths of a second, with the kind and the record.
-        size = size * 2 if took < LOCK_SECONDS / 2 else max(size // 2, 1)
+            if programs.lock(connection, program_id).active_version != version:
+                return
+            connection.execute(_KEEP.values(profile_version=version, stale=False), part)
         database.give_way()

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from app import limits
 from app.database import Row, among, fetch_among, update_many
 from app.observations.tables import observations
+from app.observers import profiles
 from app.observers.tables import observers
 from app.prepared import Prepared
 from app.problems import Refusal
@@ -55,7 +56,8 @@ class Roster:
 
     def save(self) -> None:
         changed = [observer for observer in self._described.values() if "new" not in observer]
-        update_many(self._connection, observers, changed, ["characteristics", "stale"])
+        update_many(self._connection, observers, changed, ["characteristics"])
+        profiles.mark_stale(self._connection, [observer["key"] for observer in changed])
         if self._new:
             rows = [
                 {"program_id": self._program.id, "id": new["id"], "characteristics": new["characteristics"]}

@@ -14,6 +14,7 @@ observers = sa.Table(
     # What one model version makes of their record. Stale once the record or the characteristics change.
     sa.Column("profile_version", sa.Integer),
     sa.Column("stale", sa.Boolean, nullable=False, default=True),
+    sa.Column("revision", sa.Integer, nullable=False, default=0),  # counts those changes
     sa.Column("profile", sa.LargeBinary),
     sa.UniqueConstraint("program_id", "id"),
 )

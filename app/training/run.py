@@ -4,7 +4,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 
+import sqlalchemy as sa
 import structlog
 
 from app.database import Database, Row
@@ -16,6 +18,7 @@ from app.programs import service as programs
 from app.training import candidate, service, versions
 
 HEARTBEAT_SECONDS = 1
+PROFILES_AHEAD = 100_000  # held in memory, at about 2 kB each
 
 log = structlog.get_logger()
 
@@ -32,8 +35,11 @@ def run(database: Database, id: int, attempt: int, progress: Progress = no_progr
             made = candidate.make(
                 database, training["program_id"], training["cause"] == service.VOIDED, progress
             )
+            progress(0.95, "Updating observers")
+            ready = _profiles_ahead(database, training, made)
             outcome = stored = {"status": "succeeded"} | _store(database, training, made)
-            progress(0.95, "Scoring the queue again")
+            profiles.keep(database, training["program_id"], stored["model_version"], ready)
+            progress(0.97, "Scoring the queue again")
             profiles.refresh(database, training["program_id"])
             settling.settle(database, training["program_id"])
         except Unavailable:
@@ -64,6 +70,16 @@ def run_now(database: Database, program_id: int, progress: Progress = no_progres
         else:
             progress(training["progress"], "Waiting for a training in another process")
             time.sleep(0.5)
+
+
+def _profiles_ahead(database: Database, training: Row, made: candidate.Candidate) -> list[list[Row]]:
+    """Made before the model goes live. After that, each would be made while a request waited for it."""
+    with database.read() as connection:
+        program = programs.get(connection, training["program_id"])
+    if program.held or not made.acceptable or versions.basis(program) != made.basis:
+        return []
+    parts = profiles.make(database, program, made.model, sa.true())
+    return list(islice(parts, PROFILES_AHEAD // profiles.MADE_AT_ONCE))
 
 
 def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:

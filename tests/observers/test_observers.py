@@ -1,6 +1,10 @@
 import pytest
+import sqlalchemy as sa
 
 from app import limits
+from app.observers import profiles
+from app.programs import service as programs
+from app.training import versions
 from tests.support.api import ok, refused, review, score
 
 
@@ -43,3 +47,14 @@ def test_a_correction_within_the_tolerance_is_not_counted_as_an_error(client):
     for truth in (12.5, 15, 1e-320):
         review(client, score(client, 12)["id"], "corrected", true_value=truth)
     assert ok(client.get("/observers/asha"))["counts"]["errors"] == 2
+
+
+def test_a_profile_made_before_a_verdict_is_not_kept_after_it(client, database):
+    before = score(client, 2.5, id="a1")["error_probability"]
+    with database.read() as connection:
+        program = programs.get(connection, 1)
+        model = versions.active(connection, program)
+    made = list(profiles.make(database, program, model, sa.true()))
+    review(client, "a1", "corrected", true_value=25)
+    profiles.keep(database, 1, 1, made)
+    assert score(client, 2.5)["error_probability"] > before + 0.05

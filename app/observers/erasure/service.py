@@ -35,7 +35,7 @@ def erase(database: Database, program_id: int, id: str, key_id: int) -> None:
         forms.erase(connection, program, id, time.time())
         imports.erase_rows(connection, program)
         nobody = {"id": f"erased-{secrets.token_hex(12)}", "characteristics": {}, "erased": True}
-        no_profile = {"profile": None, "profile_version": None, "stale": True}
+        no_profile = {"profile": None, "profile_version": None, "revision": observers.c.revision + 1}
         connection.execute(observers.update().where(observers.c.key == key).values(nobody | no_profile))
         actions.record(connection, key_id, program.name, "observer erased")
     if database.path:
