@@ -15,7 +15,7 @@ from app.checklists.places import STORED
 from app.checklists.schemas import MOST_COVARIATES
 from app.checklists.tables import checklists
 from app.database import Row, among, fetch
-from app.inference.common import Floats, Ints, Verdict
+from app.inference.common import VERDICT_CODES, Floats, Ints
 from app.inference.species.data import Checklists, key_of
 from app.observations.flags import is_future
 from app.observations.tables import observations
@@ -27,7 +27,6 @@ RECORD = ("checklist_key", "key", "species", "value", "verdict", "true_species")
 Records = Sequence[Sequence[Any]]
 
 LISTS_AT_ONCE = 2_500
-_VERDICTS = {None: 0, "cannot_tell": 0} | {verdict.name.lower(): verdict.value for verdict in Verdict}
 _LABELS = {"expert": 1.0, "novice": -1.0}
 _RECORDS = sa.select(*observations.c[RECORD]).where(
     among(observations.c.checklist_key), ~observations.c.withdrawn
@@ -74,7 +73,7 @@ def build(rows: Sequence[Row], records: Iterable[Records], people: Sequence[Row]
     parts, counts = [np.empty((5, 0), np.int64)], [np.empty(0)]
     for part in filter(None, records):
         list_key, key, species, value, verdict, true_species = zip(*part, strict=True)
-        coded = ((place, list_key), (names, species), (_VERDICTS, verdict), (names, true_species))
+        coded = ((place, list_key), (names, species), (VERDICT_CODES, verdict), (names, true_species))
         parts.append(np.array([key, *(list(map(codes.__getitem__, given)) for codes, given in coded)]))
         counts.append(np.array(value, float))
     table = np.concatenate(parts, axis=1)

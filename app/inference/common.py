@@ -33,6 +33,10 @@ class Verdict(IntEnum):
     REJECTED = 3
 
 
+# From a verdict as it is stored to its number in a model's arrays.
+VERDICT_CODES = {None: 0, "cannot_tell": 0} | {verdict.name.lower(): verdict.value for verdict in Verdict}
+
+
 def positions(latitude: Floats, longitude: Floats) -> Floats:
     """(points, 3) in kilometres, so that straight distances hold at the poles and across the date line."""
     north, east = np.radians(latitude), np.radians(longitude)

@@ -38,11 +38,10 @@ def settle(database: Database, program_id: int, rest: float = 0, stop: threading
     due, sequence = sorted(affected) + outdated, program.sequence
     for start in range(0, len(due), RESCORED_AT_ONCE):
         began = time.monotonic()
-        before, sequence = (
-            sequence,
-            _rescore(database, program_id, due[start : start + RESCORED_AT_ONCE], affected),
-        )
-        if stop.wait(max(rest, BUSY_REST * (sequence > before)) * (time.monotonic() - began)):
+        before = sequence
+        sequence = _rescore(database, program_id, due[start : start + RESCORED_AT_ONCE], affected)
+        pause = max(rest, BUSY_REST) if sequence > before else rest
+        if stop.wait(pause * (time.monotonic() - began)):
             return
         database.give_way()
     if settled > program.settled or program.queue_version != program.active_version:

@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.database import Row
-from app.inference.common import Floats, Ints, Verdict
+from app.inference.common import VERDICT_CODES, Floats, Ints
 from app.inference.readings.data import Qualifier, Readings
 from app.observations.flags import is_future
 from app.observations.tables import observations
@@ -25,7 +25,6 @@ DAY = 86_400
 LARGEST = 1e15  # anything beyond is as wrong as can be, and its square must stay finite
 
 _QUALIFIERS = {None: 0, "trace": Qualifier.TRACE.value, "at_least": Qualifier.AT_LEAST.value}
-_VERDICTS = {None: 0, "cannot_tell": 0} | {verdict.name.lower(): verdict.value for verdict in Verdict}
 
 _c, _earlier = observations.c, observations.alias("earlier").c
 _PREVIOUS = sa.select(sa.func.max(_earlier.observed_at)).where(
@@ -56,7 +55,7 @@ def matrix_of(rows: Iterable[Row], program: Program) -> Floats:
             None if row["previous_at"] is None else _days(row["previous_at"], row["observed_at"], zone),
             row["prior_mean"],
             row["prior_sd"],
-            _VERDICTS[row["verdict"]],
+            VERDICT_CODES[row["verdict"]],
             row["true_value"],
             # A reviewer who went looking for an unflagged reading was no random draw: it stands for itself.
             1.0

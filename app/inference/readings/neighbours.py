@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.inference.common import Floats, Ints, Verdict
+from app.inference.common import Floats, Ints, Verdict, positions
 from app.inference.readings.data import Qualifier, Reach, Readings
 from app.inference.readings.mixture import NEVER, Mixture, Scale, shares
 
-_EARTH_KM = 6371.0
 _DOUBT = math.log(0.2)  # n neighbours can favour one value over another by about 5ⁿ at most
 _BANDS = np.array([[0.2, 0.8], [0.05, 0.35], [0.65, 0.95]])  # middle, low and high, as shares of the weight
 _BURST = 0.1
@@ -122,11 +121,8 @@ def factor(nearby: Nearby, strength: Floats, prior: Mixture, scale: Scale) -> Mi
 
 def _points(readings: Readings, reach: Reach) -> Floats:
     """(rows, 4): place and time, in units of the reach."""
-    latitude, longitude = np.radians(readings.latitude), np.radians(readings.longitude)
-    radius = _EARTH_KM / reach.kilometres
-    ring = radius * np.cos(latitude)
-    axes = ring * np.cos(longitude), ring * np.sin(longitude), radius * np.sin(latitude)
-    return np.array([*axes, readings.time / reach.seconds]).T
+    places = positions(readings.latitude, readings.longitude) / reach.kilometres
+    return np.column_stack([places, readings.time / reach.seconds])
 
 
 def _summary(rows: Ints, place: Floats, weight: Floats) -> Nearby:
