@@ -15,8 +15,18 @@ from app.programs.service import Program
 from app.reviews import history
 
 # A submitter's key reads the feed, so it has no place, photo, event or reviewer's name.
-_OBSERVATION = ("id", "observer", "value", "qualifier", "species", "count", "checklist", "observed_at")
-_SCORE = ("model_version", "needs_verification", "error_probability", "reasons")
+_OBSERVATION = (
+    "id",
+    "revision",
+    "observer",
+    "value",
+    "qualifier",
+    "species",
+    "count",
+    "checklist",
+    "observed_at",
+)
+_SCORE = ("model_version", "needs_verification", "flag_reason", "error_probability", "reasons")
 _REVIEW = ("verdict", "true_value", "true_species", "note", "ended")
 
 

@@ -31,7 +31,9 @@ _BY_OBSERVER = places.STORED.where(among(checklists.c.observer_key), ~checklists
 _REVIEWED = sa.select(_c.checklist_key).where(among(_c.observer_key), _c.verdict.is_not(None)).distinct()
 _LISTS_OF = sa.select(_c.key, _c.checklist_key, _c.touched).where(among(_c.key))
 _OPEN = sa.select(_c.key).where(
-    among(_c.checklist_key), _c.verdict.is_(None), _c.suspect | (_c.error_probability > SETTLED_BELOW)
+    among(_c.checklist_key),
+    _c.verdict.is_(None),
+    _c.flag_reason.is_not(None) | (_c.error_probability > SETTLED_BELOW),
 )
 
 

@@ -25,6 +25,7 @@ from app.programs.service import Program
 MERGED_REASON = "It is on the list more than once, perhaps under other names, so its counts were added."
 _NOT_FOUND = {
     "needs_verification": False,
+    "flag_reason": None,
     "error_probability": 0.0,
     "frequency": None,
     "likely_instead": [],
@@ -85,6 +86,7 @@ def submit(
             outcomes.append(Outcome("refused", refusal=refusal))
             continue
         row |= {"program_id": program.id, "id": id, "received_at": now, "withdrawn": False, "digests": digest}
+        row |= {"app_id": None, "edits": 0}
         row |= {"import_id": history and history.import_id, "observer": checklist.observer, "counted": False}
         if row["observed_at"] is None and history is None:
             row["observed_at"] = now

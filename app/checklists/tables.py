@@ -14,6 +14,8 @@ checklists = sa.Table(
     sa.Column("observer_key", BigKey, sa.ForeignKey(observers.c.key), nullable=False, index=True),
     sa.Column("received_at", sa.Double, nullable=False),
     sa.Column("import_id", sa.Integer),
+    sa.Column("app_id", sa.Integer),
+    sa.Column("edits", sa.Integer, nullable=False),
     sa.Column("observed_at", sa.Double),
     sa.Column("latitude", sa.Double),
     sa.Column("longitude", sa.Double),

@@ -43,9 +43,7 @@ def import_file(
     file: Annotated[Path | None, FILE] = None,
     observers: Observers = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen; store nothing.")] = False,
-    queue: Annotated[
-        bool, typer.Option("--queue", help="Send rows that look wrong to the reviewers.")
-    ] = False,
+    queue: Annotated[bool, typer.Option("--queue", help="Send the doubtful rows to the reviewers.")] = False,
     refused: Annotated[Path | None, typer.Option(help="Write the refused rows to this new file.")] = None,
     column: Columns = None,
     covariates: Covariates = "",

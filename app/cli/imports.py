@@ -12,7 +12,7 @@ from app.cli.common import AsJson, ProgramName, group, open_program, print_json,
 if TYPE_CHECKING:
     from app.intake.imports.schemas import ObserversReport, Report
 
-commands = group("List imports, queue their suspect rows, or undo one.")
+commands = group("List imports, queue their doubtful rows, or undo one.")
 
 REFUSALS_SHOWN = 20
 
@@ -54,7 +54,7 @@ def print_refused(id: ImportId, program_name: ProgramName = None) -> None:
 
 @commands.command("queue")
 def queue_import(id: ImportId, program_name: ProgramName = None, as_json: AsJson = False) -> None:
-    """Send an import's rows that look wrong to the reviewers."""
+    """Send an import's doubtful rows to the reviewers."""
     from app.intake.imports import afterwards
 
     database, program = open_program(program_name)
@@ -110,7 +110,9 @@ def print_report(report: "Report", program_name: str | None) -> None:
     if report.refused and report.id:
         say(f"To get the refused rows as a file: fieldcheck imports refused {which}")
     if report.suspect:
-        print(f"Rows that look wrong{', and are queued' * report.queued}: {report.suspect:,}.")
+        print(f"Rows that look wrong: {report.suspect:,}.")
+    if report.doubtful:
+        print(f"Rows worth a review{', which are queued' * report.queued}: {report.doubtful:,}.")
         if report.id and not report.queued:
             say(f"To send them to the reviewers: fieldcheck imports queue {which}")
 

@@ -36,8 +36,11 @@ def set_program(
         str | None, typer.Option(help="adaptive, or as published: eisma2023 or yu2013.")
     ] = None,
     timezone: Annotated[str | None, typer.Option(help="Such as Asia/Kathmandu.")] = None,
-    review_share: Annotated[float | None, typer.Option(help="How much the reviewers can look at.")] = None,
+    review_share: Annotated[float | None, typer.Option(help="The most that reviewers can look at.")] = None,
     audit_share: Annotated[float | None, typer.Option(help="The share flagged at random besides.")] = None,
+    minimum_probability: Annotated[
+        float | None, typer.Option(help="Below it, nothing is flagged as a likely error.")
+    ] = None,
     default: Annotated[bool | None, typer.Option("--default", help="Use it when none is named.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,13 +1,16 @@
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from app.fields import Id, Output, Time
 from app.reviews.schemas import ReviewOut, Verdict
 
+FlagReason = Literal["likely_error", "unusual", "out_of_range", "future_time", "reopened", "audit"]
+
 
 class Filters(BaseModel):
     flagged: bool | None = None
+    flag_reason: FlagReason | None = None
     reviewed: bool | None = None
     observer: Id | None = None
     event: Id | None = None
@@ -23,6 +26,7 @@ class Score(Output):
     id: str
     model_version: int
     needs_verification: bool
+    flag_reason: FlagReason | None = None
     error_probability: float
     reasons: list[str]
 
@@ -34,6 +38,7 @@ class ObservationOut(Output):
     observer: str
     observed_at: str | None
     received_at: str
+    revision: int = Field(description="Name it in an edit or a verdict, to be told if it has changed since.")
     flagged: bool
     audit: bool
     withdrawn: bool

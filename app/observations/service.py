@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from app.database import Database, Row, among, fetch, fetch_among
 from app.fields import seconds_of, time_of
 from app.kinds import kind_of
-from app.observations import store
+from app.observations import flags, store
 from app.observations.schemas import Filters
 from app.observations.tables import BEYOND_KEYS, QUEUED, in_program, observations, revisions, scores
 from app.observers import profiles
@@ -77,8 +77,8 @@ def views(connection: Connection, program: Program, rows: Sequence[Row]) -> list
                 "characteristics": characteristics[row["observer_key"]],
                 **submitted,
                 "received_at": time_of(row["received_at"], program.zone),
-                **{name: row[name] for name in ("flagged", "audit", "withdrawn")},
-                "score": orjson.loads(text["latest"]) if text["latest"] else first,
+                **{name: row[name] for name in ("revision", "flagged", "audit", "withdrawn")},
+                "score": flags.shown(orjson.loads(text["latest"]) if text["latest"] else first, row),
                 "first_score": first,
                 "review": reviews.get(row["review_id"]),
             }
@@ -150,7 +150,7 @@ def with_active_scores(database: Database, program_id: int, at_once: int = 2_000
             texts = score_texts(connection, [row["key"] for row in rows if "score" not in row])
         for row in rows:
             if text := texts.get(row["key"]):
-                row["score"] = orjson.loads(text["latest"] or text["first"])
+                row["score"] = flags.shown(orjson.loads(text["latest"] or text["first"]), row)
         after = rows[-1]["key"]
         yield rows
 
@@ -172,7 +172,7 @@ def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.
         yield c.observer_key == this.scalar_subquery()
     if filters.reviewed is not None:
         yield c.verdict.is_not(None) if filters.reviewed else c.verdict.is_(None)
-    for name in ("flagged", "audit", "event", "species", "error_type", "verdict"):
+    for name in ("flagged", "audit", "flag_reason", "event", "species", "error_type", "verdict"):
         if (wanted := getattr(filters, name)) is not None:
             yield c[name] == wanted
     when = sa.func.coalesce(c.observed_at, c.received_at)

@@ -23,16 +23,17 @@ SUBMITTED = (
 )
 
 _BLANK: Row = {str(column.name): None for column in observations.columns}
-_BLANK |= {"withdrawn": False, "reopened": False}
+_BLANK |= {"withdrawn": False, "reopened": False, "revision": 1, "edited": False}
 _BY_KEY = Prepared(observations.select().where(among(observations.c.key)))
 
 
 @dataclass(frozen=True)
 class History:
-    """Says that rows come from a file: they leave the threshold alone and announce nothing."""
+    """Says that rows come from a file: they have a review budget of their own and announce nothing."""
 
     import_id: int | None = None
     queue: bool = False
+    before: int = 0  # rows that its import has stored so far
 
 
 @dataclass(slots=True)
@@ -68,14 +69,23 @@ def add(
     dry_run: bool = False,
 ) -> list[str]:
     """Flag and store new observations. Gives their answers as JSON."""
-    answers, recent = flags.apply(program, rows, scored, arriving=True)
-    texts = [to_json(answer) for answer in answers]
+    live = not (history and (history.import_id or dry_run))
+    flags.enter(program, rows, program.arrivals if live or not history else history.before)
+    if dry_run:
+        for place, row in enumerate(rows):
+            row["key"] = row["key"] or -1 - place
+            row["import_id"] = None if live else 0  # a file's rows are weighed against no stored ones
+    else:
+        for row, number in zip(
+            rows, programs.advance(connection, program, len(rows), live * len(rows)), strict=True
+        ):
+            row["key"] = program.id << KEY_BITS | number
+            row["touched"] = number if _is_context(row) else None
+    answers = flags.assess(program, rows, scored)
+    flags.decide(connection, program, rows)
+    texts = [to_json(flags.shown(answer, row)) for answer, row in zip(answers, rows, strict=True)]
     if dry_run:
         return texts
-    numbers = programs.advance(connection, program, len(rows), None if history else recent)
-    for row, number in zip(rows, numbers, strict=True):
-        row["key"] = program.id << KEY_BITS | number
-        row["touched"] = number if _is_context(row) else None
     insert_many(connection, observations, rows)
     first = [
         {"key": row["key"], "first": text, "latest": None} for row, text in zip(rows, texts, strict=True)
@@ -103,18 +113,21 @@ def score_afresh(connection: Connection, program: Program, rows: Sequence[Row]) 
     if not rows:
         return []
     scored = kind_of(program).rescore(connection, program, [row["key"] for row in rows])
-    return flags.apply(program, rows, scored, arriving=False)[0]
+    # One with a verdict keeps its flag and its chance of selection: training rests on them.
+    kept = [{name: row[name] for name in ("doubt", "priority") if row["verdict"]} for row in rows]
+    answers = flags.assess(program, rows, scored)
+    for row, columns in zip(rows, kept, strict=True):
+        row |= columns
+    flags.decide(connection, program, [row for row in rows if not row["verdict"]])
+    return [flags.shown(answer, row) for answer, row in zip(answers, rows, strict=True)]
 
 
 def rescore(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
-    """Score stored observations again, keeping the first answer.
-
-    One with a verdict keeps its flag and its chance of selection: training and quality figures rest on them.
-    """
+    """Score stored observations again, keeping the first answer."""
     unjudged = [row for row in rows if not row["verdict"]]
     before = [row["flagged"] for row in unjudged]
     answers = score_afresh(connection, program, rows)
-    update_many(connection, observations, unjudged, flags.COLUMNS)
+    update_many(connection, observations, unjudged, [*flags.ASSESSED, *flags.DECIDED])
     latest = [
         {"key": row["key"], "latest": to_json(answer)} for row, answer in zip(rows, answers, strict=True)
     ]

@@ -1,5 +1,6 @@
 import sqlalchemy as sa
 
+from app.access.tables import keys
 from app.database import BigKey, metadata, partial_index
 from app.observers.tables import observers
 from app.programs.tables import program_column
@@ -18,6 +19,12 @@ observations = sa.Table(
     sa.Column("observer_key", BigKey, sa.ForeignKey(observers.c.key), nullable=False),
     sa.Column("received_at", sa.Double, nullable=False),
     sa.Column("import_id", sa.Integer),
+    sa.Column("app_id", sa.Integer),  # none if an admin, a file or a poll brought it
+    sa.Column("revision", sa.Integer, nullable=False),  # rises with each edit, verdict and withdrawal
+    sa.Column("edited", sa.Boolean, nullable=False),  # whether its value or species ever was
+    # Its number in order of arrival, live or within its import, and that of the last that came with it.
+    sa.Column("arrival", sa.BigInteger, nullable=False),
+    sa.Column("window_end", sa.BigInteger, nullable=False),
     # What was submitted. For a species, `value` is its count.
     sa.Column("value", sa.Double),
     sa.Column("qualifier", sa.Text),
@@ -37,9 +44,11 @@ observations = sa.Table(
     sa.Column("model_version", sa.Integer, nullable=False),
     sa.Column("error_probability", sa.Double, nullable=False),
     sa.Column("error_type", sa.Text),  # the likeliest other than `none`
-    sa.Column("suspect", sa.Boolean, nullable=False),  # the score's `needs_verification`
+    sa.Column("doubt", sa.Text),  # why it would be flagged, were there reviewers enough
+    sa.Column("priority", sa.Double),  # the logarithm of what a review of that doubt is worth
+    sa.Column("flag_reason", sa.Text),
     sa.Column("history", sa.Boolean, nullable=False),  # imported, and kept out of the queue
-    sa.Column("flagged", sa.Boolean, nullable=False),  # suspect, and not history
+    sa.Column("flagged", sa.Boolean, nullable=False),  # it has a flag reason, and is not history
     sa.Column("audit", sa.Boolean, nullable=False),
     sa.Column("reopened", sa.Boolean, nullable=False),  # flagged whatever its score
     sa.Column("selection", sa.Double),  # the chance that it had of being flagged
@@ -55,6 +64,7 @@ observations = sa.Table(
 _c = observations.c
 QUEUED = _c.flagged & _c.verdict.is_(None)
 partial_index("observations_queue", _c.program_id, _c.rank, _c.key, where=QUEUED)
+partial_index("observations_doubted", _c.program_id, _c.import_id, _c.arrival, where=_c.doubt.is_not(None))
 partial_index("observations_reviewed", _c.program_id, _c.review_id, where=_c.review_id.is_not(None))
 partial_index("observations_verified", _c.observer_key, _c.key, where=_c.verdict.is_not(None))
 partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_not(None))
@@ -95,4 +105,15 @@ revisions = sa.Table(
     sa.Column("observer_key", BigKey, sa.ForeignKey(observers.c.key), nullable=False, index=True),
     sa.Column("content", sa.JSON, nullable=False),
     sa.Column("replaced_at", sa.Double, nullable=False),
+    sa.Column("digest", sa.Text),  # of the edit, if it named a revision, to know a repeat by
+)
+
+withdrawals = sa.Table(
+    "withdrawals",
+    metadata,
+    sa.Column("id", BigKey, primary_key=True),
+    observation_column(),
+    sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id)),  # none if a form server was followed
+    sa.Column("created_at", sa.Double),  # none if it was before withdrawals were recorded
+    sa.Column("restored_at", sa.Double),
 )

@@ -26,8 +26,9 @@ class ProgramSettings(Input):
     accumulates: StrictBool = Field(False, description="Whether a gauge left unread keeps filling.")
     method: Id = "adaptive"
     timezone: Id = "UTC"
-    review_share: Share = Field(0.1, description="How much the reviewers can look at.")
+    review_share: Share = Field(0.1, description="The most that the reviewers can look at.")
     audit_share: Share = Field(0.02, description="The share flagged at random besides.")
+    minimum_probability: Share = Field(0.1, description="Below it, nothing is flagged as a likely error.")
     default: StrictBool = Field(False, description="Whether calls that name no program mean this one.")
 
     @field_validator("timezone")
@@ -54,5 +55,6 @@ class ProgramOut(Output):
     timezone: str
     review_share: float
     audit_share: float
+    minimum_probability: float
     active_version: int
     held: bool

@@ -30,11 +30,12 @@ class Program:
     timezone: str
     review_share: float
     audit_share: float
+    minimum_probability: float
     default: bool
     active_version: int
     held: bool
     secret: bytes
-    recent: bytes
+    arrivals: int
     sequence: int
     settled: int
     queue_version: int
@@ -62,7 +63,7 @@ _UPDATE = programs.update().where(_THIS)
 _ADVANCE = Prepared(
     _UPDATE.values(
         sequence=programs.c.sequence + sa.bindparam("steps"),
-        recent=sa.func.coalesce(sa.bindparam("new_recent"), programs.c.recent),
+        arrivals=programs.c.arrivals + sa.bindparam("arrived"),
     ).returning(programs.c.sequence)
 )
 
@@ -97,9 +98,9 @@ def update(connection: Connection, program: Program, **columns: Any) -> None:
     connection.execute(_UPDATE, {"program_id": program.id, **columns})
 
 
-def advance(connection: Connection, program: Program, steps: int, recent: bytes | None = None) -> range:
+def advance(connection: Connection, program: Program, steps: int, arrived: int = 0) -> range:
     """Take the next numbers of the program's sequence."""
-    last = _ADVANCE.fetch(connection, program_id=program.id, steps=steps, new_recent=recent)[0]["sequence"]
+    last = _ADVANCE.fetch(connection, program_id=program.id, steps=steps, arrived=arrived)[0]["sequence"]
     connection.info["advanced_in"] = connection.get_transaction()
     return range(last - steps + 1, last + 1)
 

@@ -53,7 +53,7 @@ def _replace_model(connection: Connection, program: Program, now: float) -> None
         trainings.request(connection, program.id, "settings changed", now)
     else:
         starter = kind_of(program).starter(program)
-        versions.activate(connection, program, versions.add(connection, program, starter, now), starter, now)
+        versions.activate(connection, program, versions.add(connection, program, starter, now), now)
         service.update(connection, program, held=program.held)  # only an admin's word ends a rollback
 
 

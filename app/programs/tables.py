@@ -18,13 +18,13 @@ programs = sa.Table(
     sa.Column("timezone", sa.Text, nullable=False),
     sa.Column("review_share", sa.Double, nullable=False),
     sa.Column("audit_share", sa.Double, nullable=False),
+    sa.Column("minimum_probability", sa.Double, nullable=False),
     sa.Column("default", sa.Boolean, nullable=False, default=False),
     sa.Column("active_version", sa.Integer, nullable=False, default=0),
     sa.Column("held", sa.Boolean, nullable=False, default=False),  # by a rollback
     # Keys the audit's draw, so that nobody can foresee it.
     sa.Column("secret", sa.LargeBinary, nullable=False),
-    # The worth of the latest observations: the flag threshold is a quantile of these.
-    sa.Column("recent", sa.LargeBinary, nullable=False, default=b""),
+    sa.Column("arrivals", sa.BigInteger, nullable=False, default=0),  # observations not from files
     # Counts every new, edited, reviewed or withdrawn observation.
     sa.Column("sequence", sa.BigInteger, nullable=False, default=0),
     # The sequence up to which scores know their context, and the version that has scored the whole queue.

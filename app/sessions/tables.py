@@ -10,4 +10,5 @@ sessions = sa.Table(
     sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id), nullable=False),
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Column("steps", sa.JSON, nullable=False),  # what Undo can take back: see `app.sessions.steps`
+    sa.Column("spent", sa.JSON, nullable=False, default=list),  # the latest forms that work only once
 )

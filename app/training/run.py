@@ -92,7 +92,7 @@ def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:
         version = versions.add(connection, program, made.model, time.time(), made.last_review_id)
         activated = made.acceptable and not program.held
         if activated:
-            versions.activate(connection, program, version, made.model, time.time())
+            versions.activate(connection, program, version, time.time())
         held = (
             f" A rollback holds version {program.active_version} until an admin lifts it."
             if program.held

@@ -11,7 +11,6 @@ from app.changes import service as changes
 from app.database import Row, fetch
 from app.fields import time_of
 from app.kinds import Model, kind_of
-from app.observations import flags
 from app.paging import fetch_page
 from app.problems import Conflict, NotFound
 from app.programs import service as programs
@@ -61,9 +60,9 @@ def add(
     return version
 
 
-def activate(connection: Connection, program: Program, version: int, model: Model, now: float) -> None:
+def activate(connection: Connection, program: Program, version: int, now: float) -> None:
     """Needs the program's lock. Settling then scores the queue again."""
-    programs.update(connection, program, active_version=version, held=False, recent=flags.first_recent(model))
+    programs.update(connection, program, active_version=version, held=False)
     changes.record(connection, "model.activated", [{"program_id": program.id, "model_version": version}], now)
 
 
@@ -74,7 +73,7 @@ def choose(connection: Connection, program_id: int, version: int, now: float) ->
     if (made_for["kind"], made_for["unit"]) != (program.kind, program.unit):
         raise Conflict(f"Version {version} was made for another kind of program or another unit.")
     if version != program.active_version:
-        activate(connection, program, version, load(connection, program, version), now)
+        activate(connection, program, version, now)
     programs.update(connection, program, held=version != _newest(connection, program))
     return get(connection, programs.get(connection, program_id), version)
 

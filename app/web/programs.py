@@ -21,7 +21,8 @@ from app.web.visit import Admin, Visit
 router = APIRouter()
 
 _AMOUNTS = ("minimum", "maximum", "tolerance")
-_SHARES = ("relative_tolerance", "review_share", "audit_share")  # typed as percentages
+_REVIEWING = ("review_share", "audit_share", "minimum_probability")
+_SHARES = ("relative_tolerance", *_REVIEWING)  # typed as percentages
 
 
 @router.get("/settings")
@@ -57,7 +58,7 @@ def create(visit: Admin) -> Response:
 
 def _put(visit: Visit, name: str, kind: str) -> None:
     changes: Row = {"kind": kind, "timezone": visit.typed("timezone")}
-    changes |= {field: _number(visit, field) for field in ("review_share", "audit_share")}
+    changes |= {field: _number(visit, field) for field in _REVIEWING if field in visit.form}
     if kind == "reading":
         changes |= {field: _number(visit, field) for field in (*_AMOUNTS, "relative_tolerance")}
         changes |= {"unit": visit.typed("unit") or None, "accumulates": "accumulates" in visit.form}

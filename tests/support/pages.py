@@ -56,4 +56,5 @@ def secret_of(header):
 
 
 def flag_everything(client, audit_share=0):
-    assert client.put("/programs/rainfall", json={"review_share": 1, "audit_share": audit_share}).is_success
+    settings = {"review_share": 1, "minimum_probability": 0, "audit_share": audit_share}
+    assert client.put("/programs/rainfall", json=settings).is_success

@@ -47,6 +47,7 @@ unread = sa.Table(
     sa.Column("id", BigKey, primary_key=True),
     program_column(),
     sa.Column("service", sa.Text, nullable=False),
+    sa.Column("app_id", sa.Integer),
     sa.Column("submission_id", sa.Text, nullable=False),
     sa.Column("cause", sa.Text, nullable=False),
     sa.Column("content", sa.JSON, nullable=False),

@@ -1,4 +1,4 @@
-"""Queueing an import's suspect rows, and undoing an import."""
+"""Queueing an import's doubtful rows, and undoing an import."""
 
 import time
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
             store.score_afresh(connection, programs.get(connection, program_id), rows)
         with database.write() as connection:
             program = programs.lock(connection, program_id)
-            rows = store.load(connection, [row["key"] for row in rows if row["suspect"]])
+            rows = store.load(connection, [row["key"] for row in rows if row["flag_reason"]])
             rows = [row | {"history": False} for row in rows if not (row["verdict"] or row["withdrawn"])]
             update_many(connection, observations, rows, ["history"])
             store.rescore(connection, program, rows, time.time())

@@ -93,7 +93,7 @@ def import_file(
     file: File,
     name: Annotated[str | None, Query(description="For the list of imports.")] = None,
     dry_run: bool = False,
-    queue: Annotated[bool, Query(description="Send rows that look wrong to the reviewers.")] = False,
+    queue: Annotated[bool, Query(description="Send the doubtful rows to the reviewers.")] = False,
 ) -> Report:
     """Store a file's observations, and answer when all are durable. If cut short, send it again."""
     report = Import(database, caller.program, file, options, name=name, queue=queue, dry_run=dry_run).run()
@@ -155,7 +155,7 @@ def get_refused_rows(id: Serial, caller: Admin, database: Db) -> Response:
 
 @router.post("/imports/{id}/queue")
 def queue_import(id: Serial, caller: Admin, database: Db) -> Queued:
-    """Send the import's rows that look wrong, by the active model, to the reviewers."""
+    """Send the import's doubtful rows, by the active model, to the reviewers."""
     return afterwards.queue(database, caller.program.id, id)
 
 

@@ -17,6 +17,7 @@ from app.intake.layout import Options
 from app.intake.spool import batched
 from app.intake.submissions import Submission, file_kind
 from app.intake.values import guard, guard_cell
+from app.observations import flags
 from app.observations.store import History
 from app.observers import profiles
 from app.outbound.export import csv_text
@@ -115,7 +116,7 @@ class Import:
         if self.dry_run and submissions:
             submissions = [one for one in submissions if not self._was_tried(one)]
         with self.database.write() as connection:
-            now, history = time.time(), History(self.report.id, self.report.queued)
+            now, history = time.time(), History(self.report.id or -1, self.report.queued, self.report.stored)
             if submissions is None:
                 verdicts.match(connection, self.program, entries)
             else:
@@ -146,7 +147,7 @@ class Import:
         return True
 
     def _count(self, entries: Sequence[Entry]) -> None:
-        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect"), 0)
+        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect", "doubtful"), 0)
         for entry in entries:
             if "refused" in entry:
                 counts["refused"] += 1
@@ -156,7 +157,8 @@ class Import:
                 continue
             counts[entry["status"]] += 1
             if entry["status"] == "stored" and (row := entry.get("observation")):
-                counts["suspect"] += row["suspect"] and not row["verdict"]
+                counts["suspect"] += flags.is_suspect(row) and not row["verdict"]
+                counts["doubtful"] += row["flag_reason"] not in (None, "audit") and not row["verdict"]
         for name, count in counts.items():
             setattr(self.report, name, getattr(self.report, name) + count)
 

@@ -25,8 +25,9 @@ class Report(BaseModel):
     missing: int = 0
     refused: int = 0
     verdicts: int = Field(default=0, description="Verdicts added, to new observations or to stored ones.")
-    suspect: int = Field(default=0, description="Stored rows that look wrong and have no verdict.")
-    queued: bool = Field(description="Whether those have joined the review queue.")
+    suspect: int = Field(default=0, description="Stored rows with no verdict that are probably wrong.")
+    doubtful: int = Field(default=0, description="Stored rows with no verdict that are worth a review.")
+    queued: bool = Field(description="Whether the doubtful have joined the review queue.")
     notes: list[str] = []
     refusals: list[RefusedRow] = Field(default=[], description="The first 100.")
 

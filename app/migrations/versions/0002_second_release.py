@@ -1,0 +1,150 @@
+"""From release 0.1.0 to the next."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+BigKey = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+UNRECORDED = "0"  # the app of all that was stored before senders were recorded
+
+
+def upgrade() -> None:
+    _flags()
+    _revisions()
+    _apps()
+    _withdrawals()
+
+
+def _flags() -> None:
+    """Every flag stays. One that only filled the quota counts as `unusual`, until it is scored again."""
+    op.add_column(
+        "programs", sa.Column("minimum_probability", sa.Double(), nullable=False, server_default="0.1")
+    )
+    op.add_column("programs", sa.Column("arrivals", sa.BigInteger(), nullable=False, server_default="0"))
+    op.drop_column("programs", "recent")
+    op.execute("UPDATE programs SET arrivals = sequence")
+    for name in ("arrival", "window_end"):
+        op.add_column("observations", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("observations", sa.Column("doubt", sa.Text()))
+    op.add_column("observations", sa.Column("priority", sa.Double()))
+    op.add_column("observations", sa.Column("flag_reason", sa.Text()))
+    op.execute("""
+        UPDATE observations SET arrival = key % 1099511627776, window_end = key % 1099511627776, doubt = CASE
+            WHEN EXISTS (
+                SELECT 1 FROM programs WHERE programs.id = program_id AND kind = 'reading'
+                AND value NOT BETWEEN minimum AND maximum
+            ) THEN 'out_of_range'
+            WHEN observed_at > received_at + 900 THEN 'future_time'
+            WHEN reopened THEN 'reopened'
+            WHEN error_probability >= 0.1 THEN 'likely_error'
+        END
+    """)
+    op.execute("UPDATE observations SET priority = rank + received_at / 604800 WHERE doubt IS NOT NULL")
+    op.execute("""
+        UPDATE observations SET flag_reason = CASE
+            WHEN audit AND selection < 1 THEN 'audit' ELSE coalesce(doubt, 'unusual')
+        END WHERE suspect
+    """)
+    op.drop_column("observations", "suspect")
+    doubted = sa.text("doubt IS NOT NULL")
+    columns = ["program_id", "import_id", "arrival"]
+    op.create_index(
+        "observations_doubted", "observations", columns, sqlite_where=doubted, postgresql_where=doubted
+    )
+
+
+def _revisions() -> None:
+    op.add_column("observations", sa.Column("revision", sa.Integer(), nullable=False, server_default="1"))
+    op.add_column(
+        "observations", sa.Column("edited", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.add_column("checklists", sa.Column("edits", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("revisions", sa.Column("digest", sa.Text()))
+    op.add_column("reviews", sa.Column("given_on", sa.Integer()))
+    op.add_column("reviews", sa.Column("undone_on", sa.Integer()))
+    op.add_column("claims", sa.Column("key_id", sa.Integer()))
+    op.add_column("sessions", sa.Column("spent", sa.JSON(), nullable=False, server_default="[]"))
+    op.execute("UPDATE sessions SET steps = '[]'")
+    op.create_table(
+        "edits_seen",
+        _observation_column("edits_seen"),
+        sa.Column(
+            "key_id", sa.Integer(), sa.ForeignKey("keys.id", name="edits_seen_key_id_fk"), nullable=False
+        ),
+        sa.PrimaryKeyConstraint("key_id", "observation_key", name="edits_seen_pk"),
+    )
+    op.create_index("edits_seen_observation_key", "edits_seen", ["observation_key"])
+    for table in ("revisions", "reviews"):
+        op.execute(f"""
+            UPDATE observations
+            SET revision = revision + (SELECT count(*) FROM {table} WHERE observation_key = key)
+            WHERE key IN (SELECT observation_key FROM {table})
+        """)
+    earlier = sa.text("""
+        SELECT key, value, qualifier, species, content
+        FROM observations JOIN revisions ON observation_key = key
+    """).columns(content=sa.JSON)
+    for row in op.get_bind().execute(earlier).mappings().all():
+        if any(row[name] != row["content"][name] for name in ("value", "qualifier", "species")):
+            op.execute(f"UPDATE observations SET edited = true WHERE key = {row['key']}")
+
+
+def _apps() -> None:
+    """The submitters' keys that are in force go on reaching what is stored now."""
+    op.create_table(
+        "apps",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column(
+            "program_id",
+            sa.Integer(),
+            sa.ForeignKey("programs.id", name="apps_program_id_fk"),
+            nullable=False,
+        ),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("inherits", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="apps_pk"),
+        sa.UniqueConstraint("program_id", "name", name="apps_program_id_name_unique"),
+    )
+    op.add_column("keys", sa.Column("app_id", sa.Integer()))
+    op.execute("""
+        INSERT INTO apps (program_id, name, inherits)
+        SELECT program_id, name, count(*) > count(revoked_at) FROM keys WHERE role = 'submitter'
+        GROUP BY program_id, name
+    """)
+    op.execute("""
+        UPDATE keys
+        SET app_id = (SELECT id FROM apps WHERE apps.program_id = keys.program_id AND apps.name = keys.name)
+        WHERE role = 'submitter'
+    """)
+    for table in ("observations", "checklists", "unread_submissions"):
+        op.add_column(table, sa.Column("app_id", sa.Integer()))
+        op.execute(f"UPDATE {table} SET app_id = {UNRECORDED}")
+    op.add_column("observers", sa.Column("described", sa.JSON(), nullable=False, server_default="{}"))
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    described = (
+        "json_object('{}', json(characteristics))"
+        if is_sqlite
+        else "json_build_object('{}', characteristics)"
+    )
+    op.execute(f"UPDATE observers SET described = {described.format(UNRECORDED)}")
+
+
+def _withdrawals() -> None:
+    op.create_table(
+        "withdrawals",
+        sa.Column("id", BigKey, nullable=False),
+        _observation_column("withdrawals"),
+        sa.Column("key_id", sa.Integer(), sa.ForeignKey("keys.id", name="withdrawals_key_id_fk")),
+        sa.Column("created_at", sa.Double()),
+        sa.Column("restored_at", sa.Double()),
+        sa.PrimaryKeyConstraint("id", name="withdrawals_pk"),
+    )
+    op.create_index("withdrawals_observation_key", "withdrawals", ["observation_key"])
+    op.execute("INSERT INTO withdrawals (observation_key) SELECT key FROM observations WHERE withdrawn")
+
+
+def _observation_column(table: str) -> sa.Column[int]:
+    refers = sa.ForeignKey("observations.key", name=f"{table}_observation_key_fk", ondelete="CASCADE")
+    return sa.Column("observation_key", BigKey, refers, nullable=False)
