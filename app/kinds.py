@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from sqlalchemy import Connection
 
+from app.access.apps import App
 from app.database import Row
 from app.inference.common import Floats, Progress
 
@@ -68,8 +69,13 @@ class Kind(Protocol):
     def submitted(self, connection: Connection, program: "Program", rows: Sequence[Row]) -> list[Row]:
         """Each observation's submitted fields, as the API shows them."""
 
-    def edit(self, connection: Connection, program: "Program", row: Row, body: Any, now: float) -> Row:
+    def edit(
+        self, connection: Connection, program: "Program", row: Row, body: Any, now: float, app: App | None
+    ) -> Row:
         """The columns of the observation that an edit sets."""
+
+    def restore(self, connection: Connection, program: "Program", rows: Sequence[Row], now: float) -> None:
+        """Reverse their withdrawal."""
 
     def truth(self, connection: Connection, program: "Program", row: Row, review: Any) -> Row:
         """The `true_value` and `true_species` that a review gives. Refuses one that does not fit."""

@@ -95,9 +95,9 @@ def _announce(database: Database, settings: Settings) -> None:
     print(f"Database: {database}", file=sys.stderr, flush=True)
     with database.write() as connection:
         configured = settings.admin_key.get_secret_value().strip() if settings.admin_key else None
-        made = access.provide_admin(connection, configured, time.time())
-    if made:
-        print(f"Admin key (shown only this once): {made}", flush=True)
+        told = access.provide_admin(connection, configured, time.time())
+    for line in told:
+        print(line, flush=True)
 
 
 app = create_app()

@@ -1,6 +1,6 @@
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, model_validator
 
 from app.fields import Id, Input, Output
 
@@ -12,12 +12,22 @@ class NewKey(Input):
 
     role: Role
     name: Id | None = None
+    app: Id | None = Field(
+        default=None, description="Whose data a submitter's key reaches. By default, its name."
+    )
+
+    @model_validator(mode="after")
+    def app_goes_with_submitter(self) -> Self:
+        if self.app and self.role != "submitter":
+            raise ValueError("app goes only with the role `submitter`")
+        return self
 
 
 class KeyOut(Output):
     id: int
     role: Role
     name: str
+    app: str | None
     program: str | None
     created_at: str
     revoked_at: str | None

@@ -8,7 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access import apps
+from app.access.apps import App
 from app.access.schemas import NewKey
+from app.access.tables import apps as apps_table
 from app.access.tables import keys
 from app.database import Row, fetch
 from app.fields import time_of
@@ -25,6 +28,12 @@ class Key:
     role: str
     name: str
     program_id: int | None
+    app: App | None  # a submitter's
+
+    @classmethod
+    def of(cls, row: sa.Row) -> "Key":
+        """From a row of IN_FORCE."""
+        return cls(row.id, row.role, row.name, row.program_id, row.app_id and App(row.app_id, row.inherits))
 
     def require(self, *roles: str) -> None:
         """An admin may do everything."""
@@ -34,17 +43,21 @@ class Key:
             )
 
 
-_IN_FORCE = sa.select(keys.c.id, keys.c.role, keys.c.name, keys.c.program_id).where(
-    keys.c.revoked_at.is_(None)
+_WITH_APPS = keys.outerjoin(apps_table, apps_table.c.id == keys.c.app_id)
+IN_FORCE = (
+    sa.select(*keys.c["id", "role", "name", "program_id", "app_id"], apps_table.c.inherits)
+    .select_from(_WITH_APPS)
+    .where(keys.c.revoked_at.is_(None))
 )
 _SHOWN = sa.select(
     keys.c.id,
     keys.c.role,
     keys.c.name,
+    apps_table.c.name.label("app"),
     programs_table.c.name.label("program"),
     keys.c.created_at,
     keys.c.revoked_at,
-).outerjoin_from(keys, programs_table)
+).select_from(_WITH_APPS.outerjoin(programs_table, programs_table.c.id == keys.c.program_id))
 
 
 def digest(secret: str) -> str:
@@ -53,10 +66,10 @@ def digest(secret: str) -> str:
 
 
 def authenticate(connection: Connection, secret: str) -> Key:
-    row = connection.execute(_IN_FORCE.where(keys.c.digest == digest(secret))).first()
+    row = connection.execute(IN_FORCE.where(keys.c.digest == digest(secret))).first()
     if row is None:
         raise Unauthorized("This key is not known, or has been revoked.")
-    return Key(*row)
+    return Key.of(row)
 
 
 def program_for(connection: Connection, key: Key, name: str | None) -> Program:
@@ -72,10 +85,14 @@ def program_for(connection: Connection, key: Key, name: str | None) -> Program:
 def create(connection: Connection, program: Program, wanted: NewKey, now: float) -> Row:
     """The only time that the key itself is seen."""
     secret = f"fc_{secrets.token_urlsafe(32)}"
+    name, app_id = wanted.name or wanted.role, None
+    if wanted.role == "submitter":
+        app_id = apps.named(connection, programs.lock(connection, program.id).id, wanted.app or name)
     insert = keys.insert().values(
         digest=digest(secret),
         role=wanted.role,
-        name=wanted.name or wanted.role,
+        name=name,
+        app_id=app_id,
         program_id=None if wanted.role == "admin" else program.id,
         created_at=now,
     )
@@ -101,22 +118,26 @@ def revoke(connection: Connection, key_id: int, now: float) -> Row:
     return get(connection, key_id)
 
 
-def provide_admin(connection: Connection, configured: str | None, now: float) -> str | None:
-    """See that an admin can get in. Gives the key if one had to be made."""
+def provide_admin(connection: Connection, configured: str | None, now: float) -> list[str]:
+    """See that an admin can get in. Gives what must be told to whoever starts the service."""
     program = programs.lock(connection, programs.find(connection).id)  # replicas start together
-    if not configured:
-        if connection.execute(_IN_FORCE.where(keys.c.role == "admin")).first():
-            return None
-        return create(connection, program, NewKey(role="admin", name="first admin"), now)["key"]
-    this = keys.c.digest == digest(configured)
-    # Changing the variable is how this key is rotated.
-    replaced = keys.update().where(keys.c.from_environment, keys.c.revoked_at.is_(None), ~this)
-    connection.execute(replaced.values(revoked_at=now))
-    admin = {"role": "admin", "program_id": None, "from_environment": True, "revoked_at": None}
-    if not connection.execute(keys.update().where(this).values(admin)).rowcount:
-        named = {"digest": digest(configured), "name": "FIELDCHECK_ADMIN_KEY", "created_at": now}
-        connection.execute(keys.insert().values(admin | named))
-    return None
+    told = []
+    if configured:
+        this = keys.c.digest == digest(configured)
+        admin = {"role": "admin", "program_id": None, "app_id": None, "from_environment": True}
+        if connection.scalar(sa.select(keys.c.revoked_at).where(this)):
+            told.append("FIELDCHECK_ADMIN_KEY has been revoked, and stays so. Set it to a new key.")
+        else:
+            # Changing the variable is how this key is rotated.
+            replaced = keys.update().where(keys.c.from_environment, keys.c.revoked_at.is_(None), ~this)
+            connection.execute(replaced.values(revoked_at=now))
+            if not connection.execute(keys.update().where(this).values(admin)).rowcount:
+                named = {"digest": digest(configured), "name": "FIELDCHECK_ADMIN_KEY", "created_at": now}
+                connection.execute(keys.insert().values(admin | named))
+    if not connection.execute(IN_FORCE.where(keys.c.role == "admin")).first():
+        made = create(connection, program, NewKey(role="admin", name="first admin"), now)
+        told.append(f"Admin key (shown only this once): {made['key']}")
+    return told
 
 
 def _view(row: Row) -> Row:

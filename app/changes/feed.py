@@ -6,10 +6,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.apps import App
 from app.changes.tables import changes
 from app.database import Row, fetch
 from app.fields import time_of
 from app.observations import service as observations
+from app.observations.tables import observations as observation_table
 from app.paging import read_cursor
 from app.programs.service import Program
 from app.reviews import history
@@ -30,10 +32,12 @@ _SCORE = ("model_version", "needs_verification", "flag_reason", "error_probabili
 _REVIEW = ("verdict", "true_value", "true_species", "note", "ended")
 
 
-def page(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
+def page(
+    connection: Connection, program: Program, limit: int, cursor: str | None = None, app: App | None = None
+) -> dict[str, Any]:
     """Oldest first. Unlike `next`, the page's `cursor` is there at the end too, for the next poll."""
     last = read_cursor(cursor) if cursor else 0
-    rows = after(connection, program.id, last, limit + 1)
+    rows = after(connection, program.id, last, limit + 1, app)
     reached = str(rows[:limit][-1]["id"] if rows else last)
     return {
         "items": messages(connection, program, rows[:limit]),
@@ -42,10 +46,14 @@ def page(connection: Connection, program: Program, limit: int, cursor: str | Non
     }
 
 
-def after(connection: Connection, program_id: int, id: int, limit: int) -> list[Row]:
+def after(connection: Connection, program_id: int, id: int, limit: int, app: App | None = None) -> list[Row]:
     later = changes.select().where(
         changes.c.program_id == program_id, changes.c.id > sa.literal(id, sa.BigInteger)
     )
+    if app:
+        c = observation_table.c
+        own = sa.exists().where(c.key == changes.c.observation_key, c.app_id.in_(app.ids))
+        later = later.where(changes.c.observation_key.is_(None) | own)
     return fetch(connection, later.order_by(changes.c.id).limit(limit))
 
 

@@ -25,6 +25,9 @@ class FeedOut(Page[ChangeOut]):
 
 @router.get("/changes", response_model=FeedOut)
 def list_changes(caller: AnyRole, database: Db, limit: Limit = 100, cursor: Cursor = None) -> dict:
-    """Flags, reviews and new models, oldest first. A webhook's body is one of these items."""
+    """Flags, reviews and new models, oldest first. A webhook's body is one of these items.
+
+    An app is told only of its own observations.
+    """
     with database.read() as connection:
-        return feed.page(connection, caller.program, limit, cursor)
+        return feed.page(connection, caller.program, limit, cursor, caller.key.app)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from app.access.apps import App
 from app.checklists import context, service, taxonomy
 from app.checklists.schemas import Entry, RecordEdit
 from app.checklists.submit import stored_records
@@ -13,6 +14,7 @@ from app.database import Row
 from app.fields import time_of
 from app.inference.species import methods
 from app.inference.species.model import ChecklistModel
+from app.observations import withdrawals
 from app.problems import Conflict, Refusal, validated
 from app.programs.service import Program
 from app.reviews.schemas import Review
@@ -46,7 +48,7 @@ def submitted(connection: Connection, program: Program, rows: Sequence[Row]) -> 
     ]
 
 
-def edit(connection: Connection, program: Program, row: Row, body: Any, now: float) -> Row:
+def edit(connection: Connection, program: Program, row: Row, body: Any, now: float, app: App | None) -> Row:
     """Fields that the edit does not name stay as they are. Those of the list may be repeated, not changed."""
     held = submitted(connection, program, [row])[0] | {"id": row["id"], "observer": row["observer"]}
     given = {_ALSO_CALLED.get(name, name): value for name, value in body.items()}
@@ -62,6 +64,19 @@ def edit(connection: Connection, program: Program, row: Row, body: Any, now: flo
             f"species: {name} is on this list already: withdraw this record instead", field="species"
         )
     return {"species": name, "value": edited.count, "photo_url": edited.photo_url or None}
+
+
+def restore(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
+    for row in rows:
+        service.restore(connection, program, context.stored(connection, [row["checklist_key"]])[0], now)
+        same = [
+            one
+            for one in stored_records(connection, [row["checklist_key"]])
+            if one["species"] == row["species"]
+        ]
+        if any(not one["withdrawn"] and one["key"] != row["key"] for one in same):
+            raise Conflict(f"{row['species']} is on this list again, as another record.")
+        withdrawals.restore(connection, program, [one for one in same if one["key"] == row["key"]], now)
 
 
 def truth(connection: Connection, program: Program, row: Row, review: Review) -> Row:
@@ -88,7 +103,7 @@ def truth(connection: Connection, program: Program, row: Row, review: Review) ->
         raise Refusal(f"{field}: {refusal.errors[0]['message']}", field=field) from None
     if entry.count == 0:
         raise Refusal("true_value: if there were none, give the verdict `rejected`", field="true_value")
-    name = taxonomy.resolve(connection, program, [entry.name], remember=True)[entry.name]
+    name = taxonomy.identify(connection, program, entry.name, review.new_species)
     if name == row["species"] and entry.count in (None, row["value"]):
         raise Refusal(
             "true_species: that is what was reported: give the verdict `correct`", field="true_species"

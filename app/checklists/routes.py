@@ -11,6 +11,7 @@ from app.checklists.schemas import (
     Checklist,
     ChecklistBatch,
     ChecklistBatchOut,
+    ChecklistEdit,
     ChecklistOut,
     ChecklistScore,
     Taxonomy,
@@ -19,6 +20,7 @@ from app.checklists.schemas import (
 from app.checklists.submit import submit
 from app.fields import Id
 from app.observations import batches
+from app.observations.revisions import Revision, Stale
 from app.observations.routes import shown_to
 from app.observations.store import Outcome
 from app.problems import TooLarge
@@ -41,7 +43,9 @@ def score_checklist(
     """Score each species on a list, and store it. The answer is sent once it is durable."""
     checklist.id = checklist.id or idempotency_key
     with database.read() if dry_run else database.write() as connection:
-        outcome = submit(connection, caller.program.id, [checklist], time.time(), dry_run=dry_run)[0]
+        outcome = submit(
+            connection, caller.program.id, [checklist], time.time(), app=caller.key.app, dry_run=dry_run
+        )[0]
         if outcome.refusal:
             raise outcome.refusal
     return JsonText(outcome.answer)
@@ -57,7 +61,9 @@ def score_checklists(
         if sum(len(one.species) for one in lists) > BATCH_RECORDS:
             raise TooLarge(f"A batch may have at most {BATCH_RECORDS:,} species records.")
         with database.read() if dry_run else database.write() as connection:
-            return submit(connection, caller.program.id, lists, time.time(), dry_run=dry_run)
+            return submit(
+                connection, caller.program.id, lists, time.time(), app=caller.key.app, dry_run=dry_run
+            )
 
     return JsonText(batches.answer(batch.checklists, Checklist, "Checklist", store))
 
@@ -66,23 +72,39 @@ def score_checklists(
 def get_checklist(id: ChecklistId, caller: AnyRole, database: Db) -> dict:
     """The list with its records' current scores and reviews. A submitter is not shown its coordinates."""
     with database.read() as connection:
-        return shown_to(caller, service.get(connection, caller.program, id))
+        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
 
 
 @router.put("/checklists/{id:text}", response_model=ChecklistOut)
-def replace_checklist(id: ChecklistId, checklist: Checklist, caller: Submitter, database: Db) -> dict:
+def replace_checklist(id: ChecklistId, checklist: ChecklistEdit, caller: Submitter, database: Db) -> dict:
     """Replace the whole list, and score it again. Species that stay keep their ids."""
     with database.write() as connection:
-        service.replace(connection, caller.program.id, id, checklist, time.time())
-        return shown_to(caller, service.get(connection, caller.program, id))
+        service.replace(connection, caller.program.id, id, checklist, caller.key, time.time())
+        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
 
 
 @router.delete("/checklists/{id:text}", status_code=204)
-def withdraw_checklist(id: ChecklistId, caller: Submitter, database: Db) -> None:
-    """Take the list and all its records out of the queue, context, training and exports, for good."""
+def withdraw_checklist(
+    id: ChecklistId, caller: Submitter, database: Db, revision: Revision | None = None
+) -> None:
+    """Take the list and its records out of the queue, context, training and exports."""
     with database.write() as connection:
         program = programs.lock(connection, caller.program.id)
-        service.withdraw(connection, program, [service.find(connection, program, id)], time.time())
+        row = service.find(connection, program, id, caller.key.app)
+        latest = service.revision_of(connection, row)
+        if revision is not None and revision != latest and not row["withdrawn"]:
+            raise Stale(f"checklist {id!r}", revision, latest)
+        service.withdraw(connection, program, [row], caller.key.id, time.time())
+
+
+@router.post("/checklists/{id:text}/restore", response_model=ChecklistOut)
+def restore_checklist(id: ChecklistId, caller: Admin, database: Db) -> dict:
+    """Reverse a list's withdrawal."""
+    with database.write() as connection:
+        program = programs.lock(connection, caller.program.id)
+        service.restore(connection, program, service.find(connection, program, id), time.time())
+        caller.did(connection, "checklist restored")
+        return service.get(connection, program, id)
 
 
 @router.put("/taxonomy", response_model=TaxonomyOut, max_body_size=limits.BATCH_BYTES)

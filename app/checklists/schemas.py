@@ -1,9 +1,10 @@
 import unicodedata
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, StrictBool, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, Strict, StrictBool, model_validator
 
 from app.fields import Amount, Characteristics, Id, Input, Latitude, Longitude, Number, Output, Text, Time
+from app.observations.revisions import Revision
 from app.observations.schemas import Score
 
 MOST_SPECIES = 1_000  # on one list
@@ -65,6 +66,10 @@ class Checklist(Input):
         if (self.latitude is None) != (self.longitude is None):
             raise ValueError("latitude and longitude go together")
         return self
+
+
+class ChecklistEdit(Checklist):
+    revision: Annotated[Revision, Strict()] | None = None
 
 
 class ChecklistBatch(Input):
@@ -144,5 +149,6 @@ class ChecklistOut(Output):
 
     id: str
     observer: str
+    revision: int = Field(description="Rises with each change to the list or to one of its records.")
     withdrawn: bool
     species: list[dict[str, Any]] = Field(description="Its observations.")

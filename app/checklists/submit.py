@@ -7,6 +7,7 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.apps import App, reaches
 from app.checklists import arrays, content, context, places, taxonomy
 from app.checklists.schemas import Checklist
 from app.checklists.tables import checklists
@@ -49,6 +50,7 @@ def submit(
     lists: Sequence[Checklist],
     now: float,
     *,
+    app: App | None = None,
     history: History | None = None,
     dry_run: bool = False,
 ) -> list[Outcome]:
@@ -74,24 +76,28 @@ def submit(
         row = content.columns_of(checklist, program)
         digest, held = content.digest_of(checklist, row), taken.get(id)
         try:
+            if held and not reaches(app, held):
+                raise Conflict(f"id: {id!r} is taken by another sender", field="id")
             if held and not dry_run:
                 if digest not in held["digests"].split():
                     raise Conflict(f"id: checklist {id!r} is already stored with other content", field="id")
                 outcomes.append(Outcome("duplicate", row=held))
                 continue
-            roster.meet(checklist.observer, checklist.characteristics)
+            roster.meet(checklist.observer, checklist.characteristics, app)
             if not dry_run:
                 claim_ids(used, list(found.values()))
         except Refusal as refusal:
             outcomes.append(Outcome("refused", refusal=refusal))
             continue
         row |= {"program_id": program.id, "id": id, "received_at": now, "withdrawn": False, "digests": digest}
-        row |= {"app_id": None, "edits": 0}
+        row |= {"app_id": app and app.id, "edits": 0}
         row |= {"import_id": history and history.import_id, "observer": checklist.observer, "counted": False}
         if row["observed_at"] is None and history is None:
             row["observed_at"] = now
         row["place"] = places.place_of(row)
-        row["records"] = {name: store.new_row(program, "", history, now) | one for name, one in found.items()}
+        row["records"] = {
+            name: store.new_row(program, "", history, now, app) | one for name, one in found.items()
+        }
         if not dry_run:
             taken[id] = row
         rows.append(row)

@@ -1,8 +1,10 @@
 """One name for each species: by a program's taxonomy if it has loaded one, else as it was first spelt."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -26,6 +28,7 @@ _BY_SPELLING = Prepared(
     )
 )
 _VAGUE = {"spuh": "sp.", "slash": "sp.", "hybrid": "hybrid"}
+_BINOMIAL = re.compile(r"[A-Z][a-z]+ ([a-z][a-z-]+|sp\.)")
 
 
 def fold(name: str) -> str:
@@ -41,13 +44,35 @@ def resolve(connection: Connection, program: Program, names: Iterable[str], reme
     spellings = {name: fold(name) for name in names}
     found = fetch_among(connection, _BY_SPELLING, set(spellings.values()), program_id=program.id)
     known, new = {row["spelling"]: row["name"] for row in found}, []
+    corrected = _corrected_to(connection, program) if known.keys() != set(spellings.values()) else {}
     for name, spelling in spellings.items():
         if spelling not in known:
-            known[spelling] = name
-            new.append(_row(program, spelling, name, None))
+            known[spelling] = corrected.get(spelling, name)
+            new.append(_row(program, spelling, known[spelling], None))
     if remember:
         insert_many(connection, taxa, new)
     return {name: known[spelling] for name, spelling in spellings.items()}
+
+
+def identify(connection: Connection, program: Program, name: str, is_new: bool) -> str:
+    """The species that a verdict names. It lasts only as long as the verdict, so it is not remembered."""
+    for row in fetch_among(connection, _BY_SPELLING, [fold(name)], program_id=program.id):
+        return row["name"]
+    known = _corrected_to(connection, program)
+    if fold(name) in known:
+        return known[fold(name)]
+    if not any(map(str.isalpha, name)):
+        raise Refusal(f"true_species: {name!r} is not a species' name", field="true_species")
+    if is_new:
+        return name
+    spelt = connection.execute(sa.select(taxa.c.spelling, taxa.c.name).where(taxa.c.program_id == program.id))
+    known |= {row.spelling: row.name for row in spelt}
+    like = get_close_matches(fold(name), known, 3, 0.9) or [one for one in known if fold(name) in one][:3]
+    if not like and _BINOMIAL.fullmatch(name):
+        return name
+    guess = f" Is it {' or '.join(dict.fromkeys(known[one] for one in like))}?" if like else ""
+    cause = f"this program knows no {name!r}.{guess} If it is right, say that it is a new species"
+    raise Refusal(f"true_species: {cause}", field="true_species")
 
 
 def common_names(connection: Connection, program: Program, names: Iterable[str]) -> dict[str, str]:
@@ -70,7 +95,8 @@ def load(connection: Connection, program_id: int, taxonomy: Sequence[Taxon], now
     records = {row["species"]: row["records"] for row in fetch(connection, stored.group_by(c.species))}
     records.pop(None, None)
     given = connection.scalars(sa.select(c.true_species).where(in_program(program.id)).distinct())
-    names = resolve(connection, program, [*records, *filter(None, given)], remember=True)
+    names = resolve(connection, program, list(filter(None, given)), remember=False)
+    names |= resolve(connection, program, records, remember=True)
     changed = {old: new for old, new in names.items() if old != new}
     if changed:
         _rename(connection, program, changed)
@@ -80,6 +106,15 @@ def load(connection: Connection, program_id: int, taxonomy: Sequence[Taxon], now
         "renamed": sum(records.get(old, 0) for old in changed),
         "unmatched": sorted(name for name in records if fold(name) not in meanings),
         "ambiguous": ambiguous,
+    }
+
+
+def _corrected_to(connection: Connection, program: Program) -> dict[str, str]:
+    """The species that verdicts in force name, by their spelling."""
+    c = observations.c
+    query = sa.select(c.true_species).where(c.program_id == program.id, c.review_id.is_not(None))
+    return {
+        fold(name): name for name in connection.scalars(query.where(c.true_species != c.species).distinct())
     }
 
 

@@ -16,6 +16,9 @@ KeyId = Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `keys list`
 def create(
     role: Literal["submitter", "reviewer", "admin"],
     name: Annotated[str | None, typer.Option(help="Whose it is.")] = None,
+    app: Annotated[
+        str | None, typer.Option(help="The app whose data it reaches. Left out, its name.")
+    ] = None,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -26,7 +29,7 @@ def create(
     database, program = open_program(program_name)
     with database.write() as connection:
         key = service.create(
-            connection, program, validated(schemas.NewKey, role=role, name=name), time.time()
+            connection, program, validated(schemas.NewKey, role=role, name=name, app=app), time.time()
         )
         actions.record(connection, None, program.name, "key created", id=key["id"], role=role)
     print_json(key) if as_json else print(key["key"])
@@ -59,6 +62,7 @@ def revoke(id: KeyId, program_name: ProgramName = None) -> None:
 def void(
     id: KeyId,
     since: Annotated[str, typer.Option(help="A date or time, such as 2026-07-01.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -70,7 +74,8 @@ def void(
     database, program = open_program(program_name)
     with database.write() as connection:
         result = service.void(
-            connection, program, id, validated(schemas.Voiding, since=since).since, time.time()
+            connection, program, id, validated(schemas.Voiding, since=since).since, time.time(), dry_run
         )
-        actions.record(connection, None, program.name, "verdicts voided", key=id, since=since, **result)
+        if not dry_run:
+            actions.record(connection, None, program.name, "verdicts voided", key=id, since=since, **result)
     print_json(result) if as_json else print_table([result])

@@ -19,6 +19,7 @@ _SHARED = {
     "true_value": "",
     "verdict": "",
     "note": "",
+    "revision": "",
 }
 FIELDS = {
     "reading": _SHARED

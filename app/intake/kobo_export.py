@@ -24,7 +24,7 @@ def names(mapped: Fields) -> dict[str, list[str]]:
     if "photo" in last:
         own["photo_url"] = [f"{last['photo']}_URL"]
     usual = {field: found for field, found in KOBO.names().items() if field != "event"}
-    return usual | own | {"revision": ["_uuid"]}
+    return usual | own | {"instance": ["_uuid"]}
 
 
 def find(table: Table, name: str) -> int | None:

@@ -12,7 +12,7 @@ from app.intake.spool import Spool, batched
 from app.intake.submissions import Submission, check_verdict, lacks, moment_of, why
 from app.observations import service as observations
 from app.observations.store import History
-from app.problems import Conflict
+from app.problems import Conflict, Refusal
 from app.programs.service import Program
 from app.readings import content
 from app.readings import submit as readings
@@ -68,8 +68,12 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
             fields["prior"] = {"mean": entry["prior_mean"], "sd": entry["prior_sd"]}
         fields["id"] = _identity(reader, entry)
         try:
+            if entry.get("true_value") is not None:
+                content.require_possible(entry["true_value"], reader.program, "true_value")
+            elif entry.get("verdict") == "correct":
+                content.require_possible(value, reader.program, "verdict")
             made.append(Submission(Reading.model_validate(fields), [entry]))
-        except ValidationError as error:
+        except (ValidationError, Refusal) as error:
             entry["refused"] = why(error)
     return made
 
@@ -111,7 +115,7 @@ def submit(
 
 def _identity(reader: Reader, entry: Entry) -> str:
     """The row's id; else one from what it says; else one from its place in the file."""
-    if id := entry.get("id") or entry.get("revision"):
+    if id := entry.get("id") or entry.get("instance"):
         return id.removeprefix("uuid:") if reader.layout.format is KOBO else id
     if (time := entry.get("observed_at")) is None:
         reader.by_place = True

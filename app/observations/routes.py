@@ -5,10 +5,12 @@ from fastapi import Body, Query, Response
 from pydantic import Field
 
 from app import limits
-from app.api.callers import AnyRole, Caller, Db, Reviewer, Submitter
+from app.api.callers import Admin, AnyRole, Caller, Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.database import to_json
-from app.observations import edits, service
+from app.kinds import kind_of
+from app.observations import edits, service, withdrawals
+from app.observations.revisions import Revision, Stale
 from app.observations.schemas import Filters, HistoryOut, ObservationOut
 from app.paging import Page
 from app.programs import service as programs
@@ -36,12 +38,12 @@ def list_observations(search: Annotated[Search, Query()], caller: Reviewer, data
 def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
     """The submitted fields, the current and the first score, and the review in force."""
     with database.read() as connection:
-        return shown_to(caller, service.get(connection, caller.program, id))
+        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
 
 
 @router.get("/observations/{id:text}/history", response_model=HistoryOut)
 def get_history(id: ObservationId, caller: Reviewer, database: Db) -> dict:
-    """Every review, and what the observation held before each edit."""
+    """Every review and withdrawal, and what the observation held before each edit."""
     with database.read() as connection:
         return service.past(connection, caller.program, id)
 
@@ -53,27 +55,39 @@ def edit_observation(
     caller: Submitter,
     database: Db,
 ) -> dict:
-    """Change the submitted fields that the body names, and score again. A new value reopens the review."""
+    """Change the submitted fields that the body names, and score again. A new value reopens the review.
+
+    With `revision`, it is refused if the observation has changed since.
+    """
     with database.write() as connection:
-        edits.edit(connection, caller.program.id, id, fields, time.time())
-        return shown_to(caller, service.get(connection, caller.program, id))
+        edits.edit(connection, caller.program.id, id, fields, time.time(), caller.key.app)
+        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
 
 
 @router.delete("/observations/{id:text}", status_code=204)
-def withdraw_observation(id: ObservationId, caller: Submitter, database: Db) -> None:
-    """Take it out of the queue, context, training and exports, for good."""
+def withdraw_observation(
+    id: ObservationId, caller: Submitter, database: Db, revision: Revision | None = None
+) -> None:
+    """Take it out of the queue, context, training and exports. Only an admin can restore it."""
     with database.write() as connection:
         program = programs.lock(connection, caller.program.id)
-        edits.withdraw(connection, program, [service.find(connection, program, id)])
+        row = service.find(connection, program, id, caller.key.app)
+        if revision is not None and revision != row["revision"] and not row["withdrawn"]:
+            raise Stale(f"observation {id!r}", revision, row["revision"])
+        withdrawals.withdraw(connection, program, [row], caller.key.id, time.time())
+
+
+@router.post("/observations/{id:text}/restore", response_model=ObservationOut)
+def restore_observation(id: ObservationId, caller: Admin, database: Db) -> dict:
+    """Reverse a withdrawal. A record that was withdrawn with its checklist brings the list back."""
+    with database.write() as connection:
+        program = programs.lock(connection, caller.program.id)
+        kind_of(program).restore(connection, program, [service.find(connection, program, id)], time.time())
+        caller.did(connection, "observation restored")
+        return service.get(connection, program, id)
 
 
 def shown_to(caller: Caller, view: dict) -> dict:
-    """Of an observation or a checklist, a submitter sees no reviewer's name and no species' place."""
-    if caller.key.role != "submitter":
-        return view
-    is_checklist = isinstance(view.get("species"), list)
-    for observation in view["species"] if is_checklist else [view]:
-        if observation["review"]:
-            observation["review"]["key_name"] = None
-    hidden = ("latitude", "longitude") if caller.program.kind == "checklist" else ()
+    """A species' place may be sensitive, so not even the app that sent it is shown it again."""
+    hidden = ("latitude", "longitude") if caller.key.app and caller.program.kind == "checklist" else ()
     return {name: value for name, value in view.items() if name not in hidden}

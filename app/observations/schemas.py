@@ -20,6 +20,7 @@ class Filters(BaseModel):
     error_type: Id | None = Field(None, description="The likeliest way in which it is wrong.")
     verdict: Verdict | None = None
     audit: bool | None = None
+    withdrawn: bool = Field(False, description="The withdrawn ones, in place of the rest.")
 
 
 class Score(Output):
@@ -49,4 +50,5 @@ class ObservationOut(Output):
 
 class HistoryOut(Output):
     reviews: list[ReviewOut]
+    withdrawals: list[dict[str, Any]]
     revisions: list[dict[str, Any]]

@@ -8,13 +8,24 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.apps import App, reaches
+from app.access.tables import keys as key_table
 from app.database import Database, Row, among, fetch, fetch_among
 from app.fields import seconds_of, time_of
 from app.kinds import kind_of
 from app.observations import flags, store
 from app.observations.schemas import Filters
-from app.observations.tables import BEYOND_KEYS, QUEUED, in_program, observations, revisions, scores
+from app.observations.tables import (
+    BEYOND_KEYS,
+    QUEUED,
+    in_program,
+    observations,
+    revisions,
+    scores,
+    withdrawals,
+)
 from app.observers import profiles
+from app.observers.roster import characteristics_for
 from app.observers.tables import observers
 from app.paging import read_cursor
 from app.prepared import Prepared
@@ -30,7 +41,9 @@ _BY_ID = Prepared(
     NAMED.where(observations.c.program_id == sa.bindparam("program_id"), among(observations.c.id))
 )
 _BY_KEY = Prepared(NAMED.where(among(observations.c.key)))
-_CHARACTERISTICS = sa.select(*observers.c["key", "characteristics"]).where(among(observers.c.key))
+_CHARACTERISTICS = sa.select(*observers.c["key", "characteristics", "described"]).where(
+    among(observers.c.key)
+)
 _SCORES = Prepared(scores.select().where(among(scores.c.key)))
 
 
@@ -39,15 +52,15 @@ def find_all(connection: Connection, program: Program, ids: Sequence[str]) -> di
     return {row["id"]: row for row in fetch_among(connection, _BY_ID, ids, program_id=program.id)}
 
 
-def find(connection: Connection, program: Program, id: str) -> Row:
+def find(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
     row = find_all(connection, program, [id]).get(id)
-    if row is None:
+    if row is None or not reaches(app, row):
         raise NotFound(f"There is no observation {id!r}.")
     return row
 
 
-def get(connection: Connection, program: Program, id: str) -> Row:
-    return views(connection, program, [find(connection, program, id)])[0]
+def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
+    return views(connection, program, [find(connection, program, id, app)], app)[0]
 
 
 def named(connection: Connection, keys: Sequence[int]) -> list[Row]:
@@ -60,12 +73,14 @@ def score_texts(connection: Connection, keys: Sequence[int]) -> dict[int, Row]:
     return {row["key"]: row for row in fetch_among(connection, _SCORES, keys)}
 
 
-def views(connection: Connection, program: Program, rows: Sequence[Row]) -> list[Row]:
-    """Named rows as the API shows them."""
+def views(connection: Connection, program: Program, rows: Sequence[Row], app: App | None = None) -> list[Row]:
+    """Named rows as the API shows them. An app is shown no reviewer's name."""
     texts = score_texts(connection, [row["key"] for row in rows])
     reviews = history.by_id(connection, program, [row["review_id"] for row in rows if row["review_id"]])
     people = fetch_among(connection, _CHARACTERISTICS, {row["observer_key"] for row in rows})
-    characteristics = {observer["key"]: observer["characteristics"] for observer in people}
+    characteristics = {observer["key"]: characteristics_for(app, observer) for observer in people}
+    for review in reviews.values() if app else ():
+        review["key_name"] = None
     shown = []
     for row, submitted in zip(rows, kind_of(program).submitted(connection, program, rows), strict=True):
         text = texts[row["key"]]
@@ -87,13 +102,21 @@ def views(connection: Connection, program: Program, rows: Sequence[Row]) -> list
 
 
 def past(connection: Connection, program: Program, id: str) -> Row:
-    """Every review of an observation, and what it held before each edit. Oldest first."""
+    """Every review and withdrawal of an observation, and what it held before each edit. Oldest first."""
     row = find(connection, program, id)
     query = sa.select(revisions, observers.c.id.label("observer")).join_from(revisions, observers)
     edits = fetch(connection, query.where(revisions.c.observation_key == row["key"]).order_by(revisions.c.id))
     earlier = kind_of(program).submitted(connection, program, [row | edit["content"] for edit in edits])
+    query = sa.select(
+        *withdrawals.c["key_id", "created_at", "restored_at"], key_table.c.name.label("key_name")
+    )
+    query = query.outerjoin_from(withdrawals, key_table).where(withdrawals.c.observation_key == row["key"])
     return {
         "reviews": history.of(connection, program, row["key"]),
+        "withdrawals": [
+            one | {name: time_of(one[name], program.zone) for name in ("created_at", "restored_at")}
+            for one in fetch(connection, query.order_by(withdrawals.c.id))
+        ],
         "revisions": [
             {
                 "observer": edit["observer"],
@@ -157,7 +180,7 @@ def with_active_scores(database: Database, program_id: int, at_once: int = 2_000
 
 def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.ColumnElement[bool]]:
     c = observations.c
-    yield ~c.withdrawn
+    yield c.withdrawn if filters.withdrawn else ~c.withdrawn
     # Say the program in the way that the fitting index knows it.
     if filters.flagged and filters.reviewed is False:
         yield (c.program_id == program.id) & QUEUED

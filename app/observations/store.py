@@ -7,6 +7,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from app.access.apps import App
 from app.changes import service as changes
 from app.database import Row, among, fetch_among, insert_many, to_json, update_many
 from app.kinds import Scores, kind_of
@@ -51,12 +52,13 @@ def new_id(now: float) -> str:
     return f"{int(now * 1000):012x}{random.getrandbits(64):016x}"
 
 
-def new_row(program: Program, id: str, history: History | None, now: float) -> Row:
+def new_row(program: Program, id: str, history: History | None, now: float, app: App | None = None) -> Row:
     """Every column, for the kind to fill in `observer_key` and what was submitted."""
     row = _BLANK.copy()
     row["program_id"], row["id"], row["received_at"] = program.id, id, now
     row["history"] = history is not None and not history.queue
     row["import_id"] = history and history.import_id
+    row["app_id"] = app and app.id
     return row
 
 
@@ -106,6 +108,13 @@ def change(connection: Connection, program: Program, rows: Sequence[Row], column
     for row, number in zip(rows, programs.advance(connection, program, len(rows)), strict=True):
         row["touched"] = number if row["touched"] or _is_context(row) else None
     update_many(connection, observations, rows, [*columns, "touched"])
+
+
+def revise(connection: Connection, program: Program, rows: Sequence[Row], columns: Sequence[str]) -> None:
+    """The same, for a change that a sender must have seen before making the next."""
+    for row in rows:
+        row["revision"] += 1
+    change(connection, program, rows, [*columns, "revision"])
 
 
 def score_afresh(connection: Connection, program: Program, rows: Sequence[Row]) -> list[Row]:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app import limits
+from app.access.apps import App
 from app.database import Row, among, fetch_among, update_many
 from app.observations.tables import observations
 from app.observers import profiles
@@ -27,6 +28,13 @@ _FIND = Prepared(
 _INSERT = observers.insert().returning(observers.c.id, observers.c.key)
 
 
+def characteristics_for(app: App | None, observer: Row) -> dict[str, str]:
+    """An app is told only what it has said itself."""
+    if app is None:
+        return observer["characteristics"]
+    return {name: level for id in app.ids for name, level in observer["described"].get(str(id), {}).items()}
+
+
 class Roster:
     def __init__(self, connection: Connection, program: Program, ids: Collection[str], now: float) -> None:
         self._connection, self._program = connection, program
@@ -35,32 +43,52 @@ class Roster:
         self._new: list[Row] = []
         self._described: dict[str, Row] = {}
 
-    def meet(self, id: str, characteristics: Mapping[str, str | None] | None, replace: bool = False) -> Row:
+    def meet(
+        self,
+        id: str,
+        characteristics: Mapping[str, str | None] | None,
+        app: App | None = None,
+        replace: bool = False,
+    ) -> Row:
         """The observer's row. Until `save`, a newcomer's key is negative."""
         observer = self.observers.get(id)
         if observer is None:
             observer = {"key": -1 - len(self._new), "id": id, "characteristics": {}, "latest_at": None}
-            observer |= {"new": True, "stale": True, "profile_version": None}
+            observer |= {"new": True, "stale": True, "profile_version": None, "described": {}}
             self.observers[id] = observer
             self._new.append(observer)
         if characteristics or replace:
-            known = {} if replace else observer["characteristics"]
-            merged = known | {name: level for name, level in (characteristics or {}).items() if level}
-            if len(merged) > limits.CHARACTERISTICS:
-                cause = f"characteristics: an observer may have at most {limits.CHARACTERISTICS}"
-                raise Refusal(cause, field="characteristics")
-            if merged != observer["characteristics"]:
-                observer |= {"characteristics": merged, "stale": True}
-                self._described[id] = observer
+            given = {name: level for name, level in (characteristics or {}).items() if level}
+            self._describe(observer, given, app, replace)
         return observer
+
+    def _describe(self, observer: Row, given: dict[str, str], app: App | None, replace: bool) -> None:
+        """An app replaces only what it has said, and an admin everything. The latest word counts."""
+        sender = str(app.id) if app else ""
+        own = list(map(str, app.ids)) if app else [sender]
+        before = characteristics_for(app, observer) if app else observer["described"].get(sender, {})
+        others = {
+            id: levels
+            for id, levels in observer["described"].items()
+            if id not in own and (app or not replace)
+        }
+        described = others | {sender: given if replace else before | given}
+        known = {name: level for levels in described.values() for name, level in levels.items()}
+        if len(known) > limits.CHARACTERISTICS:
+            cause = f"characteristics: an observer may have at most {limits.CHARACTERISTICS}"
+            raise Refusal(cause, field="characteristics")
+        if (known, described) != (observer["characteristics"], observer["described"]):
+            observer |= {"characteristics": known, "described": described, "stale": True}
+            self._described[observer["id"]] = observer
 
     def save(self) -> None:
         changed = [observer for observer in self._described.values() if "new" not in observer]
-        update_many(self._connection, observers, changed, ["characteristics"])
+        update_many(self._connection, observers, changed, ["characteristics", "described"])
         profiles.mark_stale(self._connection, [observer["key"] for observer in changed])
         if self._new:
             rows = [
-                {"program_id": self._program.id, "id": new["id"], "characteristics": new["characteristics"]}
+                {"program_id": self._program.id}
+                | {name: new[name] for name in ("id", "characteristics", "described")}
                 for new in self._new
             ]
             for id, key in self._connection.execute(_INSERT, rows):

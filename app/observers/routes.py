@@ -14,10 +14,10 @@ ObserverId = Annotated[str, PathId("asha")]
 
 @router.put("/observers/{id:text}", response_model=ObserverOut)
 def put_observer(id: ObserverId, description: Description, caller: Submitter, database: Db) -> dict:
-    """Replace an observer's characteristics."""
+    """Replace an observer's characteristics. An app replaces only those that it gave."""
     with database.write() as connection:
-        service.describe(connection, caller.program.id, {id: description.characteristics})
-        return service.get(connection, caller.program, id)
+        service.describe(connection, caller.program.id, {id: description.characteristics}, app=caller.key.app)
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.get("/observers", response_model=Page[ObserverOut])
@@ -33,11 +33,11 @@ def list_observers(
 def get_observer(id: ObserverId, caller: AnyRole, database: Db) -> dict:
     """Their characteristics, community, error rates and counts."""
     with database.read() as connection:
-        return service.get(connection, caller.program, id)
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.get("/observers/{id:text}/message", response_model=MessageOut)
 def get_message(id: ObserverId, caller: AnyRole, database: Db) -> dict:
     """The habit to fix, or thanks for a good record, in words fit to send."""
     with database.read() as connection:
-        return {"id": id, "message": service.get(connection, caller.program, id)["message"]}
+        return {"id": id, "message": service.get(connection, caller.program, id, caller.key.app)["message"]}

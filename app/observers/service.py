@@ -6,10 +6,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.apps import App
 from app.database import Row, among, fetch, fetch_among
 from app.observations.tables import observations
 from app.observers import profiles
-from app.observers.roster import Roster
+from app.observers.roster import Roster, characteristics_for
 from app.observers.tables import observers
 from app.paging import fetch_page
 from app.problems import NotFound
@@ -32,16 +33,30 @@ def describe(
     program_id: int,
     described: Mapping[str, Mapping[str, str | None]],
     replace: bool = True,
+    app: App | None = None,
 ) -> None:
     """Set these observers' characteristics, creating those who are new."""
     roster = Roster(connection, programs.lock(connection, program_id), described, now=0)
     for id, characteristics in described.items():
-        roster.meet(id, characteristics, replace)
+        roster.meet(id, characteristics, app, replace)
     roster.save()
 
 
-def get(connection: Connection, program: Program, id: str) -> Row:
-    return views(connection, program, [find(connection, program, id)])[0]
+def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
+    """An app sees its own part of them, and the model's view only of someone who has sent through it."""
+    observer = find(connection, program, id)
+    if app is None:
+        return views(connection, program, [observer])[0]
+    own = {"characteristics": characteristics_for(app, observer)}
+    sent = sa.exists().where(
+        observations.c.observer_key == observer["key"], observations.c.app_id.in_(app.ids)
+    )
+    if not connection.scalar(sa.select(sent)):
+        if observer["described"].keys().isdisjoint(map(str, app.ids)):
+            raise NotFound(f"There is no observer {id!r}.")
+        observer |= own | {"key": -1, "new": True, "profile_version": None}
+    counts = _counts(connection, program, [observer["key"]], observations.c.app_id.in_(app.ids))
+    return views(connection, program, [observer])[0] | own | {"counts": counts[observer["key"]]}
 
 
 def search(
@@ -72,7 +87,9 @@ def views(connection: Connection, program: Program, people: Sequence[Row]) -> li
     ]
 
 
-def _counts(connection: Connection, program: Program, keys: Sequence[int]) -> dict[int, Row]:
+def _counts(
+    connection: Connection, program: Program, keys: Sequence[int], *only: sa.ColumnElement[bool]
+) -> dict[int, Row]:
     c = observations.c
     counted = {
         "observations": sa.true(),
@@ -81,6 +98,6 @@ def _counts(connection: Connection, program: Program, keys: Sequence[int]) -> di
         "verified": c.verdict.in_(["correct", "corrected"]),
         "errors": was_wrong(connection, program),
     }
-    query = sa.select(c.observer_key, *counts_of(counted)).where(among(c.observer_key), ~c.withdrawn)
+    query = sa.select(c.observer_key, *counts_of(counted)).where(among(c.observer_key), ~c.withdrawn, *only)
     found = fetch_among(connection, query.group_by(c.observer_key), keys)
     return {key: dict.fromkeys(counted, 0) for key in keys} | {row.pop("observer_key"): row for row in found}

@@ -8,28 +8,31 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from app import limits
+from app.access.apps import App
 from app.database import Database
 from app.observations.store import Outcome
 from app.problems import Unavailable
 from app.readings.schemas import Reading
 from app.readings.submit import submit
 
+Sent = tuple[Reading, App | None]
+
 
 class Batcher:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._thread = ThreadPoolExecutor(1, "batcher")
-        self._waiting: dict[int, list[tuple[Reading, asyncio.Future[Outcome]]]] = {}
+        self._waiting: dict[int, list[tuple[Sent, asyncio.Future[Outcome]]]] = {}
         self._count = 0
         self._task: asyncio.Task[None] | None = None
 
-    def submit(self, program_id: int, reading: Reading) -> asyncio.Future[Outcome]:
+    def submit(self, program_id: int, reading: Reading, app: App | None) -> asyncio.Future[Outcome]:
         """Resolves when the reading is durable."""
         if self._count >= limits.WAITING_REQUESTS:
             raise Unavailable("The service has more readings waiting than it can take. Nothing was stored.")
         loop = asyncio.get_running_loop()
         future = loop.create_future()
-        self._waiting.setdefault(program_id, []).append((reading, future))
+        self._waiting.setdefault(program_id, []).append(((reading, app), future))
         self._count += 1
         if self._task is None:
             self._task = loop.create_task(self._drain())
@@ -68,10 +71,11 @@ class Batcher:
                 break
         return bool(self._waiting)
 
-    def _store(self, program_id: int, readings: tuple[Reading, ...]) -> list[Outcome | Exception]:
+    def _store(self, program_id: int, readings: tuple[Sent, ...]) -> list[Outcome | Exception]:
         try:
             with self._database.write() as connection:
-                return [*submit(connection, program_id, readings, time.time())]
+                bodies, senders = zip(*readings, strict=True)
+                return [*submit(connection, program_id, bodies, time.time(), senders=senders)]
         except Unavailable as error:
             return [Unavailable(str(error)) for _ in readings]
         except Exception as error:

@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.database import Row
-from app.inference.common import VERDICT_CODES, Floats, Ints
+from app.inference.common import VERDICT_CODES, Floats, Ints, Verdict
 from app.inference.readings.data import Qualifier, Readings
 from app.observations.flags import is_future
 from app.observations.tables import observations
@@ -19,6 +19,7 @@ from app.programs.service import Program
 # A matrix has a row for each reading: its key, and then the fields of `Readings`, with the observer's key.
 NAMES = ("key", *Readings.__dataclass_fields__)
 KEY, OBSERVER, VALUE, TIME = (NAMES.index(name) for name in ("key", "observer", "value", "time"))
+VERDICT, TRUE_VALUE = NAMES.index("verdict"), NAMES.index("true_value")
 PLACE = slice(NAMES.index("latitude"), NAMES.index("longitude") + 1)
 
 DAY = 86_400
@@ -65,6 +66,10 @@ def matrix_of(rows: Iterable[Row], program: Program) -> Floats:
         for row in rows
     ]
     result = np.array(matrix, float).reshape(-1, len(NAMES))
+    # A truth outside the range, from a file or from before the range changed, would drag others to its edge.
+    impossible = (result[:, TRUE_VALUE] < program.minimum) | (result[:, TRUE_VALUE] > program.maximum)
+    if impossible.any():
+        result[impossible, VERDICT], result[impossible, TRUE_VALUE] = Verdict.NONE, np.nan
     result[:, VALUE] = np.minimum(np.maximum(result[:, VALUE], -LARGEST), LARGEST)
     return result
 

@@ -36,6 +36,13 @@ def number_of(given: float | str, program: Program, field: str) -> tuple[float, 
         raise Refusal(f"{field}: {error}", field=field) from None
 
 
+def require_possible(truth: float, program: Program, field: str) -> None:
+    if not program.minimum <= truth <= program.maximum:
+        allowed = f"{program.minimum:g} to {program.maximum:g} {program.unit}"
+        cause = f"{truth:g} is outside the program's range of {allowed}. If it is true, widen the range first"
+        raise Refusal(f"{field}: {cause}", field=field)
+
+
 def difference(sent: Row, held: Row) -> str | None:
     """The first field in which a submission differs from what its id holds.
 

@@ -94,7 +94,11 @@ def chances(program: Program, true_value: Row, edges: Floats) -> Floats:
 def verified(connection: Connection, program: Program) -> list[Row]:
     """The latest readings with a known true value, each with the `error_type` that explains it best."""
     known = STORED.where(_c.program_id == program.id, _c.review_id.is_not(None), _c.true_value.is_not(None))
-    latest = known.where(~_c.withdrawn).order_by(_c.review_id.desc()).limit(LATEST_VERIFIED)
+    latest = (
+        known.where(~_c.withdrawn, _c.true_value.between(program.minimum, program.maximum))
+        .order_by(_c.review_id.desc())
+        .limit(LATEST_VERIFIED)
+    )
     rows = fetch(connection, latest, accumulates=program.accumulates)
     if not rows:
         return []

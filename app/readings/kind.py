@@ -6,11 +6,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.apps import App
 from app.database import Row, fetch
 from app.fields import time_of
 from app.inference.common import Floats
 from app.inference.readings import methods
 from app.inference.readings.data import ReadingModel, Scores
+from app.observations import withdrawals
 from app.observations.tables import observations
 from app.observers.roster import Roster
 from app.prepared import Prepared
@@ -26,6 +28,7 @@ METHODS = methods.METHODS
 load = methods.load
 affected = context.affected
 training_set = TrainingSet
+restore = withdrawals.restore
 
 # How much of an observer's record their profile rests on.
 LATEST_VERIFIED = 2_000
@@ -83,7 +86,7 @@ def submitted(connection: Connection, program: Program, rows: Sequence[Row]) -> 
     ]
 
 
-def edit(connection: Connection, program: Program, row: Row, body: Any, now: float) -> Row:
+def edit(connection: Connection, program: Program, row: Row, body: Any, now: float, app: App | None) -> Row:
     """Fields that the edit does not name stay as they are, and null clears one."""
     held = submitted(connection, program, [row])[0] | {"observer": row["observer"]}
     if "value" in body:
@@ -95,7 +98,7 @@ def edit(connection: Connection, program: Program, row: Row, body: Any, now: flo
     if "observed_at" not in body:
         del columns["observed_at"]
     roster = Roster(connection, program, [reading.observer], now)
-    observer = roster.meet(reading.observer, reading.characteristics)
+    observer = roster.meet(reading.observer, reading.characteristics, app)
     roster.save()
     return columns | {"observer_key": observer["key"]}
 
@@ -103,14 +106,13 @@ def edit(connection: Connection, program: Program, row: Row, body: Any, now: flo
 def truth(connection: Connection, program: Program, row: Row, review: Review) -> Row:
     if review.true_species is not None:
         raise Refusal("true_species: only a checklist program has species", field="true_species")
-    if review.verdict != "corrected":
-        return {"true_value": row["value"] if review.verdict == "correct" else None}
-    if review.true_value is None:
+    if review.verdict not in ("correct", "corrected"):
+        return {"true_value": None}
+    if review.verdict == "correct":
+        value, field = row["value"], "verdict"
+    elif review.true_value is None:
         raise Refusal("true_value: is needed with the verdict `corrected`", field="true_value")
-    value, _ = content.number_of(review.true_value, program, "true_value")
-    if not program.minimum <= value <= program.maximum:
-        allowed = f"{program.minimum:g} to {program.maximum:g} {program.unit}"
-        raise Refusal(
-            f"true_value: {value:g} is outside the program's range of {allowed}", field="true_value"
-        )
+    else:
+        value, field = content.number_of(review.true_value, program, "true_value")[0], "true_value"
+    content.require_possible(value, program, field)
     return {"true_value": value}

@@ -29,11 +29,13 @@ async def score(
     """Score a reading and store it. The answer is sent once it is durable."""
     reading.id = reading.id or idempotency_key
     if not dry_run:
-        return _answer(await request.app.state.batcher.submit(caller.program.id, reading))
+        return _answer(await request.app.state.batcher.submit(caller.program.id, reading, caller.key.app))
 
     def try_out() -> Outcome:
         with database.read() as connection:
-            return submit(connection, caller.program.id, [reading], time.time(), dry_run=True)[0]
+            return submit(
+                connection, caller.program.id, [reading], time.time(), senders=[caller.key.app], dry_run=True
+            )[0]
 
     return _answer(await run_in_threadpool(try_out))
 
@@ -44,7 +46,14 @@ def score_batch(batch: Batch, caller: Submitter, database: Db, dry_run: bool = F
 
     def store(readings: list[Reading]) -> list[Outcome]:
         with database.read() if dry_run else database.write() as connection:
-            return submit(connection, caller.program.id, readings, time.time(), dry_run=dry_run)
+            return submit(
+                connection,
+                caller.program.id,
+                readings,
+                time.time(),
+                senders=[caller.key.app] * len(readings),
+                dry_run=dry_run,
+            )
 
     return JsonText(batches.answer(batch.observations, Reading, "Row", store))
 

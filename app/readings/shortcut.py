@@ -41,7 +41,7 @@ class ScoreShortcut:
             key.require("submitter")
             program_id = await state.doorkeeper.program_id(key, query.get("program"))
             reading = Reading.model_validate_json(await Request(scope, receive).body())
-            outcome = await state.batcher.submit(program_id, reading)
+            outcome = await state.batcher.submit(program_id, reading, key.app)
             if outcome.refusal:
                 raise outcome.refusal
         except ValidationError as error:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app import limits
+from app.access.apps import App, reaches
 from app.database import Row, fetch
 from app.observations import service as observations
 from app.observations import store
@@ -27,11 +29,13 @@ def submit(
     readings: Sequence[Reading],
     now: float,
     *,
+    senders: Sequence[App | None] = (),
     history: History | None = None,
     dry_run: bool = False,
 ) -> list[Outcome]:
     """Score readings as each other's context, and store them. An outcome for each, in order.
 
+    `senders` has the app behind each, if any.
     A dry run only reads, and scores a reading afresh even if its id is taken.
     """
     program = (programs.get if dry_run else programs.lock)(connection, program_id)
@@ -43,21 +47,23 @@ def submit(
     event_sizes = Counter(mate["event"] for mate in mates)
 
     outcomes, rows = [], []
-    for reading in readings:
+    for reading, app in zip_longest(readings, senders):
         try:
             sent = content.columns_of(reading, program) | {"observer": reading.observer}
             held = taken.get(reading.id) if reading.id else None
+            if held and not reaches(app, held):
+                raise Conflict(f"id: {reading.id!r} is taken by another sender", field="id")
             if held and not dry_run:
                 _refuse_if_other(connection, sent, held)
                 outcomes.append(Outcome("duplicate", row=held))
                 continue
             if reading.event is not None:
                 _join_event(event_sizes, reading.event)
-            roster.meet(reading.observer, reading.characteristics)
+            roster.meet(reading.observer, reading.characteristics, app)
         except Refusal as refusal:
             outcomes.append(Outcome("refused", refusal=refusal))
             continue
-        row = store.new_row(program, reading.id or store.new_id(now), history, now)
+        row = store.new_row(program, reading.id or store.new_id(now), history, now, app)
         row |= sent
         if row["observed_at"] is None and history is None:
             row["observed_at"] = round(now, 6)  # as precise as it can be written out and sent back

@@ -1,68 +1,85 @@
 """Handing out the queue, so that two reviewers do not look at the same item."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.tables import keys as key_table
 from app.database import Row
 from app.observations import service
 from app.observations.tables import QUEUED, observations
 from app.programs import service as programs
-from app.reviews.tables import claims
+from app.reviews.tables import claims, edits_seen
 
 CLAIM_SECONDS = 10 * 60
 SKIP_SECONDS = 12 * 60 * 60
 
 
+@dataclass(frozen=True)
+class Holder:
+    """One person. Several may share a key."""
+
+    program_id: int
+    key_id: int
+    person: str
+
+    def __str__(self) -> str:
+        return f"{self.program_id}/{self.person}"
+
+
 def take(
-    connection: Connection, program_id: int, holder: str, now: float, count: int = 1, skip: Sequence[str] = ()
+    connection: Connection, holder: Holder, now: float, count: int = 1, skip: Sequence[str] = ()
 ) -> list[Row]:
     """The holder's next items: those that they hold already, then the most valuable that nobody holds."""
-    program = programs.lock(connection, program_id)
-    mine = _held_by(program_id, holder)
-    connection.execute(
-        claims.delete().where(claims.c.holder.startswith(f"{program_id}/"), claims.c.until < now)
-    )
+    program = programs.lock(connection, holder.program_id)
+    _expire(connection, holder.program_id, now)
     skipped = [row["key"] for row in service.find_all(connection, program, skip).values()]
-    _set(connection, program_id, holder, skipped, now + SKIP_SECONDS, skipped=True)
+    _set(connection, holder, skipped, now + SKIP_SECONDS, skipped=True)
 
-    best_first = (observations.c.rank.desc(), observations.c.key.desc())
+    mine, best_first = claims.c.holder == str(holder), (observations.c.rank.desc(), observations.c.key.desc())
     held = sa.select(claims.c.observation_key).join(observations).where(mine, ~claims.c.skipped, QUEUED)
     keys = list(connection.scalars(held.order_by(*best_first).limit(count)))
     taken = sa.exists().where(claims.c.observation_key == observations.c.key, mine | ~claims.c.skipped)
-    free = sa.select(observations.c.key).where(observations.c.program_id == program_id, QUEUED, ~taken)
+    free = sa.select(observations.c.key).where(observations.c.program_id == program.id, QUEUED, ~taken)
     keys += connection.scalars(free.order_by(*best_first).limit(count - len(keys)))
-    release(connection, program_id, holder)
-    _set(connection, program_id, holder, keys, now + CLAIM_SECONDS)
-    return service.named(connection, keys)
+    release(connection, holder)
+    _set(connection, holder, keys, now + CLAIM_SECONDS)
+    rows = service.named(connection, keys)
+    for seen in ({"observation_key": row["key"], "key_id": holder.key_id} for row in rows if row["edited"]):
+        connection.execute(edits_seen.delete().filter_by(**seen))
+        connection.execute(edits_seen.insert().values(seen))
+    return rows
 
 
-def hold(connection: Connection, program_id: int, holder: str, key: int, now: float) -> None:
-    """Claim this very item, as after an undo."""
-    programs.lock(connection, program_id)
-    _set(connection, program_id, holder, [key], now + CLAIM_SECONDS)
+def take_again(connection: Connection, holder: Holder, key: int, now: float) -> bool:
+    """Claim this very item after an undo, unless someone else holds it. Its skip ends either way."""
+    programs.lock(connection, holder.program_id)
+    _expire(connection, holder.program_id, now)
+    connection.execute(claims.delete().filter_by(holder=str(holder), observation_key=key))
+    if connection.execute(claims.select().filter_by(observation_key=key, skipped=False)).first():
+        return False
+    _set(connection, holder, [key], now + CLAIM_SECONDS)
+    return True
 
 
-def release(connection: Connection, program_id: int, holder: str) -> None:
-    connection.execute(claims.delete().where(_held_by(program_id, holder), ~claims.c.skipped))
+def release(connection: Connection, holder: Holder) -> None:
+    connection.execute(claims.delete().filter_by(holder=str(holder), skipped=False))
 
 
-def _held_by(program_id: int, holder: str) -> sa.ColumnElement[bool]:
-    return claims.c.holder == f"{program_id}/{holder}"
+def _expire(connection: Connection, program_id: int, now: float) -> None:
+    revoked = claims.c.key_id.in_(sa.select(key_table.c.id).where(key_table.c.revoked_at.is_not(None)))
+    ours = claims.c.holder.startswith(f"{program_id}/")
+    connection.execute(claims.delete().where(ours, (claims.c.until < now) | revoked))
 
 
 def _set(
-    connection: Connection,
-    program_id: int,
-    holder: str,
-    keys: Sequence[int],
-    until: float,
-    skipped: bool = False,
+    connection: Connection, holder: Holder, keys: Sequence[int], until: float, skipped: bool = False
 ) -> None:
     if keys:
         connection.execute(
-            claims.delete().where(_held_by(program_id, holder), claims.c.observation_key.in_(keys))
+            claims.delete().where(claims.c.holder == str(holder), claims.c.observation_key.in_(keys))
         )
-        claim = {"holder": f"{program_id}/{holder}", "skipped": skipped, "until": until}
+        claim = {"holder": str(holder), "key_id": holder.key_id, "skipped": skipped, "until": until}
         connection.execute(claims.insert(), [claim | {"observation_key": key} for key in keys])

@@ -27,5 +27,11 @@ def of(connection: Connection, program: Program, observation_key: int) -> list[R
     return [_view(program, row) for row in fetch(connection, query)]
 
 
+def undone_note(connection: Connection, row: Row, key_id: int) -> str | None:
+    """The note of this key's verdict, if undoing that was the observation's latest change."""
+    this = {"observation_key": row["key"], "key_id": key_id, "undone_on": row["revision"] - 1}
+    return connection.scalar(sa.select(reviews.c.note).filter_by(**this))
+
+
 def _view(program: Program, row: Row) -> Row:
     return row | {"created_at": time_of(row["created_at"], program.zone)}

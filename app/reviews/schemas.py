@@ -1,9 +1,10 @@
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, Strict, StrictBool, model_validator
 
 from app import limits
 from app.fields import Id, Input, Output, Text, Time, Value
+from app.observations.revisions import Revision
 
 Verdict = Literal["correct", "corrected", "rejected", "cannot_tell"]
 
@@ -16,7 +17,9 @@ class Review(Input):
     verdict: Verdict
     true_value: Value | None = Field(None, description="Goes with `corrected`.")
     true_species: Id | None = Field(None, description="Goes with `corrected`, in a checklist program.")
+    new_species: StrictBool = Field(default=False, description="Take a name that the program does not know.")
     note: Text | None = None
+    revision: Annotated[Revision, Strict()] | None = None
 
     @model_validator(mode="after")
     def truth_goes_with_corrected(self) -> Self:
@@ -32,9 +35,19 @@ class BulkReview(Input):
     ids: list[Id] = Field(min_length=1, max_length=limits.PAGE_ROWS)
     verdict: Literal["correct", "rejected", "cannot_tell"]
     note: Text | None = None
+    revisions: dict[Id, Annotated[Revision, Strict()]] = Field(
+        default={}, max_length=limits.PAGE_ROWS, description="Those that you saw, by id."
+    )
 
-    def review(self) -> Review:
-        return Review.model_validate(self.model_dump(exclude={"ids"}))
+    @model_validator(mode="after")
+    def revisions_of_ids(self) -> Self:
+        for id in self.revisions.keys() - set(self.ids):
+            raise ValueError(f"revisions names {id!r}, which is not among the ids")
+        return self
+
+    def reviews(self) -> dict[str, Review]:
+        given = {"verdict": self.verdict, "note": self.note}
+        return {id: Review.model_validate(given | {"revision": self.revisions.get(id)}) for id in self.ids}
 
 
 class ReviewOut(Output):

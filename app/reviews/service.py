@@ -1,7 +1,9 @@
 """Giving, undoing and voiding verdicts."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -13,43 +15,70 @@ from app.fields import seconds_of
 from app.kinds import kind_of
 from app.observations import service as observations
 from app.observations import store
+from app.observations.revisions import Stale
 from app.observations.tables import KEY_BITS
+from app.observations.tables import observations as observation_table
 from app.observers import profiles
 from app.problems import Conflict, NotFound
 from app.programs import service as programs
 from app.programs.service import Program
 from app.reviews.schemas import Review
-from app.reviews.tables import reviews
+from app.reviews.tables import edits_seen, reviews
 from app.training import service as trainings
 
 _STANDING = reviews.select().where(among(reviews.c.observation_key), reviews.c.ended.is_(None))
+_BY_KEY = reviews.select().where(
+    among(reviews.c.observation_key), reviews.c.key_id + 0 == sa.bindparam("key_id")
+)
 _NO_REVIEW = dict.fromkeys(("id", "verdict", "true_value", "true_species"))
 
 
 def give(
-    connection: Connection, program_id: int, ids: Sequence[str], review: Review, key_id: int, now: float
-) -> None:
-    """One verdict for all of these observations, or for none."""
+    connection: Connection, program_id: int, given: Mapping[str, Review], key_id: int, now: float
+) -> list[Row]:
+    """A verdict for each of these ids, or for none. Gives the observations whose verdict was no repeat."""
     program = programs.lock(connection, program_id)
-    found = observations.find_all(connection, program, ids)
-    for id in ids:
-        if id not in found:
+    found = observations.find_all(connection, program, list(given))
+    earlier = defaultdict(list)
+    for one in fetch_among(connection, _BY_KEY, [row["key"] for row in found.values()], key_id=key_id):
+        earlier[one["observation_key"]].append(one)
+    rows, verdicts = [], []
+    for id, review in given.items():
+        if (row := found.get(id)) is None:
             raise NotFound(f"There is no observation {id!r}.")
-        if found[id]["withdrawn"]:
+        if any(_repeats(connection, program, row, review, one) for one in earlier[row["key"]]):
+            continue
+        if row["withdrawn"]:
             raise Conflict(f"Observation {id!r} was withdrawn.")
-    rows = list(found.values())
-    given = {"verdict": review.verdict, "note": review.note or None, "key_id": key_id}
-    verdicts = [given | kind_of(program).truth(connection, program, row, review) for row in rows]
-    # A caller whose answer was lost sends the same verdict again. It counts once.
-    standing = {one["id"]: one for one in fetch_among(connection, _STANDING, [row["key"] for row in rows])}
-    new = [
-        (row, verdict)
-        for row, verdict in zip(rows, verdicts, strict=True)
-        if not verdict.items() <= standing.get(row["review_id"], {}).items()
-    ]
-    rows = [row for row, _ in new]
-    record(connection, program, rows, [verdict for _, verdict in new], now)
+        require_seen(connection, row, review.revision, key_id)
+        truth = kind_of(program).truth(connection, program, row, review)
+        rows.append(row)
+        verdicts.append({"verdict": review.verdict, "note": review.note or None, "key_id": key_id} | truth)
+    record(connection, program, rows, verdicts, now)
     changes.record(connection, "observation.reviewed", rows, now)
+    return rows
+
+
+def require_seen(connection: Connection, row: Row, revision: int | None, key_id: int | None) -> None:
+    """Refuse a verdict that may be about something other than what the observation now holds."""
+    if revision is not None and revision != row["revision"]:
+        raise Stale(f"observation {row['id']!r}", revision, row["revision"])
+    if revision is None and row["edited"]:
+        seen = edits_seen.select().filter_by(observation_key=row["key"], key_id=key_id)
+        if not connection.execute(seen).first():
+            cause = f"observation {row['id']!r} has been edited. Look at it again, and name its revision"
+            raise Conflict(f"revision: {cause}", field="revision")
+
+
+def _repeats(connection: Connection, program: Program, row: Row, review: Review, earlier: Row) -> bool:
+    """A caller whose answer was lost sends the same verdict again. It counts once."""
+    is_late = review.revision not in (None, row["revision"])
+    if not (earlier["given_on"] == review.revision if is_late else earlier["id"] == row["review_id"]):
+        return False
+    said = {"verdict": review.verdict, "note": review.note or None}
+    if review.verdict == "corrected":
+        said |= kind_of(program).truth(connection, program, row, review)
+    return said.items() <= earlier.items()
 
 
 def record(
@@ -61,27 +90,45 @@ def record(
     """
     blank = dict.fromkeys(("true_value", "true_species", "note", "key_id", "import_id")) | {"created_at": now}
     new = [
-        blank | verdict | {"observation_key": row["key"]} for row, verdict in zip(rows, verdicts, strict=True)
+        blank | verdict | {"observation_key": row["key"], "given_on": row["revision"]}
+        for row, verdict in zip(rows, verdicts, strict=True)
     ]
     if new:
         connection.execute(reviews.insert(), new)
         put_in_force(connection, program, rows)
 
 
-def undo(connection: Connection, program_id: int, id: str, now: float) -> None:
+def undo(connection: Connection, program_id: int, id: str, revision: int | None, now: float) -> None:
     """End the review in force. The one that it replaced, if any, holds again."""
     program = programs.lock(connection, program_id)
     row = observations.find(connection, program, id)
+    if revision is not None and revision != row["revision"]:
+        if connection.execute(
+            reviews.select().filter_by(observation_key=row["key"], undone_on=revision)
+        ).first():
+            return
+        raise Stale(f"observation {id!r}", revision, row["revision"])
     if row["review_id"] is None:
         raise NotFound(f"Observation {id!r} has no review to undo.")
-    end(connection, reviews.c.id == row["review_id"], "undone", now)
-    put_in_force(connection, program, [row])
-    changes.record(
-        connection, "observation.reviewed" if row["verdict"] else "observation.reopened", [row], now
+    take_back(connection, program, [row["review_id"]], now)
+
+
+def take_back(connection: Connection, program: Program, ids: Collection[int], now: float) -> list[Row]:
+    """End these very reviews. Gives the observations on which they were in force. Needs the lock."""
+    latest = sa.select(observation_table.c.revision).where(
+        observation_table.c.key == reviews.c.observation_key
     )
+    keys = end(connection, reviews.c.id.in_(ids), "undone", now, undone_on=latest.scalar_subquery())
+    rows = [row for row in observations.named(connection, keys) if row["review_id"] in ids]
+    put_in_force(connection, program, rows)
+    changes.record(connection, "observation.reviewed", [row for row in rows if row["verdict"]], now)
+    changes.record(connection, "observation.reopened", [row for row in rows if not row["verdict"]], now)
+    return rows
 
 
-def void(connection: Connection, program: Program, key_id: int, since: datetime, now: float) -> Row:
+def void(
+    connection: Connection, program: Program, key_id: int, since: datetime, now: float, dry_run: bool = False
+) -> Row:
     """End one key's verdicts, put those items back in the queue, and retrain without them.
 
     `program` matters only for an admin's key, which has none of its own.
@@ -94,6 +141,9 @@ def void(connection: Connection, program: Program, key_id: int, since: datetime,
         reviews.c.created_at >= seconds_of(since, program.zone),
         reviews.c.observation_key.between(first, first + (1 << KEY_BITS) - 1),
     )
+    if dry_run:
+        count = connection.scalar(sa.select(sa.func.count()).where(theirs, reviews.c.ended.is_(None)))
+        return {"voided": count, "requeued": 0, "training": None}
     ended = end(connection, theirs, "voided", now)
     if not ended:
         return {"voided": 0, "requeued": 0, "training": None}
@@ -120,12 +170,16 @@ def put_in_force(connection: Connection, program: Program, rows: Sequence[Row]) 
         review = latest.get(row["key"], _NO_REVIEW)
         row["review_id"] = review["id"]
         row |= {name: review[name] for name in ("verdict", "true_value", "true_species")}
-    store.change(connection, program, rows, ["review_id", "verdict", "true_value", "true_species"])
+    store.revise(connection, program, rows, ["review_id", "verdict", "true_value", "true_species"])
     profiles.mark_stale(connection, {row["observer_key"] for row in rows})
 
 
-def end(connection: Connection, which: sa.ColumnElement[bool], how: str, now: float) -> list[int]:
-    ending = reviews.update().where(which, reviews.c.ended.is_(None)).values(ended=how, ended_at=now)
+def end(
+    connection: Connection, which: sa.ColumnElement[bool], how: str, now: float, **columns: Any
+) -> list[int]:
+    ending = (
+        reviews.update().where(which, reviews.c.ended.is_(None)).values(ended=how, ended_at=now, **columns)
+    )
     return list(connection.scalars(ending.returning(reviews.c.observation_key)))
 
 

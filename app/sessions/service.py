@@ -9,16 +9,14 @@ from sqlalchemy import Connection
 from app.access import service as access
 from app.access.service import Key
 from app.access.tables import keys
-from app.problems import Forbidden
+from app.problems import Conflict, Forbidden
 from app.sessions.tables import sessions
 
 LIFE_SECONDS = 14 * 86_400
+SPENT_KEPT = 100
 
-_FIND = (
-    sa.select(*keys.c["id", "role", "name", "program_id"])
-    .join_from(sessions, keys)
-    .where(sessions.c.digest == sa.bindparam("digest"), sessions.c.expires_at > sa.bindparam("now"))
-    .where(keys.c.revoked_at.is_(None))
+_FIND = access.IN_FORCE.join(sessions, sessions.c.key_id == keys.c.id).where(
+    sessions.c.digest == sa.bindparam("digest"), sessions.c.expires_at > sa.bindparam("now")
 )
 
 
@@ -26,11 +24,6 @@ _FIND = (
 class Session:
     digest: str
     key: Key
-
-    @property
-    def holder(self) -> str:
-        """Claims belong to the session, since several people may share a key."""
-        return f"session {self.digest[:16]}"
 
 
 def new_token() -> str:
@@ -51,7 +44,18 @@ def start(connection: Connection, key: Key, now: float) -> str:
 def find(connection: Connection, token: str, now: float) -> Session | None:
     digest = access.digest(token)
     row = connection.execute(_FIND, {"digest": digest, "now": now}).first()
-    return Session(digest, Key(*row)) if row else None
+    return Session(digest, Key.of(row)) if row else None
+
+
+def spend(connection: Connection, session: Session, ticket: str) -> None:
+    """Refuse a form that has been sent before, as by a reload. Call it in the form's own transaction."""
+    this = sessions.c.digest == session.digest
+    spent = connection.execute(sa.select(sessions.c.spent).where(this).with_for_update()).scalar_one()
+    if ticket in spent:
+        raise Conflict(
+            "This form was sent before. What it made is in the list, and its secret is shown only once."
+        )
+    connection.execute(sessions.update().where(this).values(spent=[*spent, ticket[:64]][-SPENT_KEPT:]))
 
 
 def end(connection: Connection, session: Session) -> None:

@@ -13,6 +13,7 @@ from app.observations import service as observations
 from app.observers import record
 from app.programs.service import Program
 from app.readings import insights as readings
+from app.reviews import history
 from app.training import versions
 from app.web.templating import number
 from app.web.visit import Visit
@@ -25,7 +26,7 @@ def describe(connection: Connection, visit: Visit, row: Row) -> Row:
     item = observations.views(connection, program, [row])[0]
     shown = {
         "item": item,
-        "seen": fingerprint(row),
+        "note": history.undone_note(connection, row, visit.session.key.id),
         "blind": is_blind(item),
         "photo": photo_of(connection, visit, row),
         "plot": plot_of(visit, item),
@@ -38,11 +39,6 @@ def describe(connection: Connection, visit: Visit, row: Row) -> Row:
 def is_blind(item: Row) -> bool:
     """An audit measures the model, so its reviewer must not be led by the model."""
     return item["audit"] and not item["review"]
-
-
-def fingerprint(row: Row) -> str:
-    """A verdict carries this back, so that it cannot land on a claim that was edited meanwhile."""
-    return _short([row["value"], row["qualifier"], row["species"]])
 
 
 def photo_of(connection: Connection, visit: Visit, row: Row) -> str | None:

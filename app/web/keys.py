@@ -11,7 +11,7 @@ from app.paging import read_cursor
 from app.problems import Refusal, validated
 from app.reviews import service as reviews
 from app.reviews.schemas import Voiding
-from app.web.templating import count
+from app.web.templating import count, when
 from app.web.visit import Admin, Serial, Visit
 
 router = APIRouter()
@@ -28,12 +28,13 @@ def listing(visit: Admin) -> Response:
 def create(visit: Admin) -> Response:
     """Answers with the page itself: the key must not pass through an address or a cookie."""
     try:
-        wanted = validated(NewKey, role=visit.typed("role"), name=visit.typed("name") or None)
+        wanted = validated(NewKey, **{name: visit.typed(name) or None for name in NewKey.model_fields})
+        with visit.database.write() as connection:
+            visit.spend_form(connection)
+            key = service.create(connection, visit.program, wanted, time.time())
+            visit.did(connection, "key created", id=key["id"], role=key["role"])
     except Refusal as refusal:
         return _show(visit, refusal)
-    with visit.database.write() as connection:
-        key = service.create(connection, visit.program, wanted, time.time())
-        visit.did(connection, "key created", id=key["id"], role=key["role"])
     return _show(visit, made=key)
 
 
@@ -48,10 +49,18 @@ def revoke(visit: Admin, id: Serial) -> Response:
 
 @router.post("/keys/void")
 def void(visit: Admin) -> Response:
+    """It voids only once the form comes back with the count that it was shown."""
     try:
+        if not visit.typed("key"):
+            raise Refusal("Choose a key.", field="key")
         since = validated(Voiding, since=visit.typed("since")).since
         id = read_cursor(visit.typed("key"))
         with visit.database.write() as connection:
+            found = reviews.void(connection, visit.program, id, since, time.time(), dry_run=True)["voided"]
+            if not found:
+                raise Refusal("That key has no verdict in force from that day on.", field="since")
+            if visit.typed("count") != str(found):
+                return _show(visit, voiding={"key": id, "since": visit.typed("since"), "count": found})
             result = reviews.void(connection, visit.program, id, since, time.time())
             visit.did(connection, "verdicts voided", key=id, since=since.isoformat(), **result)
     except Refusal as refusal:
@@ -66,8 +75,16 @@ def activity(visit: Admin, cursor: str | None = None) -> Response:
         return visit.page("activity.html", found=actions.search(connection, ROWS, cursor))
 
 
-def _show(visit: Visit, refusal: Refusal | None = None, made: Row | None = None) -> Response:
+def _show(
+    visit: Visit, refusal: Refusal | None = None, made: Row | None = None, voiding: Row | None = None
+) -> Response:
     with visit.database.read() as connection:
         found = service.search(connection, visit.program, ROWS, visit.request.query_params.get("cursor"))
-    reviewers = {key["id"]: key["name"] for key in found["items"] if key["role"] != "submitter"}
-    return visit.page("keys.html", refusal, found=found, made=made, reviewers=reviewers)
+        every = service.search(connection, visit.program, 100_000)["items"]
+    zone = visit.program.zone
+    reviewers = {"": "Choose a key"} | {
+        key["id"]: f"{key['name']} (key {key['id']}, {key['role']}, made {when(key['created_at'], zone)})"
+        for key in every
+        if key["role"] != "submitter"
+    }
+    return visit.page("keys.html", refusal, found=found, made=made, voiding=voiding, reviewers=reviewers)

@@ -8,12 +8,14 @@ from fastapi import APIRouter, Response
 
 from app.database import Row
 from app.observations import service as observations
+from app.observations.revisions import Stale
 from app.observations.schemas import Filters
-from app.problems import Refusal, validated
+from app.problems import Conflict, Refusal, validated
 from app.reviews import service as reviews
 from app.reviews.schemas import BulkReview
 from app.sessions import steps
 from app.training import versions
+from app.web import undoing
 from app.web.item import is_blind
 from app.web.templating import VERDICTS, count
 from app.web.visit import Reviewer, Visit
@@ -26,7 +28,9 @@ SETS: dict[str, tuple[str, Row]] = {
     "all": ("Everything", {}),
     "audit": ("Random checks", {"audit": True}),
     "reviewed": ("Reviewed", {"reviewed": True}),
-} | {verdict: (f"Reviewed: {words.lower()}", {"verdict": verdict}) for verdict, words in VERDICTS.items()}
+    **{verdict: (f"Reviewed: {words.lower()}", {"verdict": verdict}) for verdict, words in VERDICTS.items()},
+    "withdrawn": ("Withdrawn", {"withdrawn": True}),
+}
 _FILTERS = ("show", "observer", "event", "species", "error_type", "since", "until")
 
 
@@ -37,28 +41,29 @@ def listing(visit: Reviewer) -> Response:
 
 @router.post("/observations")
 def review_many(visit: Reviewer) -> Response:
-    ids = [unquote(str(id)) for id in visit.form.getlist("id")]
+    seen = {unquote(str(id)): visit.revision(f"revision-{id}") for id in visit.form.getlist("id")}
     try:
-        if not ids:
+        if not seen:
             raise Refusal("Tick the observations that the verdict is for.")
-        bulk = validated(
-            BulkReview, ids=ids, verdict=visit.typed("verdict"), note=visit.typed("note") or None
-        )
+        given = {"verdict": visit.typed("verdict"), "note": visit.typed("note") or None}
+        bulk = validated(BulkReview, ids=list(seen), revisions=seen, **given)
         with visit.database.write() as connection:
-            reviews.give(connection, visit.program.id, ids, bulk.review(), visit.session.key.id, time.time())
-            rows = list(observations.find_all(connection, visit.program, ids).values())
-            steps.remember(connection, visit.session, rows)
+            rows = reviews.give(
+                connection, visit.program.id, bulk.reviews(), visit.session.key.id, time.time()
+            )
+            steps.remember(connection, visit.session, visit.program.id, rows)
+    except Stale:
+        cause = "Some were edited or reviewed while you had the list open. They are no longer ticked."
+        return _show(visit, Conflict(cause))
     except Refusal as refusal:
         return _show(visit, refusal)
-    return visit.redirect("observations", f"Saved {count(len(rows), 'verdict')}.", **_asked(visit))
+    repeated = f" You had given it to {len(seen) - len(rows):,} already." if len(rows) < len(seen) else ""
+    return visit.redirect("observations", f"Saved {count(len(rows), 'verdict')}.{repeated}", **_asked(visit))
 
 
 @router.post("/observations/undo")
 def undo(visit: Reviewer) -> Response:
-    with visit.database.write() as connection:
-        rows = steps.undo(connection, visit.session, visit.program.id, time.time())
-    undone = sum(row["review_id"] is not None for row in rows)
-    return visit.redirect("observations", f"Undid {count(undone, 'verdict')}.", **_asked(visit))
+    return visit.redirect("observations", undoing.undo(visit)[0], **_asked(visit))
 
 
 def _asked(visit: Visit) -> dict[str, str]:
@@ -84,7 +89,7 @@ def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
         except Refusal as bad_filter:
             found, refusal = {"items": [], "next": None}, bad_filter
         types = versions.get(connection, program, program.active_version).get("error_types", [])
-        can_undo = steps.can_undo(connection, visit.session, program.id)
+        step = steps.latest(connection, visit.session, program.id)
     return visit.page(
         "observations.html",
         refusal,
@@ -92,6 +97,6 @@ def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
         asked=asked,
         sets={name: words for name, (words, _) in SETS.items()},
         types={line["name"]: line["label"] for line in types[1:]},
-        can_undo=can_undo,
+        step=step,
         is_blind=is_blind,
     )

@@ -7,7 +7,9 @@ from fastapi import APIRouter, Response
 
 from app.fields import Id
 from app.intake.forms import photos
+from app.kinds import kind_of
 from app.observations import service as observations
+from app.observations.revisions import Stale
 from app.problems import Conflict, Refusal, validated
 from app.programs import overview
 from app.programs import service as programs
@@ -15,11 +17,13 @@ from app.reviews import claims
 from app.reviews import service as reviews
 from app.reviews.schemas import Review
 from app.sessions import steps
-from app.web import item
-from app.web.templating import claim, count, verdict
-from app.web.visit import Reviewer, Visit
+from app.web import item, undoing
+from app.web.templating import claim, verdict
+from app.web.visit import Admin, Reviewer, Visit
 
 router = APIRouter()
+
+_TYPED = ("true_value", "true_species")
 
 
 @router.get("/review")
@@ -33,14 +37,16 @@ def answer(visit: Reviewer, id: Id, opened: bool = False) -> Response:
     """An item that was `opened` from a list stays on the page. Otherwise the next one follows."""
     program, now = visit.program, time.time()
     try:
+        review = _review_of(visit)
         with visit.database.write() as connection:
-            programs.lock(connection, program.id)
+            given = reviews.give(connection, program.id, {id: review}, visit.session.key.id, now)
+            steps.remember(connection, visit.session, program.id, given)
             row = observations.find(connection, program, id)
-            if visit.typed("seen") != item.fingerprint(row):
-                raise Conflict("The observer has just changed it. Please look at it again.")
-            reviews.give(connection, program.id, [id], _review_of(visit), visit.session.key.id, now)
-            row = observations.find(connection, program, id)
-            steps.remember(connection, visit.session, [row])
+        if row["verdict"] != review.verdict:  # a form sent again, after its verdict was undone or replaced
+            raise Stale(id, 0, row["revision"])
+    except Stale:
+        cause = "It was edited or reviewed while you had it open. Please look at it again."
+        return _show(visit, id, refusal=Conflict(cause), opened=opened)
     except Refusal as refusal:
         return _show(visit, id, refusal=refusal, opened=opened)
     return _then(visit, f"Saved. {claim(row, program)}: {verdict(row, program)}.", id if opened else None)
@@ -48,24 +54,31 @@ def answer(visit: Reviewer, id: Id, opened: bool = False) -> Response:
 
 @router.post("/review/skip")
 def skip(visit: Reviewer, id: Id) -> Response:
+    for field in filter(visit.typed, (*_TYPED, "note")):
+        refusal = Refusal("A skip saves nothing. Give a verdict, or clear what you typed.", field=field)
+        return _show(visit, id, refusal=refusal, opened=False)
     with visit.database.write() as connection:
-        claims.take(connection, visit.program.id, visit.session.holder, time.time(), skip=[id])
+        claims.take(connection, visit.holder, time.time(), skip=[id])
         row = observations.find(connection, visit.program, id)
-        steps.remember(connection, visit.session, [row], skipped=True)
+        steps.remember(connection, visit.session, visit.program.id, skipped=row["key"])
     return _then(visit, f"Skipped {claim(row, visit.program)}. Someone else can look at it.")
 
 
 @router.post("/review/undo")
 def undo(visit: Reviewer) -> Response:
+    notice, id = undoing.undo(visit)
+    return _then(visit, f"{notice} Here it is again." if id else notice, id, opened=False)
+
+
+@router.post("/review/restore")
+def restore(visit: Admin, id: Id) -> Response:
     with visit.database.write() as connection:
-        rows = steps.undo(connection, visit.session, visit.program.id, time.time())
-        if len(rows) == 1:
-            claims.hold(connection, visit.program.id, visit.session.holder, rows[0]["key"], time.time())
-    if len(rows) == 1:
-        return _then(visit, "Undone. Here it is again.", rows[0]["id"], opened=False)
-    if rows:
-        return _then(visit, f"Undid {count(len(rows), 'verdict')}.")
-    return _then(visit, "Nothing was undone: that verdict has since been changed.")
+        program = programs.lock(connection, visit.program.id)
+        kind_of(program).restore(
+            connection, program, [observations.find(connection, program, id)], time.time()
+        )
+        visit.did(connection, "observation restored")
+    return visit.redirect("review", "It is restored.", id=id)
 
 
 @router.get("/review/photo")
@@ -76,18 +89,20 @@ async def photo(visit: Reviewer, id: Id) -> Response:
 
 def _review_of(visit: Visit) -> Review:
     """From the button that was pressed: a verdict, a suggested answer, or the one beside the typed answer."""
-    note = visit.typed("note") or None
     field = "true_value" if visit.program.kind == "reading" else "true_species"
-    if suggested := visit.typed("answer"):
-        return validated(Review, verdict="corrected", note=note, **{field: suggested})
-    if visit.typed("verdict") != "corrected":
-        return validated(Review, verdict=visit.typed("verdict"), note=note)
-    typed = {name: visit.typed(name) for name in ("true_value", "true_species") if visit.typed(name)}
-    if not typed:
+    typed = {name: visit.typed(name) for name in _TYPED if visit.typed(name)}
+    suggested = {field: visit.typed("answer")} if visit.typed("answer") else {}
+    verdict = "corrected" if suggested else visit.typed("verdict")
+    for name in typed:
+        if verdict != "corrected" or name in suggested:
+            cause = f"You typed {typed[name]} but pressed another answer. Press Save, or clear it."
+            raise Refusal(cause, field=name)
+    if verdict == "corrected" and not (typed or suggested):
         raise Refusal("Type the right answer first.", field=field)
-    if "true_species" in visit.form and not typed.get("true_value", "1").isdecimal():
+    if field == "true_species" and not typed.get("true_value", "1").isdecimal():
         raise Refusal("A count is a whole number.", field="true_value")
-    return validated(Review, verdict="corrected", note=note, **typed)
+    rest = {"note": visit.typed("note") or None, "new_species": "new_species" in visit.form}
+    return validated(Review, verdict=verdict, revision=visit.revision("revision"), **typed | suggested | rest)
 
 
 def _then(visit: Visit, notice: str, id: str | None = None, opened: bool = True) -> Response:
@@ -102,16 +117,16 @@ def _show(visit: Visit, id: str | None, **shown: Any) -> Response:
     if id is None:
         # The second is claimed too, so that its photo and plot can be loaded ahead.
         with visit.database.write() as connection:
-            rows = claims.take(connection, program.id, visit.session.holder, time.time(), count=2)
+            rows = claims.take(connection, visit.holder, time.time(), count=2)
     with visit.database.read() as connection:
         if id is not None:
             rows = [observations.find(connection, program, id)]
         shown = {"opened": id is not None, "item": None, "ahead": []} | shown
         shown["waiting"] = overview.waiting(connection, program)
-        shown["can_undo"] = steps.can_undo(connection, visit.session, program.id)
+        shown["step"] = steps.latest(connection, visit.session, program.id)
         if rows:
             shown |= item.describe(connection, visit, rows[0])
-        if shown["opened"]:
+        if shown["opened"] or "refusal" in shown:
             shown["past"] = observations.past(connection, program, rows[0]["id"])
         for row, view in zip(rows[1:], observations.views(connection, program, rows[1:]), strict=True):
             shown["ahead"] = [item.photo_of(connection, visit, row), item.plot_of(visit, view)]

@@ -52,7 +52,7 @@ def sign_in(guest: Anyone, next: str = "") -> Response:
 @router.post("/sign-out")
 def sign_out(visit: Reviewer) -> Response:
     with visit.database.write() as connection:
-        claims.release(connection, visit.program.id, visit.session.holder)
+        claims.release(connection, visit.holder)
         sessions.end(connection, visit.session)
     response = Guest.of(visit.request).redirect("sign-in", "You are signed out.")
     visit.set_cookie(response, SESSION_COOKIE, "", 0)

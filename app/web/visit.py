@@ -21,6 +21,7 @@ from app.database import Database
 from app.problems import Forbidden, Refusal, Unauthorized
 from app.programs import service as programs
 from app.programs.service import Program
+from app.reviews.claims import Holder
 from app.sessions import service as sessions
 from app.sessions.service import Session
 from app.web.templating import templates
@@ -64,6 +65,10 @@ class Guest:
         given = self.form.get(name)
         return given.strip() if isinstance(given, str) else ""
 
+    def revision(self, name: str) -> int:
+        """The one that the page showed. A form that has none names one that no observation has."""
+        return int(given) if (given := self.typed(name)).isdecimal() and len(given) < 10 else 0
+
     def path(self, page: str) -> str:
         return f"{self.request.scope['root_path']}/{page}"
 
@@ -80,6 +85,7 @@ class Guest:
             "visit": self,
             "url": self.url,
             "notice": notice,
+            "new_ticket": sessions.new_token,
             "refusal": refusal,
             "errors": _beside(refusal),
         }
@@ -118,6 +124,15 @@ class Visit(Guest):
     @property
     def is_admin(self) -> bool:
         return self.session.key.role == "admin"
+
+    @property
+    def holder(self) -> Holder:
+        return Holder(self.program.id, self.session.key.id, f"session {self.session.digest[:16]}")
+
+    def spend_form(self, connection: Connection) -> None:
+        """For a form that answers with a page and not a redirect, so that a reload would send it again."""
+        if ticket := self.typed("ticket"):
+            sessions.spend(connection, self.session, ticket)
 
     def url(self, page: str, /, **query: Any) -> str:
         """An admin's links name the program, so that two tabs can show two."""

@@ -27,6 +27,7 @@ def create(visit: Admin) -> Response:
     try:
         wanted = validated(NewWebhook, **_typed(visit))
         with visit.database.write() as connection:
+            visit.spend_form(connection)
             webhook = service.create(connection, visit.program, wanted, time.time())
             visit.did(connection, "webhook created", id=webhook["id"], origin=webhook["origin"])
     except Refusal as refusal:

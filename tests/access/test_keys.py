@@ -6,6 +6,7 @@ from app.problems import NotFound, Unauthorized
 from tests.support.api import key_for, ok, refused, score
 
 READING = {"observer": "a", "value": 1}
+from tests.support.processes import ADMIN_KEY
 
 
 def test_no_key_is_401_even_with_a_broken_body(client):
@@ -42,9 +43,18 @@ def test_keys_are_stored_hashed_and_never_listed(client, database):
 
 def test_the_first_start_makes_an_admin_key_once(database):
     with database.write() as connection:
-        made = service.provide_admin(connection, None, 0)
-        assert service.authenticate(connection, made).role == "admin"
-        assert service.provide_admin(connection, None, 0) is None
+        [told] = service.provide_admin(connection, None, 0)
+        assert service.authenticate(connection, told.split()[-1]).role == "admin"
+        assert service.provide_admin(connection, None, 0) == []
+
+
+def test_a_revoked_key_in_the_variable_stays_revoked_at_the_next_start(client, database):
+    ok(client.delete("/keys/1"))
+    with database.write() as connection:
+        warning, made = service.provide_admin(connection, ADMIN_KEY, 0)
+    assert "has been revoked" in warning
+    refused(client.get("/keys"), 401)
+    ok(client.get("/keys", headers={"Authorization": f"Bearer {made.split()[-1]}"}))
 
 
 def test_changing_the_variable_revokes_the_key_that_it_held(client, database):

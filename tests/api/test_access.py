@@ -6,7 +6,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from app.main import app
-from tests.support.api import refused
+from tests.support.api import ok, refused
 from tests.support.examples import CALLS
 
 
@@ -34,6 +34,7 @@ REVIEWER = EITHER_ROLE | table("""
 """)
 ONLY_ADMIN = table("""
     GET /programs, PUT /programs/{name}, PUT /taxonomy, GET /actions, GET /metrics, DELETE /observers/{id}
+    POST /observations/{id}/restore, POST /checklists/{id}/restore
     GET /keys, POST /keys, DELETE /keys/{id}, POST /keys/{id}/void
     POST /retrain, GET /trainings, GET /trainings/{id}, POST /models/{version}/activate, DELETE /models/hold
     GET /imports, POST /imports, POST /imports/preview, POST /imports/observers, POST /imports/taxonomy
@@ -60,7 +61,7 @@ ADMINS_PAGES = table("""
     GET /ui/webhooks, POST /ui/webhooks, GET /ui/webhook, POST /ui/webhook, POST /ui/webhook/test
     POST /ui/webhook/retry, POST /ui/webhook/remove, GET /ui/keys, POST /ui/keys, POST /ui/keys/revoke
     POST /ui/keys/void, GET /ui/activity, GET /ui/settings, GET /ui/settings/new, POST /ui/settings
-    POST /ui/settings/new
+    POST /ui/settings/new, POST /ui/review/restore
 """)
 KEYED = [call for call in CALLS if str(call) not in ANYONE]
 
@@ -105,6 +106,26 @@ def test_another_programs_key_finds_nothing_of_this_one(world, call):
     if call.method == "GET" and response.is_success:
         assert not re.search(r"\b(asha|mina|a1|c1|rainfall)\b", response.text)
     assert world.client.get("/export", headers=admin, params={"program": call.program}).text == before
+
+
+@pytest.mark.parametrize("call", KEYED, ids=str)
+def test_a_second_apps_key_neither_reads_nor_changes_what_the_first_sent(world, call):
+    admin, query = world.keys["admin", "rainfall"], {"program": call.program}
+
+    def state():
+        items = ok(world.client.get("/observations", headers=admin, params=query))["items"]
+        return {(item["id"], item["revision"]) for item in items}
+
+    before = state()
+    second = ok(
+        world.client.post("/keys", json={"role": "submitter", "name": "second"}, params=query, headers=admin)
+    )
+    response = call.send(world.client, {"Authorization": f"Bearer {second['key']}"})
+    if call.path.startswith(("/observations/", "/checklists/{", "/observers/")) and call.method != "PUT":
+        assert response.status_code in (403, 404)
+    if call.method == "GET" and response.is_success:
+        assert not re.search(r"\b(asha|mina|a1|c1)\b", response.text)
+    assert before <= state()
 
 
 def sign_in(client, headers):

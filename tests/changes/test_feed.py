@@ -60,9 +60,10 @@ def test_a_submitter_sees_no_places_events_or_other_programs(client):
         "event": "the-gauge",
         "photo_url": "https://a.example/p",
     }
-    score(client, 900, id="a", **place)
+    app = key_for(client, "submitter")
+    ok(client.post("/score", json={"id": "a", "observer": "asha", "value": 900, **place}, headers=app))
     review(client, "a", "rejected")
-    text = client.get("/changes", headers=key_for(client, "submitter")).text
+    text = client.get("/changes", headers=app).text
     assert "observation.reviewed" in text
     for private in (*place.values(), "elsewhere", "key_name"):
         assert str(private) not in text

@@ -141,9 +141,10 @@ def test_a_withdrawn_list_is_not_revived_by_a_retry(birds):
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_exact_places_are_for_reviewers(birds):
+    app, reviewer = key_for(birds, "submitter"), key_for(birds, "reviewer")
+    birds.headers.update(app)
     ok(send(birds, "Parus major", latitude=46.9, longitude=7.4))
-    for role, latitude in (("submitter", None), ("reviewer", 46.9)):
-        headers = key_for(birds, role)
+    for headers, latitude in ((app, None), (reviewer, 46.9)):
         for url in ("/checklists/c1", path("c1/Parus major")):
             assert ok(birds.get(url, headers=headers)).get("latitude") == latitude
 

@@ -99,7 +99,7 @@ def test_a_new_verdict_ends_the_call_for_one(client):
     score(client, id="a1")
     review(client, "a1")
     assert "no longer holds" in ok(client.put("/observations/a1", json={"value": 1}))["score"]["reasons"][0]
-    review(client, "a1")
+    review(client, "a1", revision=3)
     edited = ok(client.put("/observations/a1", json={"event": "e"}))
     assert "no longer holds" not in edited["score"]["reasons"][0]
 

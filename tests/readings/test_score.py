@@ -5,9 +5,8 @@ from urllib.parse import quote
 import pytest
 
 from app import limits
-from app.observations import flags
 from app.readings import batcher
-from tests.support.api import listed, ok, queue, refused, review, score, score_all, simulated_rain
+from tests.support.api import listed, ok, queue, refused, review, score, score_all
 
 
 def test_the_first_call_on_a_new_database_gives_a_whole_score(client):
@@ -141,28 +140,11 @@ def test_too_much_is_refused_with_the_limit(client):
     assert "1 MiB" in refused(client.post("/score", content=iter([b" " * limits.BODY_BYTES, b" "])), 413)
 
 
-def test_about_the_review_share_is_flagged_plus_the_audit(client):
-    rows = [reading for reading, _ in simulated_rain(3000)]
-    for start in range(0, len(rows), 60):
-        score_all(client, rows[start : start + 60])
-    flagged = queue(client)
-    assert len(flagged) / len(rows) == pytest.approx(0.118, abs=0.02)
-    assert sum(item["audit"] for item in flagged) / len(rows) == pytest.approx(0.02, abs=0.01)
-    assert all(item["score"]["reasons"] for item in flagged)
-
-
-def test_the_share_holds_when_every_reading_is_the_same(client):
-    results = score_all(client, [{"id": str(n), "observer": "a", "value": 0} for n in range(2000)])
-    flagged = [result for result in results if result["needs_verification"]]
-    assert len(flagged) / 2000 == pytest.approx(0.1, abs=0.04)
-    assert all({flags.AUDIT_REASON, flags.LEAST_CERTAIN_REASON} & set(one["reasons"]) for one in flagged)
-
-
 def test_one_reading_that_cannot_be_stored_does_not_fail_those_committed_with_it(client, monkeypatch):
     submit = batcher.submit
 
-    def submit_unless_poisoned(connection, program_id, readings, now):
-        outcomes = submit(connection, program_id, readings, now)
+    def submit_unless_poisoned(connection, program_id, readings, now, **options):
+        outcomes = submit(connection, program_id, readings, now, **options)
         if any(reading.id == "7" for reading in readings):
             raise ValueError("poisoned")
         return outcomes

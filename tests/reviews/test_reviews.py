@@ -36,9 +36,10 @@ def test_undo_goes_back_one_review_and_the_history_keeps_each_with_its_key(clien
 
 
 def test_a_submitter_sees_the_verdict_but_not_who_gave_it(client):
-    wild(client, 1)
+    app = key_for(client, "submitter")
+    ok(client.post("/score", json={"id": "w0", "observer": "asha", "value": 900}, headers=app))
     review(client, "w0", "rejected")
-    seen = ok(client.get("/observations/w0", headers=key_for(client, "submitter")))["review"]
+    seen = ok(client.get("/observations/w0", headers=app))["review"]
     assert (seen["verdict"], seen["key_name"]) == ("rejected", None)
 
 
@@ -97,6 +98,6 @@ def test_a_skipped_item_goes_to_someone_else(client):
 def test_a_claim_expires(client, database):
     wild(client, 1)
     with database.write() as connection:
-        assert claims.take(connection, 1, "a", time.time())
-        assert not claims.take(connection, 1, "b", time.time())
-        assert claims.take(connection, 1, "b", time.time() + claims.CLAIM_SECONDS + 1)
+        assert claims.take(connection, claims.Holder(1, 1, "a"), time.time())
+        assert not claims.take(connection, claims.Holder(1, 1, "b"), time.time())
+        assert claims.take(connection, claims.Holder(1, 1, "b"), time.time() + claims.CLAIM_SECONDS + 1)

@@ -36,9 +36,11 @@ def queue(client, **query):
     return listed(client, flagged=True, reviewed=False, **query)
 
 
-def key_for(client, role, **query):
+def key_for(client, role, name=None, **query):
     """The header for a new key."""
-    return {"Authorization": f"Bearer {ok(client.post('/keys', json={'role': role}, params=query))['key']}"}
+    return {
+        "Authorization": f"Bearer {ok(client.post('/keys', json={'role': role, 'name': name}, params=query))['key']}"
+    }
 
 
 def simulated_rain(count, seed=0, prefix="r"):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from app.main import app
-from tests.support.api import ok, review
+from tests.support.api import key_for, ok, review
 
 DOCUMENT = app.openapi()
 # Calls that need another program than the default one.
@@ -55,7 +55,14 @@ def populate(client):
         *("POST /retrain", "POST /webhooks", "PUT /forms/kobo", "PUT /forms/odk"),
     ):
         call = Call(*name.split())
-        ok(call.send(client, program=call.program))
+        sent = name.startswith(("POST /score", "POST /checklists"))
+        ok(
+            call.send(
+                client,
+                key_for(client, "submitter", program=call.program) if sent else None,
+                program=call.program,
+            )
+        )
     review(client, "a1")
     assert ok(client.post("/forms/kobo/submissions", json={"_uuid": "u1"}))["status"] == "unread"
 

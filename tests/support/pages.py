@@ -18,6 +18,12 @@ def found(pattern, response):
     return [html.unescape(match) for match in re.findall(pattern, response.text)]
 
 
+def hidden(response):
+    """What a page's forms send without being asked."""
+    pairs = re.findall(r'type="hidden" name="([^"]+)" value="([^"]*)"', response.text)
+    return {html.unescape(name): html.unescape(value) for name, value in pairs}
+
+
 class Person:
     def __init__(self, client, **options):
         self.http = TestClient(client.app, **options)
@@ -47,8 +53,14 @@ class Person:
 
     def answer(self, id, program=None, **fields):
         query = {"id": id} | ({"program": program} if program else {})
-        [seen] = found(r'name="seen" value="(\w+)"', self.get("review", **query))
-        return self.post("review", query, **{"seen": seen} | fields)
+        return self.post("review", query, **hidden(self.get("review", **query)) | fields)
+
+    def answer_many(self, ids, **fields):
+        return self.post("observations", **hidden(self.get("observations", show="all")) | fields, id=ids)
+
+    def undo(self, page="review"):
+        [step] = found(r'name="step" value="(\w+)"', self.get("observations"))
+        return self.post(f"{page}/undo", step=step)
 
 
 def secret_of(header):

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from tests.support.api import key_for, listed, ok, review, score
-from tests.support.pages import Person, found, words
+from tests.support.pages import Person, found, hidden, words
 from tests.support.remote import closed_port
 
 SETTINGS = {"timezone": "UTC", "review_share": "7", "audit_share": "2,5 %"}
@@ -80,8 +80,22 @@ def test_a_keys_verdicts_can_be_voided(client, admin):
     score(client, id="a")
     review(client, "a", headers=key_for(client, "reviewer"))
     key = ok(client.get("/keys"))["items"][-1]["id"]
-    assert "Voided 1 verdict" in words(admin.post("keys/void", key=key, since="2020-01-01"))
+    assert found(r'<option value="(\d*)"\s+selected', admin.get("keys")) == [""]
+    asked = admin.post("keys/void", key=key, since="2020-01-01")
+    assert f"Void 1 verdict? These are the verdicts of reviewer (key {key}" in words(asked)
+    assert listed(client)[0]["review"]
+    assert "Voided 1 verdict" in words(admin.post("keys/void", **hidden(asked)))
     assert listed(client)[0]["review"] is None
+
+
+@pytest.mark.parametrize(
+    ("page", "fields"),
+    [("keys", {"role": "reviewer"}), ("webhooks", {"url": "http://127.0.0.1:9", "model.activated": "on"})],
+)
+def test_a_reload_makes_no_second_secret(client, admin, page, fields):
+    before, form = len(ok(client.get(f"/{page}"))["items"]), hidden(admin.get(page)) | fields
+    assert [admin.post(page, **form).status_code for _ in range(2)] == [200, 409]
+    assert len(ok(client.get(f"/{page}"))["items"]) == before + 1
 
 
 def test_a_rollback_holds_until_it_is_lifted(client, admin):

@@ -67,7 +67,7 @@ def sign_in(demo, browser):
 @pytest.fixture
 def program(demo, request):
     """A queue of twelve readings that are each a tenth of the outside estimate. Gives a reviewer's key."""
-    name = request.node.name
+    name = re.sub(r"\W", "", request.node.name)
     settings = {"unit": "mm", "minimum": 0, "maximum": 200, "review_share": 1, "audit_share": 0}
     ok(demo.client.put(f"/programs/{name}", json=settings))
     demo.client.params = {"program": name}
@@ -85,12 +85,18 @@ def shown(page):
     return page.locator(".review").get_attribute("data-id")
 
 
+def glance(page):
+    """The page takes no answer until an item has been in view for a moment."""
+    expect(page.locator("main[aria-busy]")).to_have_count(0)
+
+
 def press(page, *keys):
     """Press keys that lead to another item. Gives the id of the one that they were for."""
     id = shown(page)
     for key in keys:
         page.keyboard.press(key)
     expect(page.locator(f'.review[data-id="{id}"]')).to_have_count(0)
+    glance(page)
     return id
 
 
@@ -152,6 +158,40 @@ def test_two_reviewers_at_once_never_get_the_same_item(demo, program, sign_in):
     assert len({*reviewed, *map(shown, pages)}) == 12
 
 
+@pytest.mark.parametrize("gap", [80, 250])
+def test_a_second_press_never_answers_an_item_unseen(demo, program, sign_in, gap):
+    page = sign_in(program)
+    # Timed within the page, so that a busy machine cannot stretch the gap.
+    twice = """async ([key, gap]) => {
+        const press = () => document.querySelector(`[data-key="${key}"]`)?.click();
+        press();
+        await new Promise((done) => setTimeout(done, gap));
+        press();
+    }"""
+    for key, reviewed in (("c", 1), ("r", 2), ("u", 1)):
+        page.evaluate(twice, [key, gap])
+        glance(page)
+        assert len(listed(demo.client, reviewed=True)) == reviewed
+
+
+def test_a_stale_page_replaces_no_colleagues_verdict_and_undo_is_ones_own(demo, program, sign_in):
+    slow, quick = sign_in(program), sign_in(program)
+    id = shown(slow)
+    quick.goto(f"review?id={id}")
+    quick.keyboard.press("r")
+    expect(quick.locator("#notice")).to_contain_text("Saved")
+    for key in ("n", *"mine", "Enter", "c"):
+        slow.keyboard.press(key)
+    expect(slow.get_by_role("alert")).to_contain_text("edited or reviewed while you had it open")
+    assert review_of(demo, id)["verdict"] == "rejected"
+
+    glance(slow)
+    assert press(slow, "c") == id and review_of(demo, id)["note"] == "mine"
+    slow.keyboard.press("u")
+    expect(slow.get_by_label("A note")).to_have_value("mine")
+    assert review_of(demo, id)["verdict"] == "rejected"
+
+
 def test_a_verdict_that_is_not_saved_says_so_and_keeps_what_was_typed(demo, program, sign_in):
     page = sign_in(program)
     id, value, alert = shown(page), page.get_by_label("Or the true value"), page.get_by_role("alert")
@@ -163,9 +203,11 @@ def test_a_verdict_that_is_not_saved_says_so_and_keeps_what_was_typed(demo, prog
     assert_accessible(page)
 
     value.fill("20")
+    glance(page)
     page.context.set_offline(True)
     value.press("Enter")
     expect(alert).to_contain_text("Not saved. The server did not answer")
+    glance(page)
     page.context.set_offline(False)
     ok(demo.client.delete(f"/keys/{ok(demo.client.get('/keys'))['items'][-1]['id']}"))
     value.press("Enter")

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.api import ok, queue, review, score, score_all, verify_rain
-from tests.support.pages import Person, flag_everything, found, words
+from tests.support.pages import Person, flag_everything, found, hidden, words
 from tests.support.remote import JPEG, Remote
 
 CENTIMETRES = {"value": 2.5, "prior": {"mean": 25, "sd": 2}}
@@ -67,26 +67,84 @@ def test_undo_walks_back_through_verdicts_and_skips(client, reviewer, waiting):
     reviewer.answer(waiting[0], verdict="rejected")
     reviewer.post("review/skip", {"id": waiting[1]})
     assert reviewer.next_item() == waiting[2]
-    reviewer.post("review/undo")
+    reviewer.undo()
     assert reviewer.next_item() == waiting[1] and verdict_of(client, waiting[0]) == ("rejected", None)
-    reviewer.post("review/undo")
+    reviewer.undo()
     assert reviewer.next_item() == waiting[0] and verdict_of(client, waiting[0]) is None
     assert "nothing to undo" in words(reviewer.post("review/undo"))
 
 
-def test_undo_leaves_someone_elses_later_verdict_alone(client, reviewer, waiting):
+def test_undo_leaves_someone_elses_later_verdict_alone_and_does_not_come_back(client, reviewer, waiting):
     reviewer.answer("r0", verdict="correct")
     review(client, "r0", "corrected", true_value=15)
-    assert "Nothing was undone" in words(reviewer.post("review/undo"))
+    assert "that change stands" in words(reviewer.undo())
     assert verdict_of(client, "r0") == ("corrected", 15)
-
-
-def test_a_verdict_does_not_land_on_a_value_that_was_edited_meanwhile(client, reviewer, waiting):
-    [seen] = found(r'name="seen" value="(\w+)"', reviewer.get("review", id="r0"))
-    ok(client.put("/observations/r0", json={"value": 99}))
-    answer = reviewer.post("review", {"id": "r0"}, seen=seen, verdict="correct")
-    assert "Not saved. The observer has just changed it" in words(answer) and "99 mm" in words(answer)
+    ok(client.delete("/observations/r0/review"))
     assert verdict_of(client, "r0") is None
+
+
+def test_an_undo_that_is_sent_twice_takes_back_one_step(client, reviewer, waiting):
+    reviewer.answer("r0", verdict="correct")
+    [step] = found(r'name="step" value="(\w+)"', reviewer.answer("r1", verdict="correct"))
+    assert [reviewer.post("review/undo", step=step).status_code for _ in range(2)] == [200, 409]
+    assert (verdict_of(client, "r0"), verdict_of(client, "r1")) == (("correct", 1.5), None)
+
+
+def test_undoing_a_bulk_verdict_leaves_the_verdicts_that_were_there_before(client, reviewer, waiting):
+    reviewer.answer("r0", verdict="correct")
+    review(client, "r1")
+    assert "Saved 2 verdicts" in words(reviewer.answer_many(["r0", "r1", "r2"], verdict="correct"))
+    assert "Undid 2 verdicts" in words(reviewer.undo("observations"))
+    assert [bool(verdict_of(client, id)) for id in ("r0", "r1", "r2")] == [True, True, False]
+
+
+def test_undoing_a_skip_takes_nothing_from_another_reviewer(client, reviewer, waiting):
+    other = Person.signed_in(client, "reviewer")
+    reviewer.post("review/skip", {"id": reviewer.next_item()})
+    assert other.next_item() == waiting[0]
+    assert "another reviewer has taken that item" in words(reviewer.undo("observations"))
+    assert reviewer.next_item() != waiting[0] == other.next_item()
+
+
+def test_undo_gives_the_note_back(reviewer, waiting):
+    reviewer.answer("r0", verdict="rejected", note="the funnel is cracked")
+    assert 'value="the funnel is cracked"' in reviewer.undo().text
+
+
+@pytest.mark.parametrize("meanwhile", ["edit", "verdict"])
+def test_a_stale_page_or_list_changes_nothing(client, reviewer, waiting, meanwhile):
+    page, listing = hidden(reviewer.get("review", id="r0")), hidden(reviewer.get("observations"))
+    if meanwhile == "edit":
+        ok(client.put("/observations/r0", json={"value": 99}))
+    else:
+        review(client, "r0", "corrected", true_value=99)
+    before = verdict_of(client, "r0")
+    answer = reviewer.post("review", {"id": "r0"}, **page, verdict="correct")
+    assert "Not saved. It was edited or reviewed" in words(answer) and "99 mm" in words(answer)
+    answer = reviewer.post("observations", {"show": "all"}, **listing, id=["r0", "r1"], verdict="correct")
+    assert found(r'aria-label="Tick (\w+)"\s+checked', answer) == ["r1"]
+    assert (verdict_of(client, "r0"), verdict_of(client, "r1")) == (before, None)
+
+
+def test_what_was_typed_is_never_dropped_for_another_button(client, reviewer, waiting):
+    for pressed in ({"verdict": "correct"}, {"verdict": "rejected"}, {"answer": "15"}):
+        answer = reviewer.answer("r0", true_value="17", **pressed)
+        assert "You typed 17" in words(answer) and 'value="17"' in answer.text
+    assert "A skip saves nothing" in words(reviewer.post("review/skip", {"id": "r0"}, true_value="17"))
+    assert verdict_of(client, "r0") is None
+
+
+def test_a_revoked_reviewer_holds_nothing(client, reviewer, waiting):
+    assert reviewer.next_item() == waiting[0]
+    ok(client.delete(f"/keys/{ok(client.get('/keys'))['items'][-1]['id']}"))
+    assert Person.signed_in(client).next_item() == waiting[0]
+
+
+def test_an_admin_finds_a_withdrawn_observation_and_restores_it(client, admin, waiting):
+    ok(client.delete("/observations/r0"))
+    assert found(r'name="id" value="([^"]+)"', admin.get("observations", show="withdrawn")) == ["r0"]
+    assert "Withdrawn restored" in words(admin.post("review/restore", {"id": "r0"}))
+    assert [item["id"] for item in queue(client)] == waiting
 
 
 def test_a_mistyped_value_is_kept_with_a_message_beside_it(client, reviewer, waiting):
@@ -110,7 +168,7 @@ def test_names_notes_and_ids_stay_text_everywhere(client, admin):
     for page in [*pages, admin.get("observations", show="all", observer=MARKUP)]:
         assert "<img src=x onerror=alert(1)>" in words(page) and "<img src=x" not in page.text
     ticked = found(r'name="id" value="([^"]+)"', admin.get("observations", show="all"))
-    admin.post("observations", id=ticked, verdict="rejected")
+    admin.answer_many(ticked, verdict="rejected")
     assert verdict_of(client, MARKUP) == ("rejected", None)
 
 
@@ -139,9 +197,9 @@ def test_the_list_filters_and_its_bulk_verdict_is_undone_as_one(client, reviewer
     score(client, id="old", observed_at="2020-03-04T23:00:00Z")
     assert listed(observer="o3") == ["r3"]
     assert listed(since="2020-03-04", until="2020-03-04") == ["old"]
-    assert "Saved 2 verdicts" in words(reviewer.post("observations", id=["r1", "r2"], verdict="rejected"))
+    assert "Saved 2 verdicts" in words(reviewer.answer_many(["r1", "r2"], verdict="rejected"))
     assert listed(show="rejected") == ["r2", "r1"]
-    reviewer.post("observations/undo")
+    reviewer.undo("observations")
     assert listed(show="reviewed") == []
     assert "Tick the observations" in words(reviewer.post("observations", verdict="correct"))
     assert reviewer.get("observations", until="soon").status_code == 422
@@ -151,7 +209,7 @@ def test_a_species_can_be_corrected_by_name_or_by_count(client, admin):
     ok(client.put("/programs/birds", json={"kind": "checklist"}))
     body = {"id": "c", "observer": "mina", "species": [{"name": "Willow Tit", "count": 2, "id": "w"}]}
     ok(client.post("/checklists?program=birds", json=body))
-    admin.answer("w", "birds", verdict="corrected", true_species="Marsh Tit", true_value="")
+    admin.answer("w", "birds", verdict="corrected", true_species="Marsh Tit", true_value="", new_species="on")
     assert ok(client.get("/observations/w?program=birds"))["review"]["true_species"] == "Marsh Tit"
     answer = admin.answer("w", "birds", verdict="corrected", true_species="", true_value="2o")
     assert "A count is a whole number" in words(answer)

@@ -69,7 +69,7 @@ def post_submission(
     now = time.time()
     submission = kobo.submission_of(content, now)
     with database.write() as connection:
-        [taken] = taking.take(connection, caller.program.id, "kobo", [submission], now)
+        [taken] = taking.take(connection, caller.program.id, "kobo", [submission], now, app=caller.key.app)
     return {"id": submission.id, "status": taken.status, "cause": taken.cause}
 
 

@@ -7,16 +7,16 @@ from hashlib import blake2b
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access.apps import App, reaches
 from app.database import Row, among, fetch_among, to_json, update_many
 from app.intake.forms import erasure, service
 from app.intake.forms.mapping import Answers
 from app.intake.forms.schemas import Service, Status
 from app.intake.forms.submission import Submission
 from app.intake.forms.tables import form_submissions, unread
-from app.observations import edits, store
+from app.observations import edits, withdrawals
 from app.observations import service as observations
 from app.observations.store import History
-from app.observers import profiles
 from app.problems import Refusal
 from app.programs import service as programs
 from app.programs.service import Program
@@ -49,6 +49,7 @@ def take(
     submissions: Sequence[Submission],
     now: float,
     *,
+    app: App | None = None,
     again: bool = False,
 ) -> list[Taken]:
     """Store, edit or withdraw, or else keep as unread. Ids must differ. `again` is for those so kept."""
@@ -65,6 +66,12 @@ def take(
     new: dict[History | None, list[tuple[Taken, Reading]]] = {}
     for one in taken:
         submission, row = one.submission, stored.get(one.submission.id)
+        if row and not reaches(app, row):
+            if row["import_id"] and not submission.revision:  # the form's export came first
+                one.status = "duplicate"
+            else:
+                one.status, one.cause = "unread", f"id: {submission.id!r} is taken by another sender"
+            continue
         answers = Answers(submission, mapping, program)
         if erased.covers(submission, answers.observer(), row):
             continue
@@ -72,18 +79,15 @@ def take(
             one.status = "duplicate"
             continue
         if submission.revision and not again:
-            connection.execute(
-                unread.delete().where(
-                    unread.c.program_id == program_id, unread.c.submission_id == submission.id
-                )
-            )
+            earlier = unread.delete().filter_by(program_id=program_id, submission_id=submission.id)
+            connection.execute(earlier.where(unread.c.app_id.in_(app.ids)) if app else earlier)
         if not _is_wanted(connection, program, one, row, now):
             continue
         try:
             reading = answers.reading()
             if row and submission.revision:
                 fields = reading.model_dump(exclude_unset=True)
-                edits.edit(connection, program_id, row["id"], fields, now)
+                edits.edit(connection, program_id, row["id"], fields, now, app)
                 one.status = "edited"
             else:
                 new.setdefault(_history(form, submission), []).append((one, reading))
@@ -91,13 +95,20 @@ def take(
             _keep_unread(one, refusal)
 
     for history, pairs in new.items():
-        outcomes = submit(connection, program_id, [reading for _, reading in pairs], now, history=history)
+        outcomes = submit(
+            connection,
+            program_id,
+            [reading for _, reading in pairs],
+            now,
+            senders=[app] * len(pairs),
+            history=history,
+        )
         for (one, _), outcome in zip(pairs, outcomes, strict=True):
             if outcome.refusal:
                 _keep_unread(one, outcome.refusal)
             else:
                 one.status = "stored" if outcome.status == "stored" else "duplicate"
-    _save(connection, program, source, taken, now, again)
+    _save(connection, program, source, app, taken, now, again)
     return taken
 
 
@@ -126,14 +137,12 @@ def _is_wanted(connection: Connection, program: Program, one: Taken, row: Row | 
     """Follow a rejection or deletion on the server, and its undoing. A withdrawal made here stands."""
     if one.submission.removed:
         if row and not row["withdrawn"]:
-            edits.withdraw(connection, program, [row])
+            withdrawals.withdraw(connection, program, [row], None, now)
             one.status, one.seen["withdrew"] = "withdrawn", True
         return False
     if row and one.seen["withdrew"]:
-        row["withdrawn"] = one.seen["withdrew"] = False
-        store.change(connection, program, [row], ["withdrawn"])
-        profiles.mark_stale(connection, {row["observer_key"]})
-        store.rescore(connection, program, [row], now)
+        one.seen["withdrew"] = False
+        withdrawals.restore(connection, program, [row], now)
     return not (row and row["withdrawn"])
 
 
@@ -151,12 +160,18 @@ def _keep_unread(one: Taken, refusal: Refusal) -> None:
 
 
 def _save(
-    connection: Connection, program: Program, source: Service, taken: Sequence[Taken], now: float, again: bool
+    connection: Connection,
+    program: Program,
+    source: Service,
+    app: App | None,
+    taken: Sequence[Taken],
+    now: float,
+    again: bool,
 ) -> None:
     update_many(connection, form_submissions, [one.seen for one in taken if "key" in one.seen], _NOTED)
     if first := [one.seen for one in taken if "key" not in one.seen]:
         connection.execute(form_submissions.insert(), first)
-    common = {"program_id": program.id, "service": source, "received_at": now}
+    common = {"program_id": program.id, "service": source, "app_id": app and app.id, "received_at": now}
     kept = [
         common | {"submission_id": one.submission.id, "cause": one.cause, "content": asdict(one.submission)}
         for one in taken

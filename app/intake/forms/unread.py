@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.access import apps
 from app.database import Database, Row, fetch
 from app.fields import time_of
 from app.intake.forms import taking
@@ -35,7 +36,13 @@ def retry(database: Database, program_id: int) -> dict[str, int]:
                 return counts
             submissions = [Submission(**row["content"]) for row in rows]
             taken = taking.take(
-                connection, program_id, rows[0]["service"], submissions, time.time(), again=True
+                connection,
+                program_id,
+                rows[0]["service"],
+                submissions,
+                time.time(),
+                app=apps.get(connection, rows[0]["app_id"]),
+                again=True,
             )
             for row, one in zip(rows, taken, strict=True):
                 change = unread.update().values(cause=one.cause) if one.cause else unread.delete()
@@ -64,9 +71,9 @@ def view(program: Program, row: Row) -> Row:
 
 
 def _batch(rows: list[Row]) -> list[Row]:
-    """The first rows that can be taken together: of one service, and no id twice."""
+    """The first rows that can be taken together: of one service and app, and no id twice."""
     for place, row in enumerate(rows):
         repeated = any(row["submission_id"] == earlier["submission_id"] for earlier in rows[:place])
-        if repeated or row["service"] != rows[0]["service"]:
+        if repeated or any(row[name] != rows[0][name] for name in ("service", "app_id")):
             return rows[:place]
     return rows

@@ -1,16 +1,19 @@
 """The verdicts and true values that a file gives."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from sqlalchemy import Connection
 
 from app.checklists import taxonomy
 from app.database import Row
 from app.intake.cells import Entry
-from app.intake.submissions import check_verdict, lacks
+from app.intake.submissions import check_verdict, lacks, why
 from app.observations import service as observations
+from app.problems import Refusal
 from app.programs import service as programs
 from app.programs.service import Program
+from app.readings import content
 from app.reviews import history
 from app.reviews import service as reviews
 
@@ -49,15 +52,22 @@ def record(
     earlier = history.by_id(
         connection, program, {entry["observation"]["review_id"] for entry in judged} - {None}
     )
-    given = (entry["true_species"] for entry in judged if entry.get("true_species"))
-    names = taxonomy.resolve(connection, program, given, remember=True)
+    identify = cache(lambda name: taxonomy.identify(connection, program, name, is_new=True))
     rows: dict[int, Row] = {}
     verdicts: dict[int, Row] = {}
     for entry in judged:
         row = entry["observation"]
-        verdict = _verdict(entry, row, names.get(entry.get("true_species") or ""))
         held = verdicts.get(row["key"]) or earlier.get(row["review_id"])
-        if held and _meaning(held) == _meaning(verdict):
+        try:
+            verdict = _verdict(entry, row, entry.get("true_species") and identify(entry["true_species"]))
+            if held and _meaning(held) == _meaning(verdict):
+                continue
+            if program.kind == "reading" and verdict["true_value"] is not None:
+                content.require_possible(verdict["true_value"], program, "true_value")
+            if entry["status"] != "stored" and not (held and held.get("key_id")):
+                reviews.require_seen(connection, row, _revision(entry, row), None)
+        except Refusal as refusal:
+            entry["refused"] = why(refusal)
             continue
         if held and (row["key"] in verdicts or held["key_id"] is not None):
             who = "an earlier row" if row["key"] in verdicts else "a reviewer"
@@ -70,6 +80,17 @@ def record(
         )
     reviews.record(connection, program, list(rows.values()), list(verdicts.values()), now)
     return len(rows)
+
+
+def _revision(entry: Entry, row: Row) -> int | None:
+    """A row that repeats what the observation now holds has seen it, whether or not it names a revision."""
+    said = {
+        "value": entry["value"][0] if entry.get("value") else entry.get("count"),
+        "species": entry.get("species"),
+    }
+    if any(value is not None for value in said.values()):
+        return row["revision"] if all(value in (None, row[name]) for name, value in said.items()) else None
+    return int(named) if (named := entry.get("revision") or "").isdecimal() else None
 
 
 def _meaning(verdict: Row) -> tuple:

@@ -4,6 +4,7 @@ import { load, say } from "./site.js";
 
 const main = document.querySelector("main");
 const find = (selector) => main.querySelector(selector);
+const GLANCE_MILLISECONDS = 300; // longer than the gap in a double press
 const keysAreOn = () => localStorage.getItem("fieldcheck keys") !== "off";
 
 function prepare() {
@@ -49,7 +50,7 @@ main.addEventListener("submit", async (event) => {
   } catch {
     fail("The server did not answer. Check your connection, then try again.");
   } finally {
-    main.ariaBusy = null;
+    setTimeout(() => (main.ariaBusy = null), GLANCE_MILLISECONDS);
   }
 });
 

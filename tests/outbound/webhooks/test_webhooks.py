@@ -48,7 +48,7 @@ def test_a_webhook_hears_only_of_its_types_and_its_program(client, database, rec
     ok(client.put("/programs/snow", json={"kind": "reading", "unit": "cm", "minimum": 0, "maximum": 50}))
     other = ok(client.post("/webhooks?program=snow", json={"url": receiver.url}))
     score(client, 900, id="a")
-    review(client, "a")
+    review(client, "a", "rejected")
     deliver(database)
     assert [call.json()["type"] for call in receiver.calls] == ["observation.reviewed"]
     refused(client.delete(f"/webhooks/{other['id']}"), 404)
