@@ -1,91 +1,121 @@
-"""How well scores foretold the latest verdicts."""
+"""How well the active version's scores pick out the errors among the latest observations."""
 
 import threading
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import sqlalchemy as sa
-from cachetools import LRUCache, cached
+from cachetools import TTLCache, cached
 from sqlalchemy import Connection
 
 from app.database import Row, fetch
-from app.inference.common import Bools, Floats
+from app.inference.audits import Population
 from app.kinds import kind_of
-from app.observations.tables import observations
+from app.observations.tables import in_program, observations
 from app.programs.service import Program
 from app.reviews.errors import JUDGED, was_wrong
+from app.reviews.tables import reviews
+from app.training import versions
 
-LATEST = 3_000
-REPLAYED = 500
-ENOUGH_LIVE = 60
-FEWEST = 30
-BANDS = (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
+LATEST = 20_000
+SCORED_AT_ONCE = 2_000
+KEEP_SECONDS = 900  # scores drift a little as verdicts and context arrive
+WHOLE_FILE = 0.9  # the share of a file's rows that need verdicts, if it has no audits
+BANDS = (0, 0.02, 0.1, 0.3, 0.5, 0.8, 1)
 
 _c = observations.c
 
 
 @dataclass(frozen=True)
 class Quality:
-    """`weight` is how many observations each stands for: one that an audit picked stands for many."""
-
-    chance: Floats
-    wrong: Bools
-    weight: Floats
-    replayed: bool  # scored afresh, by a model that may have learnt from these verdicts
+    population: Population
+    counts: dict[str, int]
 
     def calibration(self) -> list[Row]:
-        """For each band of chances: its `count`, and the shares `expected` and `found` wrong."""
-        band = np.digitize(self.chance, BANDS[1:-1])
+        """For each band of chances: the share `expected` to be wrong, the share `found`, and the counts."""
+        whole = self.population
+        band = np.digitize(whole.chance, BANDS[1:-1])
         return [
             {
-                "count": int(within.sum()),
-                "expected": float(np.average(self.chance[within], weights=self.weight[within])),
-                "found": float(np.average(self.wrong[within], weights=self.weight[within])),
+                "edges": BANDS[number : number + 2],
+                "count": int(rows.sum()),
+                "checked": int(whole.judged[rows].sum()),
+                "expected": float(whole.chance[rows].mean()),
+                "found": whole.error_rate(rows),
             }
-            for within in (band == number for number in range(len(BANDS) - 1))
-            if within.sum() >= 5
+            for number in range(len(BANDS) - 1)
+            if (rows := band == number).any()
         ]
 
-    def caught(self, reviewed: Floats | float) -> Floats:
-        """The share of the errors in this share of the observations, the likeliest to be wrong first."""
-        _, tie = np.unique(-self.chance, return_inverse=True)
-        seen, found = (
-            np.append(0, np.bincount(tie, w).cumsum()) for w in (self.weight, self.weight * self.wrong)
-        )
-        return np.interp(reviewed, seen / seen[-1], found / found[-1])
+
+def shown_share(program: Program) -> float:
+    """Reviewing nothing or everything says nothing of a model."""
+    return program.review_share if 0 < program.review_share < 1 else 0.1
 
 
 def latest(connection: Connection, program: Program) -> Quality | None:
-    """None until there are enough verdicts, of both kinds.
-
-    A live observation keeps the score that it had before its verdict, which makes a fair test. Files are used
-    only where those are too few: their rows came with their verdicts, so they must be scored afresh.
-    """
-    columns = _c["key", "error_probability", "selection", "flagged", "import_id"]
-    query = sa.select(*columns, was_wrong(connection, program).label("wrong"))
-    query = query.where(_c.program_id == program.id, _c.review_id.is_not(None), JUDGED)
-    rows = fetch(connection, query.order_by(_c.review_id.desc()).limit(LATEST))
-    live = [row for row in rows if row["selection"] is not None and not row["import_id"]]
-    replayed = len(live) < min(ENOUGH_LIVE, len(rows))
-    rows = rows[:REPLAYED] if replayed else live
-    wrong = np.array([row["wrong"] for row in rows], bool)
-    if len(rows) < FEWEST or wrong.all() or not wrong.any():
+    """None while no verdict can be used."""
+    query = sa.select(
+        *_c["key", "import_id", "history", "audit", "flagged", "review_id"],
+        JUDGED.label("judged"),
+        was_wrong(connection, program).label("wrong"),
+        (_c.review_id.is_not(None) & reviews.c.key_id.is_(None)).label("from_file"),
+    ).select_from(observations.outerjoin(reviews, reviews.c.id == _c.review_id))
+    query = query.where(in_program(program.id), ~_c.withdrawn).order_by(_c.key.desc())
+    recent = fetch(connection, query.limit(LATEST))
+    rows = _usable(recent)
+    judged, wrong, audit, flagged, history, from_file = (
+        np.array([row[name] for row in rows], bool)
+        for name in ("judged", "wrong", "audit", "flagged", "history", "from_file")
+    )
+    if not judged.any():
         return None
-    if replayed:
-        chance = _replay(connection, program, tuple(row["key"] for row in rows))
-    else:
-        chance = [row["error_probability"] for row in rows]
-    weight = [1 / row["selection"] if row["flagged"] and row["selection"] else 1.0 for row in rows]
-    return Quality(np.array(chance), wrong, np.array(weight), replayed)
+    in_lot = ~history & ~from_file  # a file's verdicts may be of the suspicious rows alone
+    learnt = versions.get(connection, program, program.active_version)["last_review_id"]
+    counts = {
+        "observations": len(rows),
+        "left_out": len(recent) - len(rows),
+        "checked": judged.sum(),
+        "errors": wrong.sum(),
+        "audits": (audit & in_lot & judged).sum(),
+        "audits_waiting": sum(row["audit"] and not row["review_id"] for row in rows),
+        "learnt": sum(row["review_id"] <= learnt for row in rows if row["judged"]),
+    }
+    chance = np.array(_chances(connection, program, [row["key"] for row in rows]))
+    population = Population(chance, judged, wrong, in_lot, audit, flagged)
+    return Quality(population, {name: int(count) for name, count in counts.items()})
+
+
+def _usable(rows: list[Row]) -> list[Row]:
+    """No audit is drawn from history, so such a file counts only if nearly all of it has verdicts."""
+    files = defaultdict(list)
+    for row in rows:
+        files[row["import_id"], not row["import_id"] and row["history"]].append(row)
+    usable = []
+    for file in files.values():
+        if not any(row["history"] for row in file):
+            usable += file
+        elif np.mean([bool(row["judged"]) for row in file]) >= WHOLE_FILE:
+            usable += [row | {"history": True} for row in file]  # a void clears it on some
+    return usable
+
+
+def _chances(connection: Connection, program: Program, keys: list[int]) -> list[float]:
+    """A stored score may be an older version's, so each is made afresh, without its own verdict."""
+    known = _scored(connection, program)
+    due = [key for key in keys if key not in known]
+    for start in range(0, len(due), SCORED_AT_ONCE):
+        part = due[start : start + SCORED_AT_ONCE]
+        answers = kind_of(program).rescore(connection, program, part).answers()
+        known.update(zip(part, (answer["error_probability"] for answer in answers), strict=True))
+    return [known[key] for key in keys]
 
 
 @cached(
-    LRUCache(16),
-    key=lambda via, program, keys: (via.engine, program.active_version, keys),
+    TTLCache(8, KEEP_SECONDS),
+    key=lambda via, program: (via.engine, program.id, program.active_version),
     lock=threading.Lock(),
 )
-def _replay(connection: Connection, program: Program, keys: tuple[int, ...]) -> list[float]:
-    return [
-        answer["error_probability"]
-        for answer in kind_of(program).rescore(connection, program, keys).answers()
-    ]
+def _scored(connection: Connection, program: Program) -> dict[int, float]:
+    return {}

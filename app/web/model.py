@@ -20,4 +20,5 @@ def model(visit: Reviewer) -> Response:
 def checked(visit: Reviewer) -> Response:
     """The model's page loads this into itself, since it may have to score observations afresh."""
     with visit.database.read() as connection:
-        return visit.page("model_quality.html", quality=quality.latest(connection, visit.program))
+        latest = quality.latest(connection, visit.program)
+    return visit.page("model_quality.html", quality=latest, share=quality.shown_share(visit.program))

@@ -116,7 +116,7 @@ def checked(visit: Reviewer, show: Literal["calibration", "caught"]) -> Response
         raise NotFound("There are too few verdicts for this plot.")
     if show == "calibration":
         return _svg(visit, charts.calibration, latest.calibration())
-    return _svg(visit, charts.caught, latest, visit.program.review_share)
+    return _svg(visit, charts.caught, latest.population, quality.shown_share(visit.program))
 
 
 def _of_kind(visit: Visit, kind: str) -> Program:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from app.database import Row
-from app.training.quality import Quality
+from app.inference.audits import Population
 from app.web.charts.canvas import AMBER, GREY, PALE, TEAL, legend_above, percentages
 from app.web.templating import percent
 
@@ -28,26 +28,22 @@ def record(axes: Axes, periods: list[Row]) -> None:
 
 
 def calibration(axes: Axes, bands: list[Row]) -> None:
-    expected, found = ([band[name] for band in bands] for name in ("expected", "found"))
-    axes.plot(expected, found, "o-", color=TEAL, label="This model", clip_on=False)
+    known = [band for band in bands if band["found"].known]
+    expected = [band["expected"] for band in known]
+    found, low, high = np.reshape([band["found"] for band in known], (-1, 3)).T
+    axes.vlines(expected, low, high, color=TEAL, linewidth=1, clip_on=False)
+    axes.plot(expected, found, "o", color=TEAL, label="With 95% interval", clip_on=False)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect")
-    _shares(axes, "Chance of an error, by the model", "Found wrong")
+    _shares(axes, "Chance of an error, by the model", "Wrong")
 
 
-def caught(axes: Axes, quality: Quality, review_share: float) -> None:
-    reviewed = np.linspace(0, 1, 201)
-    axes.plot(
-        reviewed, quality.caught(reviewed), color=TEAL, linewidth=2, label="Likeliest first", clip_on=False
-    )
+def caught(axes: Axes, population: Population, share: float) -> None:
+    reviewed = np.union1d(np.linspace(0, 1, 21) ** 2, [share])
+    found, low, high = np.transpose([population.caught(one) for one in reviewed])
+    axes.fill_between(reviewed, low, high, color=TEAL, alpha=0.18, linewidth=0)
+    axes.plot(reviewed, found, color=TEAL, linewidth=2, label="Likeliest first", clip_on=False)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="At random")
-    axes.plot(
-        review_share,
-        quality.caught(review_share),
-        "D",
-        clip_on=False,
-        color=AMBER,
-        label=f"At {percent(review_share)}",
-    )
+    axes.plot(share, found[reviewed == share], "D", clip_on=False, color=AMBER, label=f"At {percent(share)}")
     _shares(axes, "Share reviewed", "Errors caught")
 
 
