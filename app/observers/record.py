@@ -1,7 +1,7 @@
 """An observer's record, as reviewers see it."""
 
 from collections import defaultdict
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -15,6 +15,8 @@ from app.training import versions
 
 LATEST_VERDICTS = 100
 PERIODS = 24
+FEWEST_CHECKED = 5  # with fewer, what a model says of someone is what it says of anyone
+QUARTER_HOUR = 900  # every zone's midnight falls on one
 
 _c = observations.c
 
@@ -38,15 +40,15 @@ def standing(connection: Connection, program: Program, observation: Row) -> Row:
 
 def over_time(connection: Connection, program: Program, observer_key: int) -> list[Row]:
     """Their latest weeks, or months if they span more, each with its `right`, `wrong` and `unchecked`."""
-    when = sa.func.floor(sa.func.coalesce(_c.observed_at, _c.received_at) / 86_400).label("day")
+    when = sa.func.floor(sa.func.coalesce(_c.observed_at, _c.received_at) / QUARTER_HOUR).label("slot")
     counted = {"all": sa.true(), "judged": JUDGED, "wrong": was_wrong(connection, program)}
     query = sa.select(when, *counts_of(counted))
     theirs = query.where(_c.observer_key == observer_key, ~_c.withdrawn)
-    days = fetch(connection, theirs.group_by("day").order_by("day"))
-    weekly = bool(days) and days[-1]["day"] - days[0]["day"] < 7 * (PERIODS - 1)
+    slots = fetch(connection, theirs.group_by("slot").order_by("slot"))
+    days = [datetime.fromtimestamp(row["slot"] * QUARTER_HOUR, program.zone).date() for row in slots]
+    weekly = bool(days) and (days[-1] - days[0]).days < 7 * (PERIODS - 1)
     periods: dict[date, Row] = defaultdict(lambda: {"right": 0, "wrong": 0, "unchecked": 0})
-    for row in days:
-        day = date(1970, 1, 1) + timedelta(row["day"])
+    for day, row in zip(days, slots, strict=True):
         period = periods[day - timedelta(day.weekday()) if weekly else day.replace(day=1)]
         period["right"] += row["judged"] - row["wrong"]
         period["wrong"] += row["wrong"]

@@ -15,6 +15,7 @@ class Counts(Output):
     observations: int
     flagged: int
     reviewed: int
+    checked: int
     verified: int
     errors: int
 

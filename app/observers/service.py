@@ -8,14 +8,14 @@ from sqlalchemy import Connection
 
 from app.database import Row, among, fetch, fetch_among
 from app.observations.tables import observations
-from app.observers import profiles
+from app.observers import mix_ups, profiles
 from app.observers.roster import Roster
 from app.observers.tables import observers
 from app.paging import fetch_page
 from app.problems import NotFound
 from app.programs import service as programs
 from app.programs.service import Program
-from app.reviews.errors import counts_of, was_wrong
+from app.reviews.errors import JUDGED, counts_of, was_wrong
 from app.training import versions
 
 
@@ -57,9 +57,12 @@ def search(
 def views(connection: Connection, program: Program, people: Sequence[Row]) -> list[Row]:
     if not people:
         return []
-    counts = _counts(connection, program, [observer["key"] for observer in people])
+    keys = [observer["key"] for observer in people]
+    counts = _counts(connection, program, keys)
     model = versions.active(connection, program)
     judged = model.describe_observers(profiles.of(connection, program, people))
+    if program.kind == "checklist":
+        judged = mix_ups.with_verdicts(connection, keys, judged)
     return [
         {
             "id": observer["id"],
@@ -78,6 +81,7 @@ def _counts(connection: Connection, program: Program, keys: Sequence[int]) -> di
         "observations": sa.true(),
         "flagged": c.flagged,
         "reviewed": c.verdict.is_not(None),
+        "checked": JUDGED,
         "verified": c.verdict.in_(["correct", "corrected"]),
         "errors": was_wrong(connection, program),
     }

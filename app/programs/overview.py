@@ -1,4 +1,4 @@
-"""Is the data good, and are the reviewers keeping up? Each figure is read along an index."""
+"""Is the data good, and are the reviewers keeping up?"""
 
 import math
 from datetime import date, datetime, time, timedelta
@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from app.access.tables import keys
 from app.database import Row, fetch
-from app.observations.tables import QUEUED, observations
+from app.observations.tables import QUEUED, in_program, observations
 from app.programs.service import Program
 from app.reviews.errors import JUDGED, counts_of, was_wrong
 from app.reviews.tables import reviews
@@ -23,7 +23,7 @@ _COUNT = sa.select(sa.func.count()).select_from(observations)
 
 
 def stored(connection: Connection, program: Program) -> int:
-    return connection.execute(_COUNT.where(_c.program_id == program.id)).scalar_one()
+    return connection.execute(_COUNT.where(in_program(program.id), ~_c.withdrawn)).scalar_one()
 
 
 def waiting(connection: Connection, program: Program) -> int:
@@ -43,6 +43,7 @@ def daily(connection: Connection, program: Program, now: float) -> list[Row]:
     arrived = _COUNT.where(
         _c.program_id == program.id,
         _c.import_id.is_(None),
+        ~_c.withdrawn,
         _c.received_at >= sa.bindparam("start"),
         _c.received_at < sa.bindparam("end"),
     )
@@ -55,9 +56,8 @@ def daily(connection: Connection, program: Program, now: float) -> list[Row]:
 
 
 def caught(connection: Connection, program: Program, now: float) -> Row:
-    """Of the verdicts of the last days, how many there are and how many found an error."""
-    errors = sa.func.count().filter(was_wrong(connection, program))
-    counts = sa.func.count().label("reviewed"), errors.label("errors")
+    """The verdicts of the last days: all of them, those that settled it, and those that found an error."""
+    counts = counts_of({"reviewed": sa.true(), "checked": JUDGED, "errors": was_wrong(connection, program)})
     return fetch(connection, _by_people(program, _days(program, now)[1][0], *counts))[0]
 
 

@@ -10,6 +10,7 @@ from app.programs.service import Program
 from app.training import versions
 
 _c = observations.c
+# The pages call these "checked". A "cannot tell" is reviewed, but not checked.
 JUDGED = _c.verdict.in_(["correct", "corrected", "rejected"]) & ~_c.withdrawn
 
 

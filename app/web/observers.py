@@ -19,7 +19,8 @@ ROWS = 25
 def listing(visit: Reviewer, search: Text = "", cursor: str | None = None) -> Response:
     with visit.database.read() as connection:
         found = service.search(connection, visit.program, search.strip(), ROWS, cursor)
-    return visit.page("observers.html", found=found, search=search)
+        model = versions.get(connection, visit.program, visit.program.active_version)
+    return visit.page("observers.html", found=found, search=search, model=model, fewest=record.FEWEST_CHECKED)
 
 
 @router.get("/observer")
@@ -44,6 +45,7 @@ def _show(visit: Visit, id: str, refusal: Refusal | None = None) -> Response:
             refusal,
             observer=service.views(connection, program, [row])[0],
             erased=row["erased"],
+            fewest=record.FEWEST_CHECKED,
             periods=record.over_time(connection, program, row["key"]),
             model=versions.get(connection, program, program.active_version),
             skill=insights.skill(connection, program, row["key"]) if program.kind == "checklist" else None,

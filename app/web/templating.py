@@ -10,6 +10,7 @@ from babel.dates import format_timedelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app.database import Row
+from app.programs.overview import wilson
 from app.programs.service import Program
 
 VERDICTS = {
@@ -93,4 +94,4 @@ templates.filters |= {
     words.__name__: words for words in (number, count, percent, when, age, plain, community, claim, verdict)
 }
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends
-templates.globals["VERDICTS"] = VERDICTS
+templates.globals |= {"VERDICTS": VERDICTS, "wilson": wilson}

@@ -17,7 +17,7 @@ _COMPARED = {
     "error_types": "Error types, as shares of readings",
     "communities": "Communities, as shares of observers",
     "skill_groups": "Skill groups, as shares of observers",
-    "confusions": "Confusions, as shares of visits",
+    "confusions": "Possible confusions, as shares of visits",
 }
 
 

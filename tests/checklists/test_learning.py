@@ -42,7 +42,7 @@ def test_a_trained_program_flags_a_stray_and_learns_from_its_verdicts(birds, tra
 
     judge(birds, stray["id"], "corrected", true_species="Carrion Crow")
     observer = ok(birds.get(f"/observers/{lowland['observer']}"))
-    assert "Alpine Chough: it may have been Carrion Crow" in observer["message"]
+    assert "Your Alpine Chough was corrected to Carrion Crow once." in observer["message"]
 
     with database.read() as connection:
         program = programs.find(connection, "birds")

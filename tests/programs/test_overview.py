@@ -19,7 +19,8 @@ def test_the_figures_count_what_people_found_and_leave_files_out(client, databas
     ok(client.put("/programs/rainfall", json={"tolerance": 1}))
     flag_everything(client, audit_share=1)
     before = time.time()
-    score_all(client, [{"id": f"r{n}", "observer": "asha", "value": 10} for n in range(7)])
+    score_all(client, [{"id": f"r{n}", "observer": "asha", "value": 10} for n in range(8)])
+    ok(client.delete("/observations/r7"))
     ok(client.post("/imports?queue=true", content="observer,value,true_value\nbir,1,10\n"))
     review(client, "r0")
     review(client, "r1", "corrected", true_value=10.5)  # within the tolerance
@@ -31,7 +32,7 @@ def test_the_figures_count_what_people_found_and_leave_files_out(client, databas
         program, now = programs.find(connection), time.time()
         audit = overview.audit(connection, program, now)
         assert (audit["judged"], audit["rate"], audit["waiting"]) == (4, 0.5, 2)
-        assert overview.caught(connection, program, now) == {"reviewed": 5, "errors": 2}
+        assert overview.caught(connection, program, now) == {"reviewed": 5, "checked": 4, "errors": 2}
         days = overview.daily(connection, program, now)
         assert [sum(day[name] for day in days[-2:]) for name in ("submitted", "reviewed")] == [7, 5]
         assert (overview.stored(connection, program), overview.waiting(connection, program)) == (8, 2)
