@@ -25,8 +25,11 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def between(cls, least: Floats, most: Floats) -> "Estimate":
-        middle = (np.median(least) + np.median(most)) / 2
+    def of(cls, part: Floats, rest: Floats, random: np.random.Generator) -> "Estimate":
+        """From the draws of two counts. Even exact counts leave room for luck: 1 of 1 is not always."""
+        rest = rest[::-1]  # the share is least where the rest is most
+        middle = np.median(part / np.maximum(part + rest, 1), axis=1).mean()
+        least, most = _limits(part, rest, random)
         return cls(float(middle), float(np.quantile(least, 0.025)), float(np.quantile(most, 0.975)))
 
     @property
@@ -48,16 +51,12 @@ class Population:
     def caught(self, share: float) -> Estimate:
         """The share of all errors that lie in this share of the observations, the likeliest first."""
         random, top = np.random.default_rng(0), self._place < round(share * len(self.chance))
-        (found_least, found_most), (missed_least, missed_most) = (
-            self._errors(rows, random) for rows in (top, ~top)
-        )
-        # Where there may be no error at all, the share could be anything.
-        least = found_least / np.maximum(found_least + missed_most, 1)
-        return Estimate.between(least, 1 - missed_least / np.maximum(found_most + missed_least, 1))
+        return Estimate.of(self._errors(top, random), self._errors(~top, random), random)
 
     def error_rate(self, rows: Bools) -> Estimate:
-        least, most = self._errors(rows, np.random.default_rng(0)) / rows.sum()
-        return Estimate.between(least, most)
+        random = np.random.default_rng(0)
+        errors = self._errors(rows, random)
+        return Estimate.of(errors, rows.sum() - errors[::-1], random)
 
     @cached_property
     def _place(self) -> Ints:
@@ -88,9 +87,11 @@ class Population:
         if least == most or done <= browsed:
             return np.repeat([[least], [most]], DRAWS, axis=1).astype(float)
         in_turn = (done - browsed) / (1 - browsed)
-        # Clopper and Pearson's limits. They stay apart when no error has been seen.
-        rate = random.beta(
-            [[errors + 1e-9], [errors + 1]], [[size - errors + 1], [size - errors + 1e-9]], (2, DRAWS)
-        )
+        rate = _limits(errors, size - errors, random)
         rate = np.clip((rate * done - (1 - in_turn) * browsed_wrong) / in_turn, 0, 1)
         return np.clip(errors + random.binomial(rows.sum() - size, rate), least, most).astype(float)
+
+
+def _limits(hits: Floats, misses: Floats, random: np.random.Generator) -> Floats:
+    """(2, DRAWS) of Clopper and Pearson's lower and upper limits, which stay apart when a count is 0."""
+    return random.beta(hits + np.array([[1e-9], [1]]), misses + np.array([[1], [1e-9]]), (2, DRAWS))

@@ -45,11 +45,14 @@ def test_the_intervals_hold_the_truth_and_narrow_with_more_audits(size, audit_sh
     assert np.median(widths) < widest
 
 
-def test_with_every_verdict_in_the_share_is_exact():
+def test_with_every_verdict_in_the_share_is_exact_and_few_errors_still_leave_it_open():
     population, wrong = simulated_program(np.random.default_rng(0), 1_000, 0)
     every = np.ones(1_000, bool)
     found = Population(population.chance, every, wrong, ~every, ~every, ~every).caught(0.1)
-    assert found == pytest.approx([caught(population.chance, wrong, np.ones(1_000), 0.1)] * 3)
+    assert found.value == pytest.approx(caught(population.chance, wrong, np.ones(1_000), 0.1))
+    one = np.arange(1_000) == population.chance.argmax()
+    found = Population(population.chance, every, one, ~every, ~every, ~every).caught(0.1)
+    assert found.value == 1 and not found.known
 
 
 def test_no_error_among_the_audits_says_nothing_of_errors_caught():

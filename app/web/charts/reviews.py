@@ -30,9 +30,8 @@ def record(axes: Axes, periods: list[Row]) -> None:
 def calibration(axes: Axes, bands: list[Row]) -> None:
     known = [band for band in bands if band["found"].known]
     expected = [band["expected"] for band in known]
-    found, low, high = np.reshape([band["found"] for band in known], (-1, 3)).T
-    axes.vlines(expected, low, high, color=TEAL, linewidth=1, clip_on=False)
-    axes.plot(expected, found, "o", color=TEAL, label="With 95% interval", clip_on=False)
+    _, low, high = np.reshape([band["found"] for band in known], (-1, 3)).T
+    axes.vlines(expected, low, high, color=TEAL, linewidth=4, label="95% interval", clip_on=False)
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect")
     _shares(axes, "Chance of an error, by the model", "Wrong")
 
