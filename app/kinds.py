@@ -28,6 +28,9 @@ class Model(Protocol):
 class Scores(Protocol):
     priority: Floats
 
+    @property
+    def error_probability(self) -> Floats: ...
+
     def answers(self) -> list[dict[str, Any]]:
         """Each has at least `error_probability` and `reasons`."""
 

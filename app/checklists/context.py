@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 
+import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
@@ -43,6 +44,10 @@ class Picked:
 
     priority: Floats
     said: list[Row]
+
+    @property
+    def error_probability(self) -> Floats:
+        return np.array([answer["error_probability"] for answer in self.said])
 
     def answers(self) -> list[Row]:
         return self.said

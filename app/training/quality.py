@@ -107,8 +107,8 @@ def _chances(connection: Connection, program: Program, keys: list[int]) -> list[
     due = [key for key in keys if key not in known]
     for start in range(0, len(due), SCORED_AT_ONCE):
         part = due[start : start + SCORED_AT_ONCE]
-        answers = kind_of(program).rescore(connection, program, part).answers()
-        known.update(zip(part, (answer["error_probability"] for answer in answers), strict=True))
+        chances = kind_of(program).rescore(connection, program, part).error_probability
+        known.update(zip(part, chances.tolist(), strict=True))
     return [known[key] for key in keys]
 
 

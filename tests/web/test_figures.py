@@ -25,7 +25,7 @@ def test_cannot_tell_is_never_counted_as_checked(client, admin):
 
 
 def test_a_mix_up_shows_with_its_verdicts_and_needs_no_training(client, admin):
-    ok(client.put("/programs/birds", json={"kind": "checklist"}))
+    ok(client.put("/programs/birds", json={"kind": "checklist", "audit_share": 0}))
     for id in "abc":
         body = {
             "id": id * 2,
@@ -45,6 +45,7 @@ def test_a_mix_up_shows_with_its_verdicts_and_needs_no_training(client, admin):
     assert "Your Willow Tit was corrected to Marsh Tit 2 times." in observer["message"]
     assert "Marsh Tit Willow Tit 2" in words(admin.get("observer", id="mina", program="birds"))
     assert "Willow Tit to Marsh Tit, 2 times" in words(admin.get("observers", program="birds"))
+    assert "3 checked, 0 of those at random; 3 wrong" in words(admin.get("model/quality", program="birds"))
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

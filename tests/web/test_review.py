@@ -159,7 +159,7 @@ def test_a_species_can_be_corrected_by_name_or_by_count(client, admin):
 
 def test_the_reading_pages_and_their_plots_open_with_verdicts_and_wild_values(client, admin):
     flag_everything(client)
-    verify_rain(client, 60)
+    verify_rain(client, 300)
     score(client, 1e300, "o1", id="wild", observed_at="1000-01-02T00:00:00Z")
     pages = [admin.get("review", id="wild"), admin.get("observer", id="o1")]
     pages += [admin.get(page) for page in ("observers", "model", "model/quality", "overview")]
