@@ -4,9 +4,9 @@ from app.access import service
 from app.access.tables import keys
 from app.problems import NotFound, Unauthorized
 from tests.support.api import key_for, ok, refused, score
+from tests.support.processes import ADMIN_KEY
 
 READING = {"observer": "a", "value": 1}
-from tests.support.processes import ADMIN_KEY
 
 
 def test_no_key_is_401_even_with_a_broken_body(client):

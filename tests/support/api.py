@@ -38,9 +38,8 @@ def queue(client, **query):
 
 def key_for(client, role, name=None, **query):
     """The header for a new key."""
-    return {
-        "Authorization": f"Bearer {ok(client.post('/keys', json={'role': role, 'name': name}, params=query))['key']}"
-    }
+    made = ok(client.post("/keys", json={"role": role, "name": name}, params=query))
+    return {"Authorization": f"Bearer {made['key']}"}
 
 
 def simulated_rain(count, seed=0, prefix="r"):
