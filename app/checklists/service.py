@@ -14,6 +14,7 @@ from app.fields import time_of
 from app.observations import edits, store
 from app.observations import service as observations
 from app.observers import profiles
+from app.observers.erasure import ids as erased
 from app.observers.roster import Roster
 from app.problems import Conflict, NotFound, Refusal
 from app.programs import service as programs
@@ -59,6 +60,8 @@ def replace(connection: Connection, program_id: int, id: str, checklist: Checkli
     row = find(connection, program, id)
     if row["withdrawn"]:
         raise Conflict(f"Checklist {id!r} was withdrawn.")
+    if erased.is_erased(connection, row["observer_key"]):
+        raise erased.refusal()
     if checklist.id not in (None, id):
         raise Refusal("id: an edit cannot change it", field="id")
     roster = Roster(connection, program, [checklist.observer], now)
@@ -106,11 +109,11 @@ def withdraw(connection: Connection, program: Program, rows: Sequence[Row], now:
     _rescore(connection, program, left, now)
 
 
-def erase(connection: Connection, program: Program, observer_key: int) -> None:
-    """Remove all that an observer's lists say. Their ids stay taken, as those of withdrawn lists."""
-    blank = dict.fromkeys(("observed_at", "latitude", "longitude", "site", "duration_minutes", "place"))
+def erase(connection: Connection, observer_key: int) -> None:
+    """An observer's lists stay, less all that tells of where they were. The digests cover their name."""
+    blank = dict.fromkeys(("latitude", "longitude", "site", "place"))
     theirs = checklists.update().where(checklists.c.observer_key == observer_key)
-    connection.execute(theirs.values(**blank, covariates="{}", digests="", answer="{}", withdrawn=True))
+    connection.execute(theirs.values(**blank, covariates="{}", digests=""))
 
 
 def _revise(

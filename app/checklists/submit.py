@@ -16,6 +16,7 @@ from app.observations import store
 from app.observations.store import History, Outcome
 from app.observations.tables import KEY_BITS
 from app.observations.tables import observations as observation_table
+from app.observers.erasure import ids as erased
 from app.observers.roster import Roster
 from app.prepared import Prepared
 from app.problems import Conflict, Refusal
@@ -67,6 +68,9 @@ def submit(
     records = [content.records_of(one, id, names) for one, id in zip(lists, ids, strict=True)]
     wanted = [record["id"] for found in records for record in found.values()]
     used = set() if dry_run else taken_ids(connection, program, wanted)
+    barred = erased.barred(
+        connection, program, checklists, (one.id for one in lists if not (history or dry_run))
+    )
     roster = Roster(connection, program, {one.observer for one in lists}, now)
 
     outcomes, rows = [], []
@@ -74,6 +78,8 @@ def submit(
         row = content.columns_of(checklist, program)
         digest, held = content.digest_of(checklist, row), taken.get(id)
         try:
+            if id in barred:
+                raise erased.refusal()
             if held and not dry_run:
                 if digest not in held["digests"].split():
                     raise Conflict(f"id: checklist {id!r} is already stored with other content", field="id")

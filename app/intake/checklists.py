@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from app.checklists import submit as checklists
 from app.checklists import taxonomy
 from app.checklists.schemas import Checklist
+from app.intake import identity
 from app.intake.cells import Entry, Reader
 from app.intake.formats import DARWIN_CORE, EBIRD
 from app.intake.layout import covariate_field
@@ -49,7 +50,7 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
             continue
         checklist = _checklist(reader, rows)
         if checklist is not None:
-            made.append(Submission(checklist, rows))
+            made.append(Submission(checklist, rows, rows[0].get("plain_id", "")))
             continue
         # Without one of its rows, a complete list would tell of a false absence.
         bad = next(row for row in rows if "refused" in row)
@@ -66,6 +67,7 @@ def submit(
     history: History,
     dry_run: bool = False,
 ) -> None:
+    identity.adopt(connection, program, submissions)
     sent = [submission.content for submission in submissions]
     outcomes = checklists.submit(connection, program.id, sent, now, history=history, dry_run=dry_run)
     for submission, outcome in zip(submissions, outcomes, strict=True):
@@ -99,7 +101,8 @@ def _name_list(reader: Reader, entry: Entry) -> str:
             when,
             *map(entry.get, ("site", "latitude", "longitude")),
         ]
-        id = blake2b(repr(said).encode(), digest_size=10).hexdigest()
+        entry["plain_id"] = blake2b(repr(said).encode(), digest_size=10).hexdigest()
+        id = identity.keyed(reader.program, entry["plain_id"], 10)
     entry["list"] = id
     return id
 

@@ -10,6 +10,7 @@ from app import limits
 from app.checklists.schemas import MOST_TAXA, Taxon
 from app.database import Database
 from app.fields import Characteristics, Id
+from app.intake.forms import erasure
 from app.intake.imports import service as imports
 from app.intake.imports.schemas import ObserversReport, RefusedRow
 from app.intake.spool import batched
@@ -18,6 +19,7 @@ from app.intake.table import Table, key
 from app.intake.values import is_blank, quoted, read_id, read_text
 from app.observers import service as observers
 from app.problems import Refusal, TooLarge
+from app.programs import service as programs
 from app.programs.service import Program
 
 MOST_OBSERVERS = 500_000
@@ -39,10 +41,12 @@ class ObserversFile:
     report: ObserversReport
 
     def store(self, database: Database, program: Program) -> None:
-        """Adds to what is known of each observer: an empty cell removes nothing."""
+        """Adds to what is known of each observer: an empty cell removes nothing. The erased stay out."""
         for part in batched(self.described.items(), OBSERVERS_AT_ONCE):
             with database.write() as connection:
-                observers.describe(connection, program.id, dict(part), replace=False)
+                gone = erasure.gone(connection, programs.lock(connection, program.id), dict(part))
+                kept = {id: described for id, described in part if id not in gone}
+                observers.describe(connection, program.id, kept, replace=False)
             database.give_way()
 
 

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from app.intake import identity
 from app.intake.cells import Entry, Reader
 from app.intake.formats import KOBO
 from app.intake.spool import Spool, batched
@@ -66,9 +67,9 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
             if lacks(entry, "prior_sd"):
                 continue
             fields["prior"] = {"mean": entry["prior_mean"], "sd": entry["prior_sd"]}
-        fields["id"] = _identity(reader, entry)
+        fields["id"], plain_id = _identity(reader, entry)
         try:
-            made.append(Submission(Reading.model_validate(fields), [entry]))
+            made.append(Submission(Reading.model_validate(fields), [entry], plain_id))
         except ValidationError as error:
             entry["refused"] = why(error)
     return made
@@ -82,6 +83,7 @@ def submit(
     history: History,
     dry_run: bool = False,
 ) -> None:
+    identity.adopt(connection, program, submissions)
     sent = [submission.content for submission in submissions]
     outcomes = readings.submit(connection, program.id, sent, now, history=history, dry_run=dry_run)
     clashing = []
@@ -109,13 +111,15 @@ def submit(
             one.entries[0] |= {"status": "duplicate", "observation": held[one.content.id]}
 
 
-def _identity(reader: Reader, entry: Entry) -> str:
-    """The row's id; else one from what it says; else one from its place in the file."""
+def _identity(reader: Reader, entry: Entry) -> tuple[str, str]:
+    """The row's id; else one from what it says; else one from its place in the file. And its plain id."""
     if id := entry.get("id") or entry.get("revision"):
-        return id.removeprefix("uuid:") if reader.layout.format is KOBO else id
+        return id.removeprefix("uuid:") if reader.layout.format is KOBO else id, ""
     if (time := entry.get("observed_at")) is None:
         reader.by_place = True
-        return f"{reader.digest}-{entry['place'] + 1}"
+        place = f"-{entry['place'] + 1}"
+        return identity.keyed(reader.program, reader.digest, 8) + place, reader.digest + place
     said = f"{entry['observer']}\0{time}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
     # Starts with the time, so that the index of ids grows at one end.
-    return f"{int(time) % 2**40:010x}{blake2b(said.encode(), digest_size=8).hexdigest()}"
+    start, plain = f"{int(time) % 2**40:010x}", blake2b(said.encode(), digest_size=8).hexdigest()
+    return start + identity.keyed(reader.program, plain, 8), start + plain

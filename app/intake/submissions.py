@@ -25,6 +25,7 @@ class Submission:
 
     content: Any
     entries: list[Entry]
+    plain_id: str = ""  # of one whose id the import made: see `app.intake.identity`
 
 
 class FileKind(Protocol):

@@ -10,6 +10,7 @@ from app.kinds import kind_of
 from app.observations import service, store
 from app.observations.tables import revisions
 from app.observers import profiles
+from app.observers.erasure import ids as erased
 from app.problems import Conflict
 from app.programs import service as programs
 from app.programs.service import Program
@@ -24,6 +25,7 @@ def edit(connection: Connection, program_id: int, id: str, body: Any, now: float
     row = service.find(connection, program, id)
     if row["withdrawn"]:
         raise Conflict(f"Observation {id!r} was withdrawn.")
+    erased.refuse_if_personal(connection, row, body)
     revise(connection, program, row, kind_of(program).edit(connection, program, row, body, now), now)
 
 

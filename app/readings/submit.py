@@ -11,7 +11,9 @@ from app.database import Row, fetch
 from app.observations import service as observations
 from app.observations import store
 from app.observations.store import History, Outcome
+from app.observations.tables import observations as observation_table
 from app.observations.tables import revisions
+from app.observers.erasure import ids as erased
 from app.observers.roster import Roster
 from app.observers.tables import observers
 from app.problems import Conflict, Refusal
@@ -38,6 +40,9 @@ def submit(
     if program.kind != "reading":
         raise Refusal(f"Program {program.name!r} takes checklists, not readings.")
     taken = observations.find_all(connection, program, [one.id for one in readings if one.id is not None])
+    barred = erased.barred(
+        connection, program, observation_table, (one.id for one in readings if not (history or dry_run))
+    )
     roster = Roster(connection, program, {reading.observer for reading in readings}, now)
     mates = context.of_events(connection, program, {reading.event for reading in readings})
     event_sizes = Counter(mate["event"] for mate in mates)
@@ -45,6 +50,8 @@ def submit(
     outcomes, rows = [], []
     for reading in readings:
         try:
+            if reading.id in barred:
+                raise erased.refusal()
             sent = content.columns_of(reading, program) | {"observer": reading.observer}
             held = taken.get(reading.id) if reading.id else None
             if held and not dry_run:

@@ -23,19 +23,23 @@ def listing(visit: Reviewer, search: Text = "", cursor: str | None = None) -> Re
 
 
 @router.get("/observer")
-def observer(visit: Reviewer, id: Id) -> Response:
-    return _show(visit, id)
+def observer(visit: Reviewer, id: Id, erasing: bool = False) -> Response:
+    return _show(visit, id, erasing=erasing)
 
 
 @router.post("/observer/erase")
 def erase(visit: Admin, id: Id) -> Response:
     if not visit.typed("sure"):
-        return _show(visit, id, Refusal("Tick this box to erase them.", field="sure"))
+        return _show(visit, id, Refusal("Tick this box to erase them.", field="sure"), erasing=True)
+    with visit.database.read() as connection:
+        left = erasure.left(connection, visit.program, id)
     erasure.erase(visit.database, visit.program.id, id, visit.session.key.id)
+    if left:  # shown now or never, since the name is not kept
+        return visit.page("erased.html", left=left)
     return visit.redirect("observers", "The observer is erased. Their observations stay, unnamed.")
 
 
-def _show(visit: Visit, id: str, refusal: Refusal | None = None) -> Response:
+def _show(visit: Visit, id: str, refusal: Refusal | None = None, erasing: bool = False) -> Response:
     program = visit.program
     with visit.database.read() as connection:
         row = service.find(connection, program, id)
@@ -44,6 +48,7 @@ def _show(visit: Visit, id: str, refusal: Refusal | None = None) -> Response:
             refusal,
             observer=service.views(connection, program, [row])[0],
             erased=row["erased"],
+            left=erasure.left(connection, program, id) if erasing and visit.is_admin else None,
             periods=record.over_time(connection, program, row["key"]),
             model=versions.get(connection, program, program.active_version),
             skill=insights.skill(connection, program, row["key"]) if program.kind == "checklist" else None,

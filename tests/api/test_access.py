@@ -34,7 +34,7 @@ REVIEWER = EITHER_ROLE | table("""
 """)
 ONLY_ADMIN = table("""
     GET /programs, PUT /programs/{name}, PUT /taxonomy, GET /actions, GET /metrics, DELETE /observers/{id}
-    GET /keys, POST /keys, DELETE /keys/{id}, POST /keys/{id}/void
+    POST /erasures, GET /keys, POST /keys, DELETE /keys/{id}, POST /keys/{id}/void
     POST /retrain, GET /trainings, GET /trainings/{id}, POST /models/{version}/activate, DELETE /models/hold
     GET /imports, POST /imports, POST /imports/preview, POST /imports/observers, POST /imports/taxonomy
     GET /imports/{id}, DELETE /imports/{id}, GET /imports/{id}/refused, POST /imports/{id}/queue

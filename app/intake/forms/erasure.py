@@ -12,6 +12,7 @@ from app.intake.forms.mapping import Answers
 from app.intake.forms.submission import Submission
 from app.intake.forms.tables import form_erasures, unread
 from app.intake.values import read_id
+from app.observers.erasure.ids import stored
 from app.observers.tables import observers
 from app.programs.service import Program
 
@@ -25,6 +26,23 @@ def erase(connection: Connection, program: Program, observer: str, now: float) -
     connection.execute(form_erasures.insert().values(**this, erased_at=now))
     if theirs := [{"gone": row["id"]} for row in unread_of(connection, program, observer)]:
         connection.execute(unread.delete().where(unread.c.id == sa.bindparam("gone")), theirs)
+
+
+def has_any(connection: Connection, program: Program) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(form_erasures.c.program_id == program.id))))
+
+
+def erased_at(connection: Connection, program: Program, ids: Iterable[str]) -> dict[str, float]:
+    """When each was last erased, for those of these observers' ids that ever were."""
+    query = sa.select(*form_erasures.c["digest", "erased_at"]).where(form_erasures.c.program_id == program.id)
+    times = {digest: time for digest, time in connection.execute(query)}
+    return {id: times[digest] for id in (ids if times else ()) if (digest := _digest(program, id)) in times}
+
+
+def gone(connection: Connection, program: Program, ids: Iterable[str]) -> set[str]:
+    """Those that were erased, and that no observer has taken since."""
+    erased = erased_at(connection, program, ids)
+    return erased.keys() - stored(connection, program, observers, erased)
 
 
 def unread_of(connection: Connection, program: Program, observer: str) -> list[Row]:

@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 from app.database import Database
 from app.fields import time_of
 from app.inference.common import Progress, no_progress
-from app.intake import sources
+from app.intake import identity, sources
 from app.intake.cells import Entry, Reader
-from app.intake.imports import service, verdicts
+from app.intake.forms import erasure as erased
+from app.intake.imports import erasure, service, verdicts
 from app.intake.imports.schemas import RefusedRow, Report
 from app.intake.layout import Options
 from app.intake.spool import batched
@@ -20,6 +21,7 @@ from app.intake.values import guard, guard_cell
 from app.observations import flags
 from app.observations.store import History
 from app.observers import profiles
+from app.observers.erasure.names import Name
 from app.outbound.export import csv_text
 from app.programs import service as programs
 from app.programs.service import Program
@@ -61,6 +63,8 @@ class Import:
         )
         self._refused: dict[int, tuple[str, str]] = {}  # by row
         self._tried: dict[int, int] = {}
+        self._observers: set[str] = set()
+        self._left_out = 0
 
     def run(self, progress: Progress = no_progress) -> Report:
         report, kind = self.report, file_kind(self.program)
@@ -96,9 +100,10 @@ class Import:
                 service.save(connection, report, refused_rows=refused_rows)
                 if report.stored or report.duplicate:
                     service.remember(connection, self.program, self.layout)
+                self._hide_erased(connection)
             progress(1, "Updating observers")
             profiles.refresh(self.database, self.program.id)
-        return report
+        return self.report
 
     def refused_rows(self) -> str:
         """CSV that can be mended and imported: each row's number, column and cause, and then its cells."""
@@ -120,11 +125,20 @@ class Import:
             if submissions is None:
                 verdicts.match(connection, self.program, entries)
             else:
+                programs.lock(connection, self.program.id)
+                submissions = identity.leave_out_erased(connection, self.program, submissions)
                 file_kind(self.program).submit(connection, self.program, submissions, now, history)
             self.report.verdicts += verdicts.record(connection, self.program, entries, self.report.id, now)
             self._count(entries)
             self._end(connection, submissions or [])
         self.database.give_way()
+
+    def _hide_erased(self, connection: Connection) -> None:
+        """An old file's name and refused rows must not bring an erased person's name back."""
+        assert self.report.id
+        for id in erased.gone(connection, self.program, self._observers):
+            erasure.erase(connection, self.program, Name.of(connection, self.program, id), self.report.id)
+            self.report = service.get(connection, self.program, self.report.id)
 
     def _end(self, connection: Connection, submissions: Sequence[Submission]) -> None:
         if not self.dry_run:
@@ -148,6 +162,8 @@ class Import:
 
     def _count(self, entries: Sequence[Entry]) -> None:
         counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect", "doubtful"), 0)
+        self._observers.update(filter(None, (entry.get("observer") for entry in entries)))
+        self._left_out += sum("erased" in entry for entry in entries)
         for entry in entries:
             if "refused" in entry:
                 counts["refused"] += 1
@@ -171,5 +187,7 @@ class Import:
                 "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "
                 "this file again adds nothing, but the same rows in another file would be stored twice."
             )
+        if self._left_out:
+            yield f"Rows of people who have been erased were left out, and count as duplicates: {self._left_out:,}."
         if self.report.refused > REFUSED_KEPT:
             yield f"Only {REFUSED_KEPT:,} of the refused rows are given back."

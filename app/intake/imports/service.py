@@ -105,12 +105,3 @@ def refused_rows(connection: Connection, program: Program, id: int) -> str:
     if text is None:
         raise NotFound(f"No refused rows of import {id} are kept.")
     return text
-
-
-def erase_rows(connection: Connection, program: Program) -> None:
-    """For erasing an observer. A row that could not be read may be anyone's, so all of them go."""
-    for row in fetch(connection, _SHOWN.where(imports.c.program_id == program.id)):
-        report = row["report"] | {"refusals": []}
-        connection.execute(
-            imports.update().where(imports.c.id == row["id"]).values(report=report, refused_rows=None)
-        )

@@ -9,6 +9,8 @@ from app.database import Row
 from app.intake.cells import Entry
 from app.intake.submissions import check_verdict, lacks
 from app.observations import service as observations
+from app.observations.tables import observations as observation_table
+from app.observers.erasure import ids
 from app.programs import service as programs
 from app.programs.service import Program
 from app.reviews import history
@@ -23,12 +25,16 @@ def match(connection: Connection, program: Program, entries: Sequence[Entry]) ->
     held = observations.find_all(
         connection, program, [one["id"] for one in entries if "\0" not in (one["id"] or "\0")]
     )
+    unknown = (one["id"] for one in entries if one["id"] and one["id"] not in held)
+    erased = ids.replaced(connection, program, observation_table, unknown)
     for entry in entries:
         check_verdict(entry)
         if "refused" in entry or lacks(entry, "id"):
             continue
         if entry["id"] in held:
             entry["status"], entry["observation"] = "duplicate", held[entry["id"]]
+        elif entry["id"] in erased:
+            entry["status"], entry["erased"] = "duplicate", True
         else:
             entry["refused"] = "id", "no observation has this id"
 

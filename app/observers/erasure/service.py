@@ -3,55 +3,60 @@
 import secrets
 import time
 
-import sqlalchemy as sa
 import structlog
 from sqlalchemy import Connection
 
 from app.access import actions
 from app.checklists import service as checklists
-from app.database import Database, fetch
+from app.database import Database
 from app.intake.forms import erasure as forms
-from app.intake.imports import service as imports
-from app.observations import store
-from app.observations.tables import observations, revisions
 from app.observers import service
+from app.observers.erasure import mentions, own
+from app.observers.erasure.names import Name
+from app.observers.erasure.schemas import Mention
 from app.observers.tables import observers
+from app.problems import NotFound
 from app.programs import service as programs
 from app.programs.service import Program
-from app.reviews.tables import reviews
-
-PERSONAL = dict.fromkeys(("latitude", "longitude", "photo_url"))
 
 log = structlog.get_logger()
 
 
-def erase(database: Database, program_id: int, id: str, key_id: int) -> None:
-    """In one transaction, so that nobody is left half erased."""
+def left(connection: Connection, program: Program, id: str) -> list[Mention]:
+    """Where the name will still be, or still is, after an erasure."""
+    name = Name.of(connection, program, id)
+    return mentions.left(connection, program, name, own.people(connection, program, name))
+
+
+def erase(database: Database, program_id: int, id: str, key_id: int, again: bool = False) -> None:
+    """In one transaction, so that nobody is left half erased. `again` also takes one who was erased before."""
     with database.write() as connection:
         program = programs.lock(connection, program_id)
-        key = service.find(connection, program, id)["key"]
-        _erase_observations(connection, program, key)
-        checklists.erase(connection, program, key)
-        forms.erase(connection, program, id, time.time())
-        imports.erase_rows(connection, program)
-        nobody = {"id": f"erased-{secrets.token_hex(12)}", "characteristics": {}, "erased": True}
-        no_profile = {"profile": None, "profile_version": None, "revision": observers.c.revision + 1}
-        connection.execute(observers.update().where(observers.c.key == key).values(nobody | no_profile))
+        try:
+            key = service.find(connection, program, id)["key"]
+        except NotFound:
+            if not (again and forms.erased_at(connection, program, [id])):
+                raise
+            key = None
+        name = Name.of(connection, program, id)
+        people = own.people(connection, program, name)
+        mentions.hide(connection, program, name)
+        own.rename(connection, program, name, people)
+        own.rename_events(connection, program, name, people)
+        if key is not None:
+            _erase_observer(connection, program, id, key)
         actions.record(connection, key_id, program.name, "observer erased")
     if database.path:
         _empty_log(database)
 
 
-def _erase_observations(connection: Connection, program: Program, observer_key: int) -> None:
-    """Also the revisions of any that were theirs until an edit gave them to someone else."""
-    theirs = sa.select(observations.c.key).where(observations.c.observer_key == observer_key)
-    rows = [row | PERSONAL for row in store.load(connection, connection.scalars(theirs).all())]
-    store.change(connection, program, rows, list(PERSONAL))
-    connection.execute(reviews.update().where(reviews.c.observation_key.in_(theirs)).values(note=None))
-    once_theirs = (revisions.c.observer_key == observer_key) | revisions.c.observation_key.in_(theirs)
-    for revision in fetch(connection, revisions.select().where(once_theirs)):
-        this = revisions.update().where(revisions.c.id == revision["id"])
-        connection.execute(this.values(content=revision["content"] | PERSONAL))
+def _erase_observer(connection: Connection, program: Program, id: str, key: int) -> None:
+    own.erase(connection, program, key)
+    checklists.erase(connection, key)
+    forms.erase(connection, program, id, time.time())
+    nobody = {"id": f"erased-{secrets.token_hex(12)}", "characteristics": {}, "described": {}, "erased": True}
+    no_profile = {"profile": None, "profile_version": None, "revision": observers.c.revision + 1}
+    connection.execute(observers.update().where(observers.c.key == key).values(nobody | no_profile))
 
 
 def _empty_log(database: Database) -> None:
