@@ -68,9 +68,7 @@ def submit(
     records = [content.records_of(one, id, names) for one, id in zip(lists, ids, strict=True)]
     wanted = [record["id"] for found in records for record in found.values()]
     used = set() if dry_run else taken_ids(connection, program, wanted)
-    barred = erased.barred(
-        connection, program, checklists, (one.id for one in lists if not (history or dry_run))
-    )
+    barred = set() if history or dry_run else erased.barred(connection, program, checklists, ids)
     roster = Roster(connection, program, {one.observer for one in lists}, now)
 
     outcomes, rows = [], []

@@ -39,10 +39,9 @@ def submit(
     program = (programs.get if dry_run else programs.lock)(connection, program_id)
     if program.kind != "reading":
         raise Refusal(f"Program {program.name!r} takes checklists, not readings.")
-    taken = observations.find_all(connection, program, [one.id for one in readings if one.id is not None])
-    barred = erased.barred(
-        connection, program, observation_table, (one.id for one in readings if not (history or dry_run))
-    )
+    ids = [one.id for one in readings if one.id is not None]
+    taken = observations.find_all(connection, program, ids)
+    barred = set() if history or dry_run else erased.barred(connection, program, observation_table, ids)
     roster = Roster(connection, program, {reading.observer for reading in readings}, now)
     mates = context.of_events(connection, program, {reading.event for reading in readings})
     event_sizes = Counter(mate["event"] for mate in mates)

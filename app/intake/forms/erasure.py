@@ -35,7 +35,7 @@ def has_any(connection: Connection, program: Program) -> bool:
 def erased_at(connection: Connection, program: Program, ids: Iterable[str]) -> dict[str, float]:
     """When each was last erased, for those of these observers' ids that ever were."""
     query = sa.select(*form_erasures.c["digest", "erased_at"]).where(form_erasures.c.program_id == program.id)
-    times = {digest: time for digest, time in connection.execute(query)}
+    times = {row.digest: row.erased_at for row in connection.execute(query)}
     return {id: times[digest] for id in (ids if times else ()) if (digest := _digest(program, id)) in times}
 
 

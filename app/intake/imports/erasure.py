@@ -19,6 +19,7 @@ from app.observers.tables import observers
 from app.outbound.export import csv_text
 from app.programs.service import Program
 
+_FIELDS = ("observer", "checklist", "id")
 _ADDED = 3  # cells before a refused row's own: its number, column and cause
 
 
@@ -67,20 +68,18 @@ def _without(connection: Connection, program: Program, name: Name, row: Row) -> 
         return name.hide(report), []
     csv.field_size_limit(max(csv.field_size_limit(), len(row["refused_rows"])))
     header, *rows = csv.reader(io.StringIO(row["refused_rows"], newline=""))
-    places = {
-        field: _place(header, report["columns"].get(field)) for field in ("observer", "checklist", "id")
-    }
-    observer, checklist, id = places.values()
+    observer, checklist, id = (_place(header, report["columns"].get(field)) for field in _FIELDS)
 
     def is_theirs(cells: list[str]) -> bool:
-        # In a row that could not be read, the name may have slipped into another column.
-        exact = cells[_ADDED:] if observer is None or not name.id.isdigit() else [cells[observer]]
-        if not cells[1] or observer is not None:
-            if name.id in map(read_id, exact):
-                return True
-        return observer is not None and name.distinct and bool(name.words_in(cells[observer]))
+        if observer is None:
+            return False
+        # In a row that is refused whole, the name may have slipped into another column.
+        slipped = [] if cells[1] or name.id.isdigit() else cells[_ADDED:]
+        exact = name.id in map(read_id, [cells[observer], *slipped])
+        return exact or (name.distinct and bool(name.words_in(cells[observer])))
 
-    if observer is None and id is None and not _stored_for_others(connection, name, row["id"]):
+    only_verdicts = id is not None and report["columns"].keys().isdisjoint(("value", "species"))
+    if observer is None and not (only_verdicts or _stored_for_others(connection, name, row["id"])):
         theirs = rows  # the file was one person's, and may have been this one's
     else:
         theirs = list(filter(is_theirs, rows))

@@ -188,6 +188,6 @@ class Import:
                 "this file again adds nothing, but the same rows in another file would be stored twice."
             )
         if self._left_out:
-            yield f"Rows of people who have been erased were left out, and count as duplicates: {self._left_out:,}."
+            yield f"Rows of erased people were left out, and count as duplicates: {self._left_out:,}."
         if self.report.refused > REFUSED_KEPT:
             yield f"Only {REFUSED_KEPT:,} of the refused rows are given back."

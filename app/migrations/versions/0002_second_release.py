@@ -1,5 +1,9 @@
 """From release 0.1.0 to the next."""
 
+import json
+import re
+from hashlib import blake2b
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -15,6 +19,7 @@ def upgrade() -> None:
     _revisions()
     _apps()
     _withdrawals()
+    _erasures()
 
 
 def _flags() -> None:
@@ -143,6 +148,50 @@ def _withdrawals() -> None:
     )
     op.create_index("withdrawals_observation_key", "withdrawals", ["observation_key"])
     op.execute("INSERT INTO withdrawals (observation_key) SELECT key FROM observations WHERE withdrawn")
+
+
+def _erasures() -> None:
+    """The ids that an import made for people who are now erased were a plain hash of their name."""
+    connection = op.get_bind()
+    erased = "observer_key IN (SELECT key FROM observers WHERE erased)"
+    edited = f"SELECT observation_key FROM revisions WHERE {erased}"
+    theirs = {
+        "observations": f"""({erased} OR key IN ({edited})) AND (
+            import_id IS NOT NULL OR checklist_key IN (SELECT key FROM checklists WHERE import_id IS NOT NULL)
+        )""",
+        "checklists": f"""import_id IS NOT NULL AND (
+            {erased} OR key IN (SELECT checklist_key FROM observations WHERE key IN ({edited}))
+        )""",
+    }
+    made = re.compile(r"[0-9a-f]{26}|[0-9a-f]{16}-\d+|[0-9a-f]{20}(/.*)?", re.DOTALL)
+    secrets = {
+        id: bytes(secret) for id, secret in connection.execute(sa.text("SELECT id, secret FROM programs"))
+    }
+    for table, which in theirs.items():
+        query = sa.text(f"SELECT key, program_id, id FROM {table} WHERE {which}")
+        for key, program_id, id in connection.execute(query).all():
+            if made.fullmatch(id):
+                digest = blake2b(id.encode(), key=secrets[program_id], person=b"veiled", digest_size=12)
+                _rename(table, key, f"erased-{digest.hexdigest()}")
+    # Their lists were marked as withdrawn, though the records stayed.
+    standing = "FROM observations WHERE checklist_key = checklists.key AND NOT observations.withdrawn"
+    op.execute(f"""
+        UPDATE checklists
+        SET withdrawn = false, observed_at = (SELECT max(observations.observed_at) {standing})
+        WHERE {erased} AND EXISTS (SELECT 1 {standing})
+    """)
+
+
+def _rename(table: str, key: int, id: str) -> None:
+    """Stored answers repeat the id."""
+    connection, this = op.get_bind(), {"key": key, "id": id}
+    connection.execute(sa.text(f"UPDATE {table} SET id = :id WHERE key = :key"), this)
+    holder, columns = ("scores", ["first", "latest"]) if table == "observations" else (table, ["answer"])
+    for column in columns:
+        if text := connection.scalar(sa.text(f'SELECT "{column}" FROM {holder} WHERE key = :key'), this):
+            answer = json.dumps(json.loads(text) | {"id": id}, separators=(",", ":"))
+            update = sa.text(f'UPDATE {holder} SET "{column}" = :answer WHERE key = :key')
+            connection.execute(update, this | {"answer": answer})
 
 
 def _observation_column(table: str) -> sa.Column[int]:

@@ -39,9 +39,9 @@ def replaced(connection: Connection, program: Program, table: sa.Table, ids: Ite
     return {old[id] for id in stored(connection, program, table, old)}
 
 
-def barred(connection: Connection, program: Program, table: sa.Table, ids: Iterable[str | None]) -> set[str]:
+def barred(connection: Connection, program: Program, table: sa.Table, ids: Iterable[str]) -> set[str]:
     """The same for an app. It is told nothing of an import's ids, or it could try names against them."""
-    return replaced(connection, program, table, (id for id in ids if id and not MADE.fullmatch(id)))
+    return replaced(connection, program, table, (id for id in ids if not MADE.fullmatch(id)))
 
 
 def refusal() -> Conflict:

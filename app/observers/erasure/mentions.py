@@ -116,9 +116,7 @@ def _places(program: Program, people: list[int], going: list[int]) -> Iterator[P
     yield Place("Events that other people share", _EDIT, _c.event, _c.event, others)
     yield Place("Other people's photo links", _EDIT, _c.photo_url, _c.id, others)
     earlier = others & (revisions.c.observation_key == _c.key) & revisions.c.observer_key.not_in(people)
-    yield Place(
-        "Earlier revisions of other people's observations", _LOOK, revisions.c.content, _c.id, earlier
-    )
+    yield Place("Other people's earlier revisions", _LOOK, revisions.c.content, _c.id, earlier)
     lists = of(checklists) & _list.observer_key.not_in(people)
     yield Place("Ids of other people's checklists", _FIXED, _list.id, _list.id, lists)
     yield Place("Sites of other people's checklists", _EDIT, _list.site, _list.site, lists)

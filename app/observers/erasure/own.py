@@ -46,9 +46,8 @@ def people(connection: Connection, program: Program, name: Name) -> list[int]:
 def rename(connection: Connection, program: Program, name: Name, keys: list[int]) -> None:
     """Replace the ids that hold the name, and those that an import made from it."""
     edited = sa.select(revisions.c.observation_key).where(revisions.c.observer_key.in_(keys))
-    lists = _renamed(
-        connection, program, name, keys, checklists, sa.select(_c.checklist_key).where(_c.key.in_(edited))
-    )
+    edited_lists = sa.select(_c.checklist_key).where(_c.key.in_(edited))
+    lists = _renamed(connection, program, name, keys, checklists, edited_lists)
     answer_of = sa.select(checklists.c.answer).where(checklists.c.key == sa.bindparam("key"))
     for row in lists:
         row["answer"] = _with_id(connection.scalar(answer_of, {"key": row["key"]}), row["id"])
@@ -79,9 +78,7 @@ def rename_events(connection: Connection, program: Program, name: Name, keys: li
     for revision in fetch(connection, revisions.select().where(revisions.c.observer_key.in_(keys) | theirs)):
         if name.marks(event := revision["content"]["event"]):
             content = revision["content"] | {"event": ids.veiled(program, event)}
-            connection.execute(
-                revisions.update().where(revisions.c.id == revision["id"]).values(content=content)
-            )
+            connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
 
 
 def _renamed(
@@ -89,11 +86,10 @@ def _renamed(
 ) -> list[Row]:
     c = table.c
     query = sa.select(c.key, c.id, c.observer_key).where(c.observer_key.in_(keys) | c.key.in_(edited))
-    imported = c.import_id.is_not(None)
+    imported: sa.ColumnElement[bool] = c.import_id.is_not(None)
     if table is observations:  # a record that was added later is also named after its list
-        imported |= sa.exists().where(
-            checklists.c.key == c.checklist_key, checklists.c.import_id.is_not(None)
-        )
+        own = checklists.c
+        imported |= sa.exists().where(own.key == c.checklist_key, own.import_id.is_not(None))
     return [
         {"key": key, "old": id, "id": ids.veiled(program, id)}
         for key, id, observer_key, from_file in connection.execute(query.add_columns(imported))

@@ -29,7 +29,7 @@ def left(connection: Connection, program: Program, id: str) -> list[Mention]:
 
 
 def erase(database: Database, program_id: int, id: str, key_id: int, again: bool = False) -> None:
-    """In one transaction, so that nobody is left half erased. `again` also takes one who was erased before."""
+    """In one transaction, so that nobody is left half erased. `again` also takes one erased before."""
     with database.write() as connection:
         program = programs.lock(connection, program_id)
         try:
