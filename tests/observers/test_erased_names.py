@@ -162,6 +162,13 @@ def test_only_whole_words_are_hidden(name, text, hidden):
     assert Name(name).hide(text) == hidden
 
 
+def test_a_longer_number_is_somebody_else():
+    assert list(filter(Name("person7").is_in, ["person70", "person7b", "aperson7"])) == [
+        "person7b",
+        "aperson7",
+    ]
+
+
 def test_a_late_edit_does_not_bring_the_name_or_place_back(client):
     score(client, 4, "Quixote", id="a")
     erase(client)

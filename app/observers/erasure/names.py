@@ -74,8 +74,8 @@ class Name:
         if not isinstance(content, str):
             return False
         text = unquote(content)
-        anywhere = self._letters >= FEWEST_RUN_IN or not self.id.isascii()
-        return any(anywhere or _shows(text, *found.span()) for found in self._pattern.finditer(text))
+        run_in = self._letters >= FEWEST_RUN_IN or not self.id.isascii()
+        return any(_shows(text, *found.span(), run_in) for found in self._pattern.finditer(text))
 
     def marks(self, own: str | None) -> bool:
         """Whether a label on the person's own observation holds it. A false alarm there harms nobody."""
@@ -110,12 +110,12 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     return not any(in_word(left) and in_word(right) for left, right in _sides(text, start, end))
 
 
-def _shows(text: str, start: int, end: int) -> bool:
+def _shows(text: str, start: int, end: int, run_in: bool) -> bool:
     if text[start:end].isdigit():  # not as part of a number, a time or a hash
         inner = re.search(r"\d[.,:]$", text[:start]) or re.match(r"[.,:]\d", text[end:])
         return not inner and _is_whole(text, start, end)
     return not any(
         (left.isdigit() and right.isdigit())
-        or (left.isalpha() and right.isalpha() and not (left.islower() and right.isupper()))
+        or (left.isalpha() and right.isalpha() and not (run_in or (left.islower() and right.isupper())))
         for left, right in _sides(text, start, end)
     )
