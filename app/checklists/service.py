@@ -16,6 +16,7 @@ from app.fields import time_of
 from app.observations import edits, revisions, store, withdrawals
 from app.observations import service as observations
 from app.observers import profiles
+from app.observers.erasure import ids as erased
 from app.observers.roster import Roster
 from app.problems import Conflict, NotFound, Refusal
 from app.programs import service as programs
@@ -75,6 +76,8 @@ def replace(
         raise revisions.Stale(f"checklist {id!r}", checklist.revision, latest)
     if row["withdrawn"]:
         raise Conflict(f"Checklist {id!r} was withdrawn.")
+    if erased.is_erased(connection, row["observer_key"]):
+        raise erased.refusal()
     if checklist.id not in (None, id):
         raise Refusal("id: an edit cannot change it", field="id")
     roster = Roster(connection, program, [checklist.observer], now)
@@ -140,11 +143,11 @@ def restore(connection: Connection, program: Program, row: Row, now: float) -> N
     withdrawals.restore(connection, program, list(last.values()), now)
 
 
-def erase(connection: Connection, program: Program, observer_key: int) -> None:
-    """Remove all that an observer's lists say. Their ids stay taken, as those of withdrawn lists."""
-    blank = dict.fromkeys(("observed_at", "latitude", "longitude", "site", "duration_minutes", "place"))
+def erase(connection: Connection, observer_key: int) -> None:
+    """An observer's lists stay, less all that tells of where they were. The digests cover their name."""
+    blank = dict.fromkeys(("latitude", "longitude", "site", "place"))
     theirs = checklists.update().where(checklists.c.observer_key == observer_key)
-    connection.execute(theirs.values(**blank, covariates="{}", digests="", answer="{}", withdrawn=True))
+    connection.execute(theirs.values(**blank, covariates="{}", digests=""))
 
 
 def _revise(

@@ -17,6 +17,7 @@ from app.observations import store
 from app.observations.store import History, Outcome
 from app.observations.tables import KEY_BITS
 from app.observations.tables import observations as observation_table
+from app.observers.erasure import ids as erased
 from app.observers.roster import Roster
 from app.prepared import Prepared
 from app.problems import Conflict, Refusal
@@ -69,6 +70,7 @@ def submit(
     records = [content.records_of(one, id, names) for one, id in zip(lists, ids, strict=True)]
     wanted = [record["id"] for found in records for record in found.values()]
     used = set() if dry_run else taken_ids(connection, program, wanted)
+    barred = set() if history or dry_run else erased.barred(connection, program, checklists, ids)
     roster = Roster(connection, program, {one.observer for one in lists}, now)
 
     outcomes, rows = [], []
@@ -78,6 +80,8 @@ def submit(
         try:
             if held and not reaches(app, held):
                 raise Conflict(f"id: {id!r} is taken by another sender", field="id")
+            if id in barred:
+                raise erased.refusal()
             if held and not dry_run:
                 if digest not in held["digests"].split():
                     raise Conflict(f"id: checklist {id!r} is already stored with other content", field="id")

@@ -13,6 +13,7 @@ from app.observations import service, store
 from app.observations.revisions import Revision, Stale, digest
 from app.observations.tables import revisions
 from app.observers import profiles
+from app.observers.erasure import ids as erased
 from app.problems import Conflict, validated
 from app.programs import service as programs
 from app.programs.service import Program
@@ -40,6 +41,7 @@ def edit(
         raise Stale(f"observation {id!r}", seen, row["revision"])
     if row["withdrawn"]:
         raise Conflict(f"Observation {id!r} was withdrawn.")
+    erased.refuse_if_personal(connection, row, body)
     fields = {name: value for name, value in body.items() if name != "revision"}
     _revise(
         connection, program, row, kind_of(program).edit(connection, program, row, fields, now, app), now, mark
