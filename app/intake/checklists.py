@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 
 from pydantic import ValidationError
@@ -15,7 +15,7 @@ from app.checklists.schemas import Checklist
 from app.intake.cells import Entry, Reader
 from app.intake.formats import DARWIN_CORE, EBIRD
 from app.intake.layout import covariate_field
-from app.intake.spool import Spool
+from app.intake.spool import Spool, batched, joined
 from app.intake.submissions import Submission, check_verdict, lacks, moment_of, why
 from app.intake.values import quoted
 from app.observations.store import History
@@ -23,6 +23,7 @@ from app.problems import Conflict
 from app.programs.service import Program
 
 UNKNOWN_OBSERVER = "unknown"
+MOST_LIST_ROWS = 20_000  # with repeated rows, and every member's copy of a shared list
 
 _OF_THE_LIST = ("observer", "observed_at", "latitude", "longitude", "site", "duration_minutes", "complete")
 _BINOMIAL = re.compile(r"(\S+)(?: \([^ ,]+\))?( [a-z][a-z-]+\b)?")
@@ -32,14 +33,19 @@ def batches(reader: Reader, size: int) -> Iterator[list[Entry]]:
     """Whole lists, wherever in the file their rows are."""
     with Spool() as spool:
         spool.add((entry["row"], None, _name_list(reader, entry), entry) for entry in reader.entries())
-        batch: list[Entry] = []
-        for _, entries in groupby(spool.by_bunch(), itemgetter("list")):
-            batch += entries
-            if len(batch) >= size:
-                yield batch
-                batch = []
-        if batch:
-            yield batch
+        yield from joined(_lists(spool), size)
+
+
+def _lists(spool: Spool) -> Iterator[list[Entry]]:
+    """Each list's rows. One that is too large to hold comes in parts, all refused."""
+    refusal = {"refused": ("checklist", f"is larger than the limit of {MOST_LIST_ROWS:,} rows or 32 MB")}
+    for _, entries in groupby(spool.by_bunch(), itemgetter("list")):
+        parts = batched(entries, MOST_LIST_ROWS)
+        first, second = next(parts), next(parts, None)
+        if second is None:
+            yield first
+        else:
+            yield from ([entry | refusal for entry in part] for part in chain([first, second], parts))
 
 
 def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:

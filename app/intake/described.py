@@ -22,6 +22,9 @@ from app.programs.service import Program
 
 MOST_OBSERVERS = 500_000
 OBSERVERS_AT_ONCE = 1_000
+# Both kinds of file are held in memory.
+MOST_CELLS = 3_000_000
+MOST_BYTES = 50_000_000
 
 _DESCRIPTION = TypeAdapter(tuple[Id, Characteristics])
 _TAXON_COLUMNS = {
@@ -53,7 +56,7 @@ def read_observers(
     with database.read() as connection:
         mapped = imports.remembered(connection, program).columns.get("observer", [])
     names = ["observer", *filter(None, [column]), *mapped, "observer_id", "id"]
-    table = Table(path, names)
+    table = _table(path, names)
     place = next((at for name in names if (at := table.find(name)) is not None), None)
     if place is None:
         raise Refusal(f"The observers' file needs a column called observer. {table.columns_found()}")
@@ -64,28 +67,25 @@ def read_observers(
         raise TooLarge(f"The observers' file may have at most {most}.")
 
     described: dict[str, dict[str, str | None]] = {}
-    refused = []
+    report = ObserversReport(observers=0, characteristics=sorted(columns), refused=0, refusals=[])
     for chunk in table.chunks():
         for at, (number, row) in enumerate(zip(chunk.numbers, chunk.rows, strict=True)):
             id = read_id(row[place])
             levels = {name: _level(row[at]) for name, at in columns.items() if not is_blank(row[at])}
             problem = ("", chunk.faults[at]) if at in chunk.faults else _problem(id, levels, described)
-            if problem:
-                refused.append(RefusedRow(row=number, column=problem[0], cause=problem[1]))
-            else:
+            if not problem:
                 described.setdefault(id, {}).update(levels)
-    report = ObserversReport(
-        observers=len(described),
-        characteristics=sorted(columns),
-        refused=len(refused),
-        refusals=refused[:100],
-    )
+                continue
+            report.refused += 1
+            if report.refused <= 100:
+                report.refusals.append(RefusedRow(row=number, column=problem[0], cause=problem[1]))
+    report.observers = len(described)
     return ObserversFile(described, report)
 
 
 def read_taxonomy(path: Path) -> list[Taxon]:
     """A taxonomy is loaded whole or not at all."""
-    table = Table(path, [name for names in _TAXON_COLUMNS.values() for name in names])
+    table = _table(path, [name for names in _TAXON_COLUMNS.values() for name in names])
     if table.size > MOST_TAXA:
         raise TooLarge(f"A taxonomy may have at most {MOST_TAXA:,} rows.")
     names = {"scientific_name": "scientific_name"} | {
@@ -107,6 +107,14 @@ def read_taxonomy(path: Path) -> list[Taxon]:
     if not taxa:
         raise Refusal("The taxonomy has no rows.")
     return taxa
+
+
+def _table(path: Path, names: list[str]) -> Table:
+    table = Table(path, names)
+    if table.bytes > MOST_BYTES or table.size * len(table.header) > MOST_CELLS:
+        most = f"{MOST_CELLS:,} cells and {MOST_BYTES // 10**6} MB of text"
+        raise TooLarge(f"An observers' file or a taxonomy may have at most {most}.")
+    return table
 
 
 def _characteristic(name: str) -> str:

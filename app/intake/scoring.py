@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import orjson
+from cachetools import LRUCache
 
 from app.database import Database
 from app.inference.common import Progress, no_progress
@@ -14,7 +15,7 @@ from app.intake import readings
 from app.intake.cells import Entry, Reader
 from app.intake.imports import service as imports
 from app.intake.layout import Options
-from app.intake.spool import Spool, batched
+from app.intake.spool import BATCH_BYTES, Spool, batched, weight
 from app.intake.submissions import file_kind
 from app.intake.table import key
 from app.intake.values import guard, guard_cell
@@ -98,19 +99,22 @@ class Scoring:
             yield from ((entries, []) for entries in file_kind(program).batches(reader, size))
             return
         margin = model.reach.seconds if model.reach and "latitude" in reader.places else None
-        latest: dict[str, Entry] = {}  # each observer's reading before the batch, which tells of a gap
+        # Each observer's reading before the batch, which tells of a gap.
+        latest: LRUCache[str, Entry] = LRUCache(BATCH_BYTES, weight)
         with readings.spooled(reader) as spool:
             spool.index()
             for entries in batched(spool.by_time(), size):
                 times = [seconds for entry in entries if (seconds := entry.get("observed_at")) is not None]
+                events = {entry.get("event") for entry in entries}
                 around = chain(
                     (dict(latest[id]) for id in {entry["observer"] for entry in entries} & latest.keys()),
-                    *(spool.of_bunch(event) for event in {entry.get("event") for entry in entries} if event),
+                    chain.from_iterable(spool.of_bunch(event) for event in events if event),
                     spool.between(times[0] - margin, times[-1] + margin) if times and margin else (),
                 )
                 own = {entry["row"] for entry in entries}
-                others = islice((entry for entry in around if entry["row"] not in own), CONTEXT_ROWS)
+                unseen = (entry for entry in around if entry["row"] not in own)
+                others = next(batched(unseen, CONTEXT_ROWS), [])
                 context = list({entry["row"]: entry for entry in others}.values())
                 if program.accumulates:
-                    latest |= {entry["observer"]: dict(entry) for entry in entries if entry["value"]}
+                    latest.update({entry["observer"]: dict(entry) for entry in entries if entry["value"]})
                 yield entries, context

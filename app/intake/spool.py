@@ -1,17 +1,36 @@
-"""Sorting and searching a file's entries on disk, so that memory does not grow with the file."""
+"""Batching, sorting and searching a file's entries, so that memory does not grow with the file."""
 
 import marshal
 import sqlite3
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
 
+BATCH_BYTES = 32_000_000  # far above a batch of ordinary rows
+
+
+def weight(item: Any) -> int:
+    """About how many bytes plain data holds."""
+    return len(marshal.dumps(item))
+
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
+    """Batches of `size` items of plain data, or of fewer if they are heavy."""
+    return joined(([item] for item in items), size)
+
+
+def joined(groups: Iterable[list[Item]], size: int) -> Iterator[list[Item]]:
+    """The same of groups that must stay whole, so a batch can run over by one group."""
+    batch: list[Item] = []
+    held = 0
+    for group in groups:
+        batch += group
+        held += weight(group)
+        if len(batch) >= size or held >= BATCH_BYTES:
+            yield batch
+            batch, held = [], 0
+    if batch:
         yield batch
 
 

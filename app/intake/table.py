@@ -4,15 +4,16 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
-from app.intake import sources
+from app.intake import sources, workbooks
 from app.intake.values import Mark, decimal_mark, is_missing, quoted, read_id, read_number
 from app.problems import Refusal
 
 HEADER_WITHIN = 50  # rows
 _CHUNK_CELLS = 100_000
+_CHUNK_CHARACTERS = 2_000_000
+_NAME_LENGTH = 1_000  # characters of a column's name that tell it from others
 _UNQUOTED_FORMATS = {"gbifid", "samplingeventidentifier"}  # their free text has lone quotes
 _BRACKETED = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]*)[)\]]\s*")
 _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
@@ -20,7 +21,7 @@ _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 
 def key(name: str) -> str:
     """A column's name without its spelling: `True Value (mm)` and `true_value` have one key."""
-    bare = found[1] if (found := _BRACKETED.fullmatch(name[:300])) else name
+    bare = found[1] if (found := _BRACKETED.fullmatch(name[:300])) else name[:_NAME_LENGTH]
     letters = unicodedata.normalize("NFKC", bare).casefold()
     return "".join(letter for letter in letters if unicodedata.category(letter)[0] in "LMN")
 
@@ -49,17 +50,18 @@ class Table:
         keys = {key(name) for name in expected} - {""}
         try:
             sources.check_size(path.stat().st_size)
-            self.is_workbook = sources.is_workbook(path)
+            self.is_workbook = workbooks.is_workbook(path)
         except OSError as error:
             raise Refusal(f"Cannot read {path}: {error.strerror}.") from error
         self.path = path
         self._source = _choose_sheet(path, keys, sheet) if self.is_workbook else sources.TextFile(path)
-        self._start, _ = _find_header(top := self._source.top(HEADER_WITHIN), keys)
+        self._start, _ = _find_header(top := _top(self._source), keys)
         if self._start < 0:
             raise Refusal("The file is empty.")
         self._quotes = _UNQUOTED_FORMATS.isdisjoint(map(key, top[self._start]))
         self.header = [name.strip("\ufeff").strip() for name in next(self._source.rows(self._start))]
         sources.check_shape(0, len(self.header))
+        self.bytes = self._source.bytes  # of text, so for a workbook as unpacked
         self.keys = [key(name) for name in self.header]
         self.size = self._source.height - self._start - 1  # about how many rows, for progress
         self.encoding, self.separator = self._source.encoding, self._source.separator(self._start)
@@ -83,33 +85,41 @@ class Table:
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows below the header, without empty ones, in bounded memory. Can be called again."""
-        width = len(self.header)
-        rows = enumerate(self._source.rows(self._start, self._quotes), self._start + 1)
-        _, header = next(rows)
         held = None  # a chunk waits for the next, since only the last row can be a total
-        while block := list(islice(rows, _CHUNK_CELLS // width)):
-            chunk = Chunk()
-            for number, row in block:
-                # Also skips the header of a second file pasted below, and the fence of a copied block.
-                if "".join(row).strip() in ("", "```") or row == header:
-                    continue
-                if len(row) != width:
-                    if "".join(row[width:]).strip():
-                        chunk.faults[len(chunk.rows)] = (
-                            f"the row has {len(row)} cells and the header {width}; "
-                            "a cell that holds the separator, such as 12,5, needs quotes"
-                        )
-                    row = row[:width] + [""] * (width - len(row))
-                chunk.numbers.append(number)
-                chunk.rows.append(row)
-            if chunk.rows:
-                if held:
-                    yield held
-                held = chunk
+        for chunk in self._chunks():
+            if held:
+                yield held
+            held = chunk
         if held:
             if _TOTAL.fullmatch(next(filter(None, held.rows[-1]), "")):
                 held.faults[len(held.rows) - 1] = "the row is a total, not an observation"
             yield held
+
+    def _chunks(self) -> Iterator[Chunk]:
+        width = len(self.header)
+        rows = enumerate(self._source.rows(self._start, self._quotes), self._start + 1)
+        _, header = next(rows)
+        chunk, characters = Chunk(), 0
+        for number, row in rows:
+            text = "".join(row)
+            # Also skips the header of a second file pasted below, and the fence of a copied block.
+            if text.strip() in ("", "```") or row == header:
+                continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    chunk.faults[len(chunk.rows)] = (
+                        f"the row has {len(row)} cells and the header {width}; "
+                        "a cell that holds the separator, such as 12,5, needs quotes"
+                    )
+                row = row[:width] + [""] * (width - len(row))
+            chunk.numbers.append(number)
+            chunk.rows.append(row)
+            characters += len(text)
+            if len(chunk.rows) * width >= _CHUNK_CELLS or characters >= _CHUNK_CHARACTERS:
+                yield chunk
+                chunk, characters = Chunk(), 0
+        if chunk.rows:
+            yield chunk
 
     def read(self, names: Iterable[str]) -> "Columns":
         """Whole columns in memory, for a job that needs every row to be right."""
@@ -147,6 +157,13 @@ class Columns:
         return [read[text] for text in self.cells[name]]
 
 
+def _top(source: sources.TextFile | workbooks.Sheet) -> list[list[str]]:
+    """The rows among which the header is, with no more of each cell than could be a known name."""
+    return [
+        [cell.strip()[:300] if len(cell) > 300 else cell for cell in row] for row in source.top(HEADER_WITHIN)
+    ]
+
+
 def _find_header(top: list[list[str]], expected: Collection[str]) -> tuple[int, int]:
     """The header's place among the first rows (-1 if all are empty), and how many expected names it has."""
     filled = [[cell for cell in row if cell.strip()] for row in top]
@@ -163,17 +180,13 @@ def _find_header(top: list[list[str]], expected: Collection[str]) -> tuple[int, 
     return start, known[start]
 
 
-def _choose_sheet(path: Path, expected: Collection[str], name: str | None) -> sources.Sheet:
-    sheets = sources.sheets(path)
+def _choose_sheet(path: Path, expected: Collection[str], name: str | None) -> workbooks.Sheet:
+    sheets = workbooks.sheets(path)
     if name is not None:
         if name not in sheets:
             raise Refusal(f"There is no sheet {quoted(name)}. The sheets are: {', '.join(sheets)}.")
         return sheets[name]
-    known = {
-        name: _find_header(sheet.top(HEADER_WITHIN), expected)[1]
-        for name, sheet in sheets.items()
-        if sheet.height
-    }
+    known = {name: _find_header(_top(sheet), expected)[1] for name, sheet in sheets.items() if sheet.height}
     if not known:
         raise Refusal("The file is empty.")
     if len(tables := [name for name in known if known[name] >= 2]) > 1:

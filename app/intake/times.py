@@ -54,6 +54,8 @@ class DayOrder:
 
 def read_time(text: str, zone: tzinfo, order: Order | None = None, clock: str = "") -> datetime:
     """A moment, in `zone` unless it has an offset. `clock` gives a bare date its time."""
+    if len(longest := max(text.strip(), clock.strip(), key=len)) > 100:  # which the caches would keep
+        raise ValueError(f"{quoted(longest)} is too long for a time")
     moment = _moment(text.strip(), order)
     if clock and moment.time() == time():
         of_day = _clock(clock.strip())
@@ -104,7 +106,7 @@ def _clock(text: str) -> time:
 
 def _parse(text: str, default: datetime, dayfirst: bool = False) -> datetime:
     try:
-        return parser.parse(text[:100], default=default, dayfirst=dayfirst, tzinfos=_offset)
+        return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=_offset)
     except LookupError as error:
         raise ValueError(f"{quoted(text)} names a time zone; write its offset, such as +05:45") from error
     except (ValueError, ArithmeticError) as error:

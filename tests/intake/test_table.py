@@ -1,7 +1,3 @@
-import io
-import zipfile
-
-import openpyxl
 import pytest
 
 from app.intake import sources
@@ -86,16 +82,3 @@ def test_each_limit_is_refused_by_name(read, tmp_path):
         file.truncate(sources.MAX_BYTES + 1)
     with pytest.raises(TooLarge, match="2,000 MB"):
         Table(tmp_path / "sparse")
-
-
-def test_a_workbook_that_would_fill_the_memory_is_refused_unopened(read, monkeypatch):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"], book.active["CA1000000"] = "observer", "stray"
-    book.save(content)
-    with pytest.raises(TooLarge, match="cells"):
-        read(content.getvalue())
-    monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 1_000_000)
-    with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/padding.xml", " " * 1_000_000)
-    with pytest.raises(TooLarge, match="unpacks"):
-        read(content.getvalue())

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 
 import openpyxl
 
@@ -42,4 +43,28 @@ def workbook(**sheets):
         for row in rows:
             sheet.append(row)
     book.save(content)
+    return content.getvalue()
+
+
+def open_row(cells, down=1, across=1):
+    """A row for `open_document`, repeated `down` times, and each of its cells `across` times."""
+    text = f'<table:table-row table:number-rows-repeated="{down}">'
+    for cell in cells:
+        text += f'<table:table-cell table:number-columns-repeated="{across}"'
+        if isinstance(cell, str):
+            text += f' office:value-type="string"><text:p>{cell}</text:p></table:table-cell>'
+        else:
+            text += "/>" if cell is None else f' office:value-type="float" office:value="{cell}"/>'
+    return text + "</table:table-row>"
+
+
+def open_document(rows):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        with archive.open("content.xml", "w") as part:
+            part.write(b'<office:document-content><table:table table:name="Rain">')
+            part.writelines(row.encode() for row in rows)
+            part.write(b"</table:table></office:document-content>")
     return content.getvalue()

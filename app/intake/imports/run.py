@@ -102,14 +102,17 @@ class Import:
 
     def refused_rows(self) -> str:
         """CSV that can be mended and imported: each row's number, column and cause, and then its cells."""
-        rows: list[Sequence[object]] = [
-            ["row", "column", "cause", *map(guard_cell, self.layout.table.header)]
-        ]
-        for chunk in self.reader.chunks() if self._refused else ():
-            for number, cells in zip(chunk.numbers, chunk.rows, strict=True):
-                if number in self._refused:
-                    rows.append([number, *map(guard, self._refused[number]), *map(guard_cell, cells)])
-        return csv_text(rows).replace("\0", "")
+        header = csv_text([["row", "column", "cause", *map(guard_cell, self.layout.table.header)]])
+        lines = (
+            csv_text([[number, *map(guard, self._refused[number]), *map(guard_cell, cells)]])
+            for chunk in (self.reader.chunks() if self._refused else ())
+            for number, cells in zip(chunk.numbers, chunk.rows, strict=True)
+            if number in self._refused
+        )
+        kept = next(batched(lines, REFUSED_KEPT), [])
+        if len(kept) < len(self._refused):
+            self.report.notes.append(f"The refused rows are so long that only {len(kept):,} are given back.")
+        return "".join([header, *kept]).replace("\0", "")
 
     def _store(self, entries: list[Entry], submissions: list[Submission] | None) -> None:
         """A dry run does just the same, and rolls it back."""
