@@ -114,10 +114,16 @@ class Alternative(Output):
     probability: float
 
 
+class SpeciesCorrection(Output):
+    value: str
+    probability: float
+
+
 class SpeciesScore(Score):
     name: str
     frequency: float | None = Field(description="None where there is too little data.")
     likely_instead: list[Alternative]
+    correction: SpeciesCorrection | None = Field(None, description="The species that the reasons name.")
 
 
 class NotFoundEntry(Output):

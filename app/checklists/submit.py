@@ -29,6 +29,7 @@ _NOT_FOUND = {
     "error_probability": 0.0,
     "frequency": None,
     "likely_instead": [],
+    "correction": None,
     "reasons": ["A count of 0 says that it was not found, so no observation was stored."],
 }
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.database import Row, fetch
 from app.inference.common import Floats
+from app.inference.readings import corrections
 from app.inference.readings.data import Reach
 from app.inference.readings.mixture import Scale
 from app.inference.readings.posterior import Posterior
@@ -19,7 +20,6 @@ from app.training import versions
 
 SHOWN = 6
 LATEST_VERIFIED = 1_500
-LEAST_LIKELY = 0.03
 USUAL_REACH = Reach(kilometres=25, seconds=12 * 3600, count=SHOWN)  # for a model that uses no neighbours
 DEGREE_KILOMETRES = 111.2
 
@@ -62,27 +62,13 @@ def nearby(connection: Connection, program: Program, row: Row) -> list[Row]:
 
 
 def peaks(program: Program, value: float, true_value: Row) -> list[Row]:
-    """A score's likely true values, likeliest first, rounded to the digits that a person would write.
-
-    One that is not `sharp` stands for all of an error type's wide humps: a place to look, and no answer.
-    """
-    scale, span = _scale(program, true_value), program.maximum - program.minimum
-    found: dict[float | str, Row] = {}
-    for part in sorted(true_value["components"], key=lambda part: -part["weight"]):
-        kind, centre = part["error_type"], float(scale.back(np.clip(part["mean"], scale.low, scale.high)))
-        spread = part["sd"] * (1 + centre if scale.log else 1)
-        place = round(centre, max(-math.floor(math.log10(3 * spread + 1e-6)), 0)) + 0.0
-        place = value if kind == "none" else min(max(place, program.minimum), program.maximum)
-        sharp = kind == "none" or spread <= 0.004 * span + 0.03 * abs(centre)
-        peak = {"value": place, "sharp": sharp, "error_type": kind, "weight": 0}
-        found.setdefault(place if sharp else kind, peak)["weight"] += part["weight"]
-    likely = (peak for peak in found.values() if peak["weight"] >= LEAST_LIKELY)
-    return sorted(likely, key=lambda peak: -peak["weight"])
+    """A score's likely true values. A reason names the first that is `sharp` and not the reading."""
+    return corrections.peaks(value, true_value, program.minimum, program.maximum)
 
 
 def chances(program: Program, true_value: Row, edges: Floats) -> Floats:
     """The probability that the true value lies between each two of these values."""
-    scale = _scale(program, true_value)
+    scale = Scale(program.minimum, program.maximum, log=true_value["scale"] == "log1p")
     weight, centre, sd = (
         np.array([[part[name] for part in true_value["components"]]]) for name in ("weight", "mean", "sd")
     )
@@ -101,7 +87,3 @@ def verified(connection: Connection, program: Program) -> list[Row]:
     matrix = matrix_of(rows, program)
     types = versions.active(connection, program).classify(readings_of(matrix, numbered(matrix, [])))
     return [row | {"error_type": name} for row, name in zip(rows, types, strict=True)]
-
-
-def _scale(program: Program, true_value: Row) -> Scale:
-    return Scale(program.minimum, program.maximum, log=true_value["scale"] == "log1p")

@@ -72,11 +72,19 @@ class TrueValue(Output):
     interval: tuple[float, float]
     scale: Literal["linear", "log1p"]
     components: list[Component]
+    decimals: int | None = Field(None, description="In a score: how many the readings are written with.")
+
+
+class Correction(Output):
+    value: float
+    probability: float
+    error_type: str
 
 
 class ReadingScore(Score):
     error_types: dict[str, float]
     true_value: TrueValue
+    correction: Correction | None = Field(None, description="The value that the reasons name.")
     expected_error: float
     community: dict[str, float]
 

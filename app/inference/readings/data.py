@@ -93,7 +93,7 @@ class Scores(Protocol):
 
     def answers(self) -> list[dict[str, Any]]:
         """A JSON-ready dict a reading: `error_probability`, `error_types`, `true_value`,
-        `expected_error`, `community` and `reasons`."""
+        `expected_error`, `community`, `correction` and `reasons`."""
 
 
 class ReadingModel(Protocol):

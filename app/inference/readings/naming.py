@@ -88,7 +88,7 @@ def _words(slope: float, offset: float, sd: float, unit: str) -> tuple[str, str,
                 "Please read the gauge at eye level, at the bottom of the water's curve.",
             )
         size = amount(float(f"{abs(offset):.2g}"), unit)
-        advice = f"Your readings tend to be about {size} too {way}. Please check the zero mark and the scale."
+        advice = f"Some readings were about {size} too {way}. Please check the zero mark and the scale."
         return f"too_{way}", f"about {size} too {way}", advice
     advice = "Please check which scale you read, and how you read it."
     if slope > 1:

@@ -1,17 +1,17 @@
 """A score's reasons, in words for a reviewer or a volunteer."""
 
-import math
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from app.inference.common import Bools, Floats
+from app.inference.common import Bools
 from app.inference.readings.data import Qualifier, Quantity, Readings
-from app.inference.readings.posterior import Posterior
+from app.inference.wording import POSSIBLY, PROBABLY, doubt
 
 Notes = list[tuple[int, str]]  # a row, and a further reason for it
 
 UNTRAINED = "The model is untrained: it has not yet learned from this program's verified readings."
+NO_VERDICTS = "The model has learned from this program's readings, but from no verdicts yet."
 
 
 def note(rows: Bools, text: str) -> Notes:
@@ -23,43 +23,39 @@ def amount(value: float, unit: str) -> str:
     return f"{value:,.0f} {unit}" if 100 <= abs(value) < 1e12 else f"{value + 0.0:.3g} {unit}"
 
 
-def _roughly(value: float, sd: float, unit: str) -> str:
-    """Without the decimals that are mere noise."""
-    return amount(round(value, max(0, -math.floor(math.log10(2 * sd + 1e-9)))), unit)
+def _mistake(answer: dict[str, Any], labels: dict[str, str], unit: str) -> str:
+    """Each "probably" is said of something that itself has over a half."""
+    error, types, named = answer["error_probability"], answer["error_types"], answer["correction"]
+    if error < 0.001:
+        return "Nothing suggests a mistake."
+    kind = named["error_type"] if named else max(labels, key=types.__getitem__)
+    if error < POSSIBLY:
+        return f"Probably right. If not, it may be {labels[kind]}."
+    # "Probably wrong, and possibly wrong in no usual way" would add nothing.
+    label = None if kind == "unknown" and types[kind] <= PROBABLY < error else labels[kind]
+    lead = doubt(label, types[kind], error)
+    if not named:
+        return f"{lead}."
+    verb = "may" if named["probability"] <= PROBABLY < error else "would"
+    return f"{lead}: the true value {verb} be about {named['value']:,.15g} {unit}."
 
 
 def reasons(
     readings: Readings,
-    posterior: Posterior,
-    error_probability: Floats,
-    labels: Sequence[str],
+    answers: list[dict[str, Any]],
+    labels: dict[str, str],
     quantity: Quantity,
     notes: Notes,
 ) -> list[list[str]]:
-    """For each reading: the likeliest mistake, then whatever else bears on it."""
+    """For each reading: the likeliest mistake, then whatever else bears on it. `labels` are of mistakes."""
     unit = quantity.unit
-    place = np.arange(len(posterior)), (posterior.kind > 0).argmax(1)
-    # A centre is worth quoting only if the component is narrow, and clearly away from the reading.
-    scale, sd = posterior.scale, posterior.sd[place]
-    gap = np.abs(scale.clip(posterior.centre[place]) - scale.forward(readings.value))
-    sharp = (sd < np.minimum(0.03 * scale.span, gap / 2)) & (readings.qualifier != Qualifier.AT_LEAST)
-    centres = posterior.centres[place]
-    doubts = sd * (1 + centres) if scale.log else sd
-    suspects = posterior.kind[place].tolist(), centres.tolist(), doubts.tolist(), sharp.tolist()
-    result = []
-    for chance, kind, centre, doubt, quotable in zip(error_probability.tolist(), *suspects, strict=True):
-        if chance < 0.001:
-            result.append(["Nothing suggests a mistake."])
-            continue
-        lead = (
-            "Probably" if chance >= 0.5 else "Possibly" if chance >= 0.1 else "Probably right. If not, it is"
-        )
-        instead = f": the true value would be about {_roughly(centre, doubt, unit)}." if quotable else "."
-        result.append([f"{lead} {labels[kind]}{instead}"])
-
-    for row in scale.outside(readings.value).nonzero()[0].tolist():
-        limits = f"{quantity.minimum:,.10g} to {quantity.maximum:,.10g} {unit}"
-        result[row].insert(0, f"{readings.value[row]:,.10g} {unit} is outside the program's range, {limits}.")
+    limits = f"{quantity.minimum:,.10g} to {quantity.maximum:,.10g} {unit}"
+    result = [
+        [_mistake(answer, labels, unit)]
+        if quantity.minimum <= value <= quantity.maximum
+        else [f"{value:,.10g} {unit} is outside the program's range, {limits}."]
+        for value, answer in zip(readings.value.tolist(), answers, strict=True)
+    ]
     for row in (readings.days > 1).nonzero()[0].tolist():
         days = np.ceil(readings.days[row])
         result[row].append(f"It follows days of silence, so it may be the total of up to {days:.0f} days.")

@@ -27,7 +27,7 @@ from app.inference.species.judging import (
     Method,
     Reader,
 )
-from app.inference.species.reasons import UNTRAINED, Facts, observer_message, reasons
+from app.inference.species.reasons import UNTRAINED, Facts, correction, observer_message, reasons
 from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
 
 FORMAT = 1
@@ -205,13 +205,15 @@ class Scores:
             instead = {
                 model.names[species]: chance for species, chance in self.judged.instead.get(record, ())
             }
+            named = correction(facts, instead)
             answers.append(
                 {
                     "name": lists.names[species],
                     "error_probability": facts.error_probability,
                     "frequency": None if facts.vague or isnan(facts.frequency) else facts.frequency,
                     "likely_instead": [{"name": key, "probability": value} for key, value in instead.items()],
-                    "reasons": reasons(facts, list(instead), spelt_like.get(species, []))
+                    "correction": named,
+                    "reasons": reasons(facts, named, spelt_like.get(species, []))
                     if model.names
                     else [UNTRAINED],
                 }

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from math import isnan
+from typing import Any
 
 from app.inference.species.frequency import UNUSUAL
+from app.inference.wording import POSSIBLY, doubt, is_worth_naming
 
 UNTRAINED = "No model has been trained yet, so there is too little data to judge this record."
 
@@ -30,16 +32,19 @@ class Facts:
     new: bool
 
 
-def reasons(facts: Facts, instead: list[str], spelt_like: list[str]) -> list[str]:
+def correction(facts: Facts, instead: dict[str, float]) -> dict[str, Any] | None:
+    """The one species that the record's reason names, if any stands out. `instead` is likeliest first."""
+    name = next(iter(instead), None)
+    if name is None or facts.vague or not is_worth_naming(instead[name], facts.error_probability):
+        return None
+    return {"value": name, "probability": instead[name]}
+
+
+def reasons(facts: Facts, named: dict[str, Any] | None, spelt_like: list[str]) -> list[str]:
     if facts.vague:
         return ["This names no one species, so it is not checked, and implies no absence."]
     doubted, unusual = facts.error_probability >= 0.05, facts.frequency < UNUSUAL
-    said = []
-    if facts.too_high > 0.1:
-        said.append(f"A count of {facts.count:,.0f} is far above the usual {facts.typical_count:,.0f} or so.")
-    if instead and doubted:
-        hedge = "Probably" if facts.error_probability > 0.5 else "Could be"
-        said.append(f"{hedge} a mistake for {' or '.join(instead[:2])}.")
+    said = _doubts(facts, named)
     if facts.new:
         said.append("This name is new to the program.")
         said += [f"Is it a misspelling of {name}?" for name in spelt_like]
@@ -72,6 +77,21 @@ def observer_message(lists: int, per_hour: float | None, pairs: list[tuple[str, 
         said.append(f"You find about {per_hour:.0f} species in an hour.")
     said += [f"Take a second look at {reported}: it may have been {present}." for present, reported in pairs]
     return " ".join(said)
+
+
+def _doubts(facts: Facts, named: dict[str, Any] | None) -> list[str]:
+    """What may be wrong, likeliest first."""
+    error = facts.error_probability
+    found = [(named["probability"], f"a mistake for {named['value']}", ".")] if named else []
+    if facts.too_high > POSSIBLY:
+        high = f"count of {facts.count:,.0f} is far above the usual {facts.typical_count:,.0f} or so."
+        if error < POSSIBLY:
+            return [f"A {high}"]
+        found.append((min(facts.too_high, error), "miscounted", f": a {high}"))
+    if not found:
+        return [f"{doubt(None, 0, error)}."] if error >= POSSIBLY else []
+    (chance, label, end), *others = sorted(found, reverse=True)
+    return [doubt(label, chance, error) + end, *(f"Possibly {label}{end}" for _, label, end in others)]
 
 
 def _rarity(facts: Facts) -> str:

@@ -23,7 +23,7 @@ from app.inference.readings.data import Characteristics, Qualifier, Quantity, Re
 from app.inference.readings.lines import Lines, was_right
 from app.inference.readings.mixture import Mixture, log_sum
 from app.inference.readings.posterior import Posterior
-from app.inference.readings.reasons import UNTRAINED, Notes, note
+from app.inference.readings.reasons import NO_VERDICTS, UNTRAINED, Notes, note
 from app.inference.readings.scores import MixtureScores
 
 FORMAT = 1
@@ -177,11 +177,21 @@ class AdaptiveModel:
         posterior = Posterior.of(self._typed(mixture, scored), self.ways.scale)
 
         def notes() -> Notes:
-            return from_context() + ([] if self.report["trained"] else note(np.ones(count, bool), UNTRAINED))
+            # Only a training reports on consensus.
+            caveat = NO_VERDICTS if "by_consensus" in self.report else UNTRAINED
+            return from_context() + ([] if self.report["trained"] else note(np.ones(count, bool), caveat))
 
         names = self.communities.names
         return MixtureScores(
-            scored, posterior, self.quantity, self.lines, names, membership, notes, SIZE_POWER
+            readings,
+            posterior,
+            self.quantity,
+            self.lines,
+            names,
+            membership,
+            notes,
+            SIZE_POWER,
+            self.ways.step,
         )
 
     def _typed(self, mixture: Mixture, readings: Readings) -> Mixture:

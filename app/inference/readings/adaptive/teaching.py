@@ -14,7 +14,7 @@ from app.inference.readings.reasons import amount
 IMPRECISE = Line(
     "imprecise",
     "further from the true value than the tolerance allows",
-    "Please take a little more time over each reading: yours are often further off than we can use.",
+    "Please take a little more time over each reading: some of yours were further off than we can use.",
     1.0,
     0.0,
     0.0,

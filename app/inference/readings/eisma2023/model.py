@@ -74,7 +74,7 @@ class PublishedModel:
             )
 
         posterior, names = Posterior.of(mixture, self.context.scale), self.communities.names
-        return MixtureScores(targets, posterior, self.quantity, self.lines, names, membership, notes)
+        return MixtureScores(readings, posterior, self.quantity, self.lines, names, membership, notes)
 
     def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
         return self.context.event(readings, lambda rows: self._testimony(readings[rows], profiles))
