@@ -36,6 +36,10 @@ Unit = Annotated[str | None, typer.Option(help="The values' unit, if it is not t
 Dates = Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 03/04/2026.")]
 Decimal = Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")]
 Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
+Above = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Let best_value take a named correction of at least this probability."),
+]
 
 
 def import_file(
@@ -108,6 +112,7 @@ def score(
     dates: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    estimates_above: Above = None,
     program_name: ProgramName = None,
 ) -> None:
     """Print a file's rows with their scores, as CSV. Stores nothing."""
@@ -123,7 +128,13 @@ def score(
         tune_collector()
         with progress_bar() as progress:
             scoring = Scoring(
-                database, program, path, options, people.described if people else None, progress
+                database,
+                program,
+                path,
+                options,
+                people.described if people else None,
+                progress,
+                estimates_above,
             )
         print_csv(scoring.lines())
     if unscored := scoring.rows - scoring.scored:
@@ -132,13 +143,13 @@ def score(
         raise Refusal("No row could be scored.")
 
 
-def export(program_name: ProgramName = None) -> None:
+def export(estimates_above: Above = None, program_name: ProgramName = None) -> None:
     """Print the program's observations with their scores and verdicts, as CSV."""
     from app.memory import tune_collector
     from app.outbound.export import lines
 
     tune_collector()
-    print_csv(lines(*open_program(program_name)))
+    print_csv(lines(*open_program(program_name), estimates_above))
 
 
 def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:

@@ -127,7 +127,13 @@ class Reader:
             return None
         given = unit if unit and not values.is_blank(unit) else self.units[field]
         amount = values.read_value(text, self._unit, self._marks[field], given)
+        if values.is_missing_code(text) and self._is_ruled_out(amount[0]):
+            return None
         return amount if field == "value" else amount[0]
+
+    def _is_ruled_out(self, negative: float) -> bool:
+        program = self.program
+        return program.kind != "reading" or not program.minimum <= negative <= program.maximum
 
     def _time(self, zone: tzinfo, text: str, clock: str = "") -> Any:
         if values.is_blank(text):
@@ -225,7 +231,7 @@ def _degrees(text: str) -> float:
 
 def _count(text: str, mark: Mark | None) -> int | None:
     """X means present, but not counted."""
-    if text.strip().casefold() == "x":
+    if text.strip().casefold() == "x" or values.is_missing_code(text):
         return None
     count = values.read_number(text, mark)
     if not count.is_integer():

@@ -41,6 +41,7 @@ class Scoring:
         options: Options,
         characteristics: Mapping[str, Mapping[str, str | None]] | None = None,
         progress: Progress = no_progress,
+        estimates_above: float | None = None,
     ) -> None:
         layout = imports.layout_of(database, program, path, options)
         layout.require()
@@ -51,7 +52,7 @@ class Scoring:
         profiles.refresh(database, program.id)
         with database.read() as connection:
             model = versions.active(connection, program)
-        self._estimates = estimates_of(program, model)
+        self._estimates = estimates_of(program, model, estimates_above)
 
         kind, done = file_kind(program), 0
         for entries, context in self._batches(program, model):
@@ -66,9 +67,14 @@ class Scoring:
     def lines(self) -> Iterator[str]:
         """CSV: the file's rows in order, each with its score or with why it has none."""
         header, added = self._reader.layout.table.header, [*self._estimates.names, "problem"]
-        # A file that was scored or exported before gives up its old scores.
-        kept = [at for at, name in enumerate(header) if name and key(name) not in map(key, added)]
-        yield csv_text([[*(guard_cell(header[at]) for at in kept), *added]])
+        # A file that was scored or exported before gives up its old scores. Another's own `estimate` stays.
+        taken, was_scored = set(map(key, added)), "best_value_source" in header
+        kept = {
+            at: f"submitted_{name}" if key(name) in taken else guard_cell(name)
+            for at, name in enumerate(header)
+            if name and not (was_scored and key(name) in taken)
+        }
+        yield csv_text([[*kept.values(), *added]])
         with self._results:
             results = self._results.by_row()
             for chunk in self._reader.chunks():

@@ -31,6 +31,7 @@ _SHAPES: dict[Mark, re.Pattern[str]] = {
     ",": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([. ]\d{3})+)(,\d*)?([eE].+)?"),
 }
 _MISSING_NUMBER = re.compile(r"[-−]9999?([.,]0*)?( *[^\d.,]+)?")
+_MISSING_CODE = re.compile(r"[-−](99+([.,][09]*)?|9[.,]99+0*)( *[^\d.,]+)?")
 _SIGNED = re.compile(r"[-+][\d.,]*([eE][-+]?\d+)?")
 _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -76,6 +77,11 @@ def is_blank(text: str) -> bool:
 def is_missing(text: str) -> bool:
     """The same for a column of numbers, where -9999 and -999 also mean no data."""
     return is_blank(text) or ("999" in text and bool(_MISSING_NUMBER.fullmatch(text.strip())))
+
+
+def is_missing_code(text: str) -> bool:
+    """Such as -99 or -99.99, which mean no data only where they cannot be a measurement."""
+    return bool(_MISSING_CODE.fullmatch(text.strip()))
 
 
 def marks_of(text: str) -> list[Mark]:

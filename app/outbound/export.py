@@ -17,9 +17,10 @@ from app.intake.layout import covariate_field
 from app.intake.values import guard
 from app.kinds import kind_of
 from app.observations import service as observations
+from app.observations import store
 from app.observations.tables import observations as observation_table
 from app.observers.tables import observers
-from app.outbound.export_estimates import cell, estimates_of
+from app.outbound.export_estimates import ReadingEstimates, SpeciesEstimates, cell, estimates_of, value_cell
 from app.programs.service import Program
 from app.reviews import history
 from app.training import versions
@@ -37,8 +38,8 @@ _SUBMITTED = {
     ),
 }
 _REVIEWED = {
-    "reading": ("verdict", "true_value", "note"),
-    "checklist": ("verdict", "true_species", "true_value", "note"),
+    "reading": ("verdict", "true_value", "note", "revision"),
+    "checklist": ("verdict", "true_species", "true_value", "note", "revision"),
 }
 _list = checklist_table.c
 
@@ -49,23 +50,41 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     return text.getvalue()
 
 
-def lines(database: Database, program: Program) -> Iterator[str]:
+def lines(database: Database, program: Program, estimates_above: float | None = None) -> Iterator[str]:
     """The export, a part at a time, in order of arrival. No transaction stays open between parts."""
     with database.read() as connection:
-        estimates = estimates_of(program, versions.active(connection, program))
+        estimates = estimates_of(program, versions.active(connection, program), estimates_above)
         covariates = _covariates(connection, program)
+    # Apart from the rest, so that a refusal comes before any output.
+    return _lines(database, program, estimates, covariates)
+
+
+def _lines(
+    database: Database,
+    program: Program,
+    estimates: ReadingEstimates | SpeciesEstimates,
+    covariates: list[str],
+) -> Iterator[str]:
     names = [*_SUBMITTED[program.kind], *map(covariate_field, covariates), *_REVIEWED[program.kind]]
     yield csv_text([[*map(guard, names), *estimates.names]])
     for rows in observations.with_active_scores(database, program.id):
         with database.read() as connection:
+            # An answer that release 0.1.0 stored holds no correction, and its reason may overstate.
+            old = [row for row in rows if "correction" not in row["score"]]
+            for row, answer in zip(old, store.score_afresh(connection, program, old), strict=True):
+                row["score"] = answer
             submitted = kind_of(program).submitted(connection, program, rows)
             reviews = history.by_id(connection, program, {row["review_id"] for row in rows} - {None})
         for row, fields in zip(rows, submitted, strict=True):
             row |= _flat(fields)
             row["note"] = reviews[row["review_id"]]["note"] if row["review_id"] in reviews else None
-        yield csv_text([*map(cell, map(row.get, names)), *estimates.cells(row, row["score"])] for row in rows)
+        yield csv_text([*_cells(row, names, program), *estimates.cells(row, row["score"])] for row in rows)
     for rows in _empty_lists(database, program):
         yield csv_text([*map(cell, map(row.get, names)), *(None for _ in estimates.names)] for row in rows)
+
+
+def _cells(row: Row, names: list[str], program: Program) -> list[Any]:
+    return [value_cell(row[name], program) if name == "value" else cell(row.get(name)) for name in names]
 
 
 def _flat(fields: Row) -> Row:

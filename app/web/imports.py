@@ -58,8 +58,8 @@ def export_page(visit: Admin) -> Response:
 
 
 @router.get("/export/download")
-def export_file(visit: Admin) -> Response:
-    return download("export", export.lines(visit.database, visit.program))
+def export_file(visit: Admin, estimates_above: float | None = None) -> Response:
+    return download("export", export.lines(visit.database, visit.program, estimates_above))
 
 
 def _show(visit: Visit, id: int, refusal: Refusal | None = None) -> Response:

@@ -58,6 +58,21 @@ def test_a_trace_needs_no_value_beside_its_qualifier(client):
     assert exported(client, "value", "qualifier") == [("0", "trace")]
 
 
+def test_a_code_of_nines_is_missing_only_where_the_range_rules_it_out(client):
+    values = ("-99", "-99.9", "-99.009", "-9.99", "-99999", "-98", "-99.5", "9999", "3")
+    content = "observer,value,true_value\n" + "".join(f"a,{value},\n" for value in values) + "b,4,-99\n"
+    assert counts(imported(client, content)) == {"stored": 5, "missing": 5}
+    assert exported(client, "best_value") == ["", "", "", "3", "4"]
+    ok(client.put("/programs/deep", json={"kind": "reading", "unit": "m", "minimum": -100, "maximum": 0}))
+    imported(client, content, program="deep")
+    assert exported(client, "best_value", program="deep")[:4] == list(values[:4])
+
+
+def test_a_scored_file_keeps_a_column_that_is_named_like_a_score(client):
+    [row] = scored(client, "observer,value,estimate\na,12,rough\n")
+    assert (row["submitted_estimate"], row["estimate"]) == ("rough", "12")
+
+
 def test_a_trace_is_stored_and_missing_values_are_counted(client):
     report = imported(
         client, "observer,value,true_value\na,T,NA\nb,,1\nc,NA,\nd,NaN,\ne,-9999,\nf,2,-9999\n", unit="in"
@@ -197,7 +212,7 @@ def test_a_scored_file_keeps_its_rows_and_stores_nothing(client):
     assert [row["observer"] for row in rows] == list("abcde")
     assert [row["remark"] for row in rows[:2]] == ["'=1+1", "-2"]
     assert [row["problem"] for row in rows[:3]] == ["", "missing", "value: 'x' is not a number"]
-    assert float(rows[0]["best_value"]) == pytest.approx(15, abs=1)
+    assert (rows[0]["best_value"], rows[0]["estimate"]) == ("154", "15")
     assert rows[0]["error_probability"] == scored(client, content.format("?"))[0]["error_probability"]
     assert listed(client) == []
 

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import re
 
 import openpyxl
 
 from tests.support.api import ok
+
+_NAMED = re.compile(r"true value (?:would|may) be about (-?[\d,.]*\d)|a mistake for ([^.]+)\.")
 
 
 def send(client, content, **query):
@@ -32,6 +35,14 @@ def exported(client, *columns, **query):
     if len(columns) == 1:
         return [row[columns[0]] for row in rows]
     return [tuple(row[name] for name in columns) for row in rows] if columns else rows
+
+
+def assert_estimate_agrees(row, sent):
+    """With the row's reasons. Gives whether they name a correction."""
+    named = _NAMED.search(row["reasons"])
+    unnamed = sent if float(row["error_probability"]) <= 0.5 else ""
+    assert row["estimate"] == (named[2] or named[1].replace(",", "") if named else unnamed), row
+    return bool(named)
 
 
 def workbook(**sheets):

@@ -101,6 +101,15 @@ def test_a_preview_and_a_dry_run_store_nothing(client, admin):
     assert listed(client) == []
 
 
+def test_the_export_page_takes_corrections_only_on_request(client, admin):
+    score(client, 2.5, prior={"mean": 24, "sd": 2})
+    assert 'name="estimates_above"' in admin.get("export").text
+    for query, best in (({}, "2.5"), ({"estimates_above": 0.5}, "25")):
+        text = admin.get("export/download", **query).content.decode("utf-8-sig")
+        assert [row["best_value"] for row in csv.DictReader(io.StringIO(text))] == [best]
+    assert "at most 1" in words(admin.get("export/download", estimates_above=95))
+
+
 def test_an_import_is_reported_queued_exported_and_undone(client, admin):
     report = upload(admin, "import", **MAPPED)
     this = {"id": report.url.params["id"]}

@@ -79,6 +79,10 @@ def _options(
 
 File = Annotated[Path, Depends(_saved)]
 Given = Annotated[Options, Depends(_options)]
+Above = Annotated[
+    float | None,
+    Query(gt=0, le=1, description="Let `best_value` take a named correction of at least this probability."),
+]
 
 
 def _download(name: str) -> dict[str, str]:
@@ -174,13 +178,16 @@ def undo_import(
 
 
 @router.post("/score/file", **CSV, **takes_file(READINGS))
-def score_file(caller: Reviewer, database: Db, options: Given, file: File) -> Response:
+def score_file(
+    caller: Reviewer, database: Db, options: Given, file: File, estimates_above: Above = None
+) -> Response:
     """The file's rows in order, with their scores. Stores nothing."""
-    return StreamingResponse(Scoring(database, caller.program, file, options).lines(), media_type="text/csv")
+    scoring = Scoring(database, caller.program, file, options, estimates_above=estimates_above)
+    return StreamingResponse(scoring.lines(), media_type="text/csv")
 
 
 @router.get("/export", **CSV)
-def export_program(caller: Reviewer, database: Db) -> Response:
+def export_program(caller: Reviewer, database: Db, estimates_above: Above = None) -> Response:
     """Every observation with the active model's estimates and its verdict, streamed."""
-    lines = export.lines(database, caller.program)
+    lines = export.lines(database, caller.program, estimates_above)
     return StreamingResponse(lines, media_type="text/csv", headers=_download("export"))
