@@ -29,7 +29,7 @@ def test_two_replicas_and_two_workers_act_as_one_service(postgres_url):
         assert ok(two.get("/observers/asha")) == ok(one.get("/observers/asha"))
 
         # So does the end of a key.
-        key = ok(one.post("/keys", json={"role": "submitter"}))
+        key = ok(one.post("/keys", json={"role": "reviewer"}))
         headers = {"Authorization": f"Bearer {key['key']}"}
         ok(two.get("/observations/wrong", headers=headers))
         ok(one.delete(f"/keys/{key['id']}"))
