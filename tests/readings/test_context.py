@@ -109,3 +109,12 @@ def test_a_period_finds_what_a_search_of_every_observers_latest_reading_finds(se
     distance = np.linalg.norm(places[latest] - places[-1], axis=1)
     nearest = [latest[row] for row in np.argsort(distance)[:5] if distance[row] <= 20]
     assert set(nearest) <= set(period.near(places[-1:], reach)[:, columns.KEY])
+
+
+@pytest.mark.parametrize("code", [999, -15, 1500])
+def test_a_value_outside_the_range_says_nothing_to_its_event(client, code):
+    pair = [{"observer": "a", "value": 150, "event": "e"}, {"observer": "b", "value": 15, "event": "e"}]
+    alone = score_all(client, pair, dry_run=True)
+    beside = score_all(client, [*pair, {"observer": "c", "value": code, "event": "e"}], dry_run=True)
+    for one, other in zip(alone, beside, strict=False):
+        assert other["error_probability"] == pytest.approx(one["error_probability"], abs=0.01)

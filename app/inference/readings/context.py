@@ -105,9 +105,11 @@ class Context:
         return Posterior.of(mixture, scale).true_values(["none"])[0]
 
     def _said(self, readings: Readings, rows: Ints, likelihood: Callable[[Ints], Mixture]) -> Mixture:
-        return self._qualified(
-            likelihood(rows), readings, rows, Mixture.flat(self.scale, -math.log(self.scale.span))
-        )
+        """A value outside the range may be a code for none, so it says nothing to its event."""
+        nothing = Mixture.flat(self.scale, -math.log(self.scale.span))
+        said = self._qualified(likelihood(rows), readings, rows, nothing)
+        mute = self.scale.outside(readings.value[rows]) & (readings.qualifier[rows] != Qualifier.AT_LEAST)
+        return said.replacing(mute, nothing) if mute.any() else said
 
     def _qualified(self, mixture: Mixture, readings: Readings, rows: Ints | slice, prior: Mixture) -> Mixture:
         """Mend the rows that overflowed or lie outside the range."""
