@@ -5,6 +5,7 @@ COPY requirements.txt /source/
 RUN pip install --requirement /source/requirements.txt
 COPY pyproject.toml README.md LICENSE /source/
 COPY app /source/app
+COPY migrations /source/migrations
 RUN pip install --no-deps /source
 
 # With no FIELDCHECK_DATABASE_URL, the SQLite file is made in /data.

@@ -5,7 +5,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint pin
+.PHONY: demo test lint migration pin
 
 demo: .venv/installed
 	$(BIN)/fieldcheck serve --demo
@@ -18,6 +18,13 @@ lint: .venv/installed-for-tests
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Run it after changing a table, as `make migration ID=0003 MESSAGE="Third release"`.
+migration: .venv/installed-for-tests
+	folder=$$(mktemp -d) && export FIELDCHECK_DATABASE_URL=sqlite:///$$folder/scratch.db && \
+	$(BIN)/alembic upgrade head && $(BIN)/alembic revision --autogenerate --rev-id $(ID) --message "$(MESSAGE)"; \
+	status=$$?; rm -r $$folder; exit $$status
+	$(BIN)/ruff format migrations
 
 # Run it after changing the dependencies in pyproject.toml. Pins stay, unless you add ARGS=--upgrade.
 pin: | $(BIN)/pip

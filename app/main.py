@@ -9,30 +9,31 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from app import logs, memory
-from app.access import routes as access_routes
-from app.access import service as access
-from app.api import docs, errors, health, metrics
+from app.api import docs, errors, metrics
+from app.api.batcher import Batcher
 from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
-from app.changes import routes as change_routes
-from app.checklists import routes as checklist_routes
-from app.database import Database
-from app.intake.forms import routes as form_routes
-from app.intake.imports import routes as file_routes
-from app.migrations import open_database
-from app.observations import routes as observation_routes
-from app.observations import settling
-from app.observers import routes as observer_routes
-from app.observers.erasure import routes as erasure_routes
-from app.outbound.webhooks import routes as webhook_routes
-from app.programs import routes as program_routes
-from app.readings import routes as reading_routes
-from app.readings.batcher import Batcher
-from app.readings.shortcut import ScoreShortcut
-from app.reviews import routes as review_routes
-from app.settings import Settings, read_settings
-from app.training import routes as training_routes
+from app.api.routes import changes as change_routes
+from app.api.routes import checklists as checklist_routes
+from app.api.routes import erasure as erasure_routes
+from app.api.routes import files as file_routes
+from app.api.routes import forms as form_routes
+from app.api.routes import health
+from app.api.routes import keys as access_routes
+from app.api.routes import observations as observation_routes
+from app.api.routes import observers as observer_routes
+from app.api.routes import programs as program_routes
+from app.api.routes import readings as reading_routes
+from app.api.routes import reviews as review_routes
+from app.api.routes import training as training_routes
+from app.api.routes import webhooks as webhook_routes
+from app.api.routes.score import ScoreShortcut
+from app.common import logs, memory
+from app.common.settings import Settings, read_settings
+from app.core.access import service as access
+from app.core.observations import rescoring
+from app.core.training.startup import open_database
+from app.storage.database import Database
 from app.web import site
 
 # Routes are tried in this order, so the busiest come first.
@@ -65,7 +66,7 @@ def create_app(given: Settings | None = None) -> FastAPI:
         app.state.doorkeeper = Doorkeeper(database, settings.requests_per_minute)
         app.state.batcher = Batcher(database)
         stop = threading.Event()
-        settler = threading.Thread(target=settling.keep_settling, args=(database, stop), daemon=True)
+        settler = threading.Thread(target=rescoring.keep_settling, args=(database, stop), daemon=True)
         settler.start()
         memory.tune_collector()
         yield

@@ -14,13 +14,14 @@ from typing import Any
 import structlog
 from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID, SetWorkflowTimeout
 
-from app.database import Database, Row
-from app.intake.forms import polling
-from app.outbound.webhooks import outbox, sending
-from app.problems import Unavailable
-from app.programs import service as programs
-from app.settings import Settings
-from app.training import run, service
+from app.common.problems import Unavailable
+from app.common.settings import Settings
+from app.core.models import trainings
+from app.core.programs import service as programs
+from app.core.training import run
+from app.exchange.forms import polling
+from app.exchange.webhooks import outbox, sending
+from app.storage.database import Database, Row
 
 POLL_SECONDS = 0.5
 EACH_MINUTE = "* * * * *"
@@ -84,10 +85,10 @@ def _config(database: Database, settings: Settings) -> DBOSConfig:
 def _hand_over_trainings() -> None:
     """One workflow is one attempt."""
     with _database.read() as connection:
-        ready = service.ready(connection, time.time())
+        ready = trainings.ready(connection, time.time())
     for training in ready:
         # The period lets another worker step in if the first died before it could start the attempt.
-        period = int(time.time() // service.SILENT_SECONDS)
+        period = int(time.time() // trainings.SILENT_SECONDS)
         with SetWorkflowID(f"training-{training['id']}-{training['attempt']}-{period}"):
             DBOS.enqueue_workflow("trainings", train, training["id"], training["attempt"])
 
@@ -138,7 +139,7 @@ def retrain(scheduled: datetime, context: Any) -> None:
             ids = [program.id for program in programs.every(connection)]
         for id in ids:
             with _database.write() as connection:
-                service.request_if_new_data(connection, id, time.time())
+                trainings.request_if_new_data(connection, id, time.time())
 
 
 @DBOS.workflow()

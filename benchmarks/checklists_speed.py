@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.checklists.schemas import Checklist
-from app.checklists.submit import submit
-from app.database import Database
+from app.core.observations.store import History
+from app.core.training import run, setup
+from app.core.training.startup import open_database
 from app.demo.checklists import as_submitted, bird_program
 from app.inference.species.data import Checklists
-from app.migrations import open_database
-from app.observations.store import History
-from app.programs import setup
-from app.training import run
+from app.kinds.checklists.schemas import Checklist
+from app.kinds.checklists.submit import submit
+from app.storage.database import Database
 from benchmarks.checklists_data import mhb2014
 
 Rows = Iterator[dict[str, Any]]

@@ -10,8 +10,8 @@ import time
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from app.analyses import distribution
 from app.demo.confusions import plant, simulate_world
+from app.exchange.analyses import distribution
 from app.inference.common import no_progress
 from app.inference.species.confusion import Inference, Msod, Surveys, find_confusions, fit_msod
 from app.inference.species.confusion.model import refit

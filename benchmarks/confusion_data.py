@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 from scipy.special import expit
 
-from app.analyses.visits import Labels, Visits
 from app.demo.confusions import LEAK
+from app.exchange.analyses.visits import Labels, Visits
 from app.inference.common import positions
 from app.inference.species.chains import spatial_folds
 from app.inference.species.confusion import Surveys, fit_msod

@@ -4,11 +4,11 @@ import tempfile
 import time
 from datetime import UTC, datetime
 
+from app.core.observations import rescoring
+from app.core.training.startup import open_database
 from app.demo.readings import rain
-from app.migrations import open_database
-from app.observations import settling
-from app.readings.schemas import Reading
-from app.readings.submit import submit
+from app.kinds.readings.schemas import Reading
+from app.kinds.readings.submit import submit
 from tests.support.postgres import Cluster
 
 SIZE = {
@@ -34,7 +34,7 @@ def measure(url, placed):
     for start in range(0, count, 100):
         with database.write() as connection:
             submit(connection, 1, [reading(n) for n in range(start, min(start + 100, count))], time.time())
-        settling.settle(database, 1)
+        rescoring.settle(database, 1)
     return f"{(size() - before) / count:,.0f} bytes each, over {count:,}"
 
 

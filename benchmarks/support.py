@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from app import logs
+from app.common import logs
+from app.core.observations.store import History
+from app.core.programs import service as programs
+from app.core.reviews import service as reviews
+from app.core.training.run import run_now
+from app.core.training.startup import HERE, open_database
 from app.demo.readings import RAIN_SLIPS, misread
-from app.migrations import HERE, open_database
-from app.observations.store import History
-from app.programs import service as programs
-from app.readings.schemas import Reading
-from app.readings.submit import submit
-from app.reviews import service as reviews
-from app.training.run import run_now
+from app.kinds.readings.schemas import Reading
+from app.kinds.readings.submit import submit
 
 AT_ONCE = 2_000
 

@@ -5,10 +5,10 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import settings
 
+from app.common.settings import Settings
+from app.core.training.startup import open_database
 from app.main import create_app
-from app.migrations import open_database
-from app.programs.tables import programs
-from app.settings import Settings
+from app.storage.tables.programs import programs
 from benchmarks import SHARED
 from tests.support import postgres
 from tests.support.processes import ADMIN_KEY

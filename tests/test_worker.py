@@ -9,8 +9,8 @@ import pytest
 from dbos import DBOS
 
 from app import worker
-from app.outbound.webhooks import sending
-from app.settings import Settings
+from app.common.settings import Settings
+from app.exchange.webhooks import sending
 from tests.support.api import listed, ok, score, score_all
 from tests.support.processes import Process, eventually
 from tests.support.remote import Central, Remote

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.types import Message, Receive, Scope
 
-from app import limits
+from app.common import limits
 
 TURN_SECONDS = 20  # how long a large body waits for its turn before the caller is told to retry
 

@@ -13,13 +13,13 @@ from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
-from app.access import actions
-from app.access import service as access
-from app.access.service import Key
-from app.database import Database
-from app.fields import Id
-from app.problems import Refusal, TooFast, Unauthorized
-from app.programs.service import Program
+from app.common.fields import Id
+from app.common.problems import Refusal, TooFast, Unauthorized
+from app.core.access import actions
+from app.core.access import service as access
+from app.core.access.service import Key
+from app.core.programs.service import Program
+from app.storage.database import Database
 
 REMEMBER_SECONDS = 2  # so a key revoked on one replica works this much longer on the others
 

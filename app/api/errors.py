@@ -9,9 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.types import Scope
 
-from app import limits
-from app.database import to_json
-from app.problems import Refusal, TooLarge, Unavailable
+from app.common import limits
+from app.common.problems import Refusal, TooLarge, Unavailable
+from app.storage.database import to_json
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -12,11 +12,11 @@ from fastapi import FastAPI
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from app import limits, logs
 from app.api import metrics
 from app.api.bodies import Body, Room
 from app.api.errors import problem, too_large
-from app.problems import Refusal, Unavailable
+from app.common import limits, logs
+from app.common.problems import Refusal, Unavailable
 
 # A caller may make up any other, and each would be a new series of metrics.
 METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))

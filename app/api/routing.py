@@ -12,9 +12,9 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from starlette.convertors import StringConvertor, register_url_convertor
 
-from app import limits
 from app.api.callers import admit
 from app.api.errors import PROBLEM_RESPONSES
+from app.common import limits
 
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ROWS)]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]

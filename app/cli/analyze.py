@@ -18,7 +18,7 @@ from app.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from app.analyses.visits import Needs, Result, Tables, Visits
+    from app.exchange.analyses.visits import Needs, Result, Tables, Visits
 
 commands = group("Fit ecological models to a file of surveys, or to a program's stored checklists.")
 
@@ -62,8 +62,8 @@ def occupancy(
     plot: Plot = None,
 ) -> None:
     """Where one species lives, allowing for visits that miss it (OD and ODLP)."""
-    from app.analyses import occupancy as analysis
-    from app.analyses.visits import Needs
+    from app.exchange.analyses import occupancy as analysis
+    from app.exchange.analyses.visits import Needs
 
     of_sites, of_visits, of_errors = _names(occupancy), _names(detection), _names(false_positive or "")
     visits = _visits(file, program, Needs(of_sites, of_visits + of_errors), species)
@@ -83,8 +83,8 @@ def expertise(
     plot: Plot = None,
 ) -> None:
     """Which observers are experts (ODE). A file also has `observer`, and may have `expertise`."""
-    from app.analyses import expertise as analysis
-    from app.analyses.visits import Needs
+    from app.exchange.analyses import expertise as analysis
+    from app.exchange.analyses.visits import Needs
 
     of_sites, of_visits, of_errors = _names(occupancy), _names(detection), _names(false_positive)
     visits = _visits(file, program, Needs(of_sites, of_visits + of_errors, observers=True), species)
@@ -102,7 +102,7 @@ def skill(
     plot: Plot = None,
 ) -> None:
     """Observers grouped by how fast they find species. A file also has `observer` and `duration_minutes`."""
-    from app.analyses import skill as analysis
+    from app.exchange.analyses import skill as analysis
 
     visits = _visits(file, program, analysis.NEEDS, None)
     _show("skill", analysis.analyze(visits, groups), analysis.tables, as_json, plot)
@@ -123,8 +123,8 @@ def confusion(
     plot: Plot = None,
 ) -> None:
     """Which species get mistaken for which (MSOD). A file also has `species`."""
-    from app.analyses import confusion as analysis
-    from app.analyses.visits import Needs
+    from app.exchange.analyses import confusion as analysis
+    from app.exchange.analyses.visits import Needs
 
     needs = Needs(_names(occupancy), _names(detection), species=True, as_submitted=True)
     visits = _visits(file, program, needs, species)
@@ -150,9 +150,9 @@ def distribution(
     plot: Plot = None,
 ) -> None:
     """Predict where species live, alone and in classifier chains, and test both on spatial blocks."""
-    from app.analyses import distribution as analysis
-    from app.analyses.files import read_sites
-    from app.analyses.visits import Needs
+    from app.exchange.analyses import distribution as analysis
+    from app.exchange.analyses.files import read_sites
+    from app.exchange.analyses.visits import Needs
 
     if not (covariates := _names(occupancy)):
         raise typer.BadParameter("name at least one covariate", param_hint="--occupancy")
@@ -171,11 +171,11 @@ def _visits(file: Path | None, program: str | None, needs: "Needs", species: str
     if file and program:
         raise typer.BadParameter("give a file or a program, not both", param_hint="--program")
     if file:
-        from app.analyses.files import read_visits
+        from app.exchange.analyses.files import read_visits
 
         visits = read_visits(file, needs)
     else:
-        from app.analyses.stored import stored_visits
+        from app.exchange.analyses.stored import stored_visits
 
         database, found = open_program(program)
         with database.read() as connection:
@@ -199,7 +199,7 @@ def _show(
     for warning in result["warnings"]:
         say(f"Warning: {warning}")
     if plot:
-        from app.analyses import plots
+        from app.exchange.analyses import plots
 
         plots.save(getattr(plots, name), result, plot)
 

@@ -8,21 +8,21 @@ import typer
 from app.cli.common import say
 
 if TYPE_CHECKING:
-    from app.database import Database
+    from app.storage.database import Database
 
 
 def backup(
     target: Annotated[Path, typer.Argument(help="A new file, or a folder for a file named by the time.")],
 ) -> None:
     """Copy the SQLite database to one file, also while it serves."""
-    from app.backup import back_up
+    from app.storage.backup import back_up
 
     print(back_up(_database(), target))
 
 
 def restore(file: Annotated[Path, typer.Argument(help="What `backup` wrote.")]) -> None:
     """Put a backup in the SQLite database's place, and keep what was there."""
-    from app.backup import restore
+    from app.storage.backup import restore
 
     database = _database()
     kept = restore(database, file)
@@ -30,7 +30,7 @@ def restore(file: Annotated[Path, typer.Argument(help="What `backup` wrote.")]) 
 
 
 def _database() -> "Database":
-    from app.database import Database
-    from app.settings import read_settings
+    from app.common.settings import read_settings
+    from app.storage.database import Database
 
     return Database(read_settings().database_url)

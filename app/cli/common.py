@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from app.database import Database
+    from app.core.programs.service import Program
     from app.inference.common import Progress
-    from app.programs.service import Program
+    from app.storage.database import Database
 
 ProgramName = Annotated[str | None, typer.Option("--program", help="The program. Left out, the default one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -27,16 +27,17 @@ def say(message: str) -> None:
 
 
 def open_database() -> "Database":
-    from app import logs, memory, migrations
-    from app.settings import read_settings
+    from app.common import logs, memory
+    from app.common.settings import read_settings
+    from app.core.training import startup
 
     logs.configure()
     memory.tune_collector()
-    return migrations.open_database(read_settings().database_url)
+    return startup.open_database(read_settings().database_url)
 
 
 def open_program(name: str | None) -> tuple["Database", "Program"]:
-    from app.programs import service
+    from app.core.programs import service
 
     database = open_database()
     with database.read() as connection:

@@ -14,9 +14,9 @@ from app.cli import files
 from app.cli.common import AsJson, ProgramName, open_program, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from app.database import Database
-    from app.intake.layout import Options
-    from app.programs.service import Program
+    from app.core.programs.service import Program
+    from app.files.layout import Options
+    from app.storage.database import Database
 
 # Each figure's words and format. Those that a kind of program lacks are left out.
 _HELD_OUT = {
@@ -56,8 +56,8 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Compare the methods on the program's verdicts, or on a file's. Stores nothing."""
-    from app.kinds import kind_of
-    from app.problems import Refusal
+    from app.common.problems import Refusal
+    from app.core.kind.protocol import kind_of
 
     if observers and not file:
         raise Refusal("--observers goes with a file of observations. A program has its own observers.")
@@ -82,11 +82,11 @@ def _imported(
     database: "Database", program: "Program", file: Path, observers: Path | None, options: "Options"
 ) -> Iterator[tuple["Database", "Program"]]:
     """The file alone, in a temporary copy of the program, so that it is read just as an import would be."""
-    from app import migrations
-    from app.intake.described import read_observers
-    from app.intake.imports import service as imports
-    from app.intake.imports.run import Import
-    from app.programs import setup
+    from app.core.training import setup
+    from app.core.training import startup as migrations
+    from app.exchange.imports import service as imports
+    from app.exchange.imports.described import read_observers
+    from app.exchange.imports.run import Import
 
     with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder, files.on_disk(file) as path:
         layout = imports.layout_of(database, program, path, options)

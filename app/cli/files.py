@@ -22,7 +22,7 @@ from app.cli.common import (
 from app.cli.imports import print_csv, print_observers, print_report
 
 if TYPE_CHECKING:
-    from app.intake.layout import Options
+    from app.files.layout import Options
 
 FILE = typer.Argument(help="CSV, TSV or Excel; - for standard input.")
 Observers = Annotated[Path | None, typer.Option(help="A file of observers and their characteristics.")]
@@ -60,11 +60,11 @@ def import_file(
     as_json: AsJson = False,
 ) -> None:
     """Store a file's observations. Columns that are named here are remembered for later files."""
-    from app.access import actions
-    from app.intake.described import read_observers
-    from app.intake.imports.run import Import
-    from app.memory import tune_collector
-    from app.problems import Refusal
+    from app.common.memory import tune_collector
+    from app.common.problems import Refusal
+    from app.core.access import actions
+    from app.exchange.imports.described import read_observers
+    from app.exchange.imports.run import Import
 
     if not (file or observers):
         raise Refusal("Name a file of observations, or one of observers with --observers.")
@@ -116,10 +116,10 @@ def score(
     program_name: ProgramName = None,
 ) -> None:
     """Print a file's rows with their scores, as CSV. Stores nothing."""
-    from app.intake.described import read_observers
-    from app.intake.scoring import Scoring
-    from app.memory import tune_collector
-    from app.problems import Refusal
+    from app.common.memory import tune_collector
+    from app.common.problems import Refusal
+    from app.exchange.imports.described import read_observers
+    from app.exchange.imports.scoring import Scoring
 
     options = options_of(context.params)
     database, program = open_program(program_name)
@@ -145,8 +145,8 @@ def score(
 
 def export(estimates_above: Above = None, program_name: ProgramName = None) -> None:
     """Print the program's observations with their scores and verdicts, as CSV."""
-    from app.memory import tune_collector
-    from app.outbound.export import lines
+    from app.common.memory import tune_collector
+    from app.exchange.exports.service import lines
 
     tune_collector()
     print_csv(lines(*open_program(program_name), estimates_above))
@@ -154,9 +154,9 @@ def export(estimates_above: Above = None, program_name: ProgramName = None) -> N
 
 def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """Load a checklist program's taxonomy, so that common names, codes and subspecies meet."""
-    from app.access import actions
-    from app.checklists.taxonomy import load
-    from app.intake.described import read_taxonomy
+    from app.core.access import actions
+    from app.exchange.imports.described import read_taxonomy
+    from app.kinds.checklists.taxonomy import load
 
     database, program = open_program(program_name)
     with on_disk(file) as path:
@@ -172,7 +172,7 @@ def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_j
 
 
 def options_of(given: dict[str, Any]) -> "Options":
-    from app.intake.layout import Options
+    from app.files.layout import Options
 
     return Options.of(**{name: given[name] for name in ("column", "covariates", *Options.PLAIN)})
 

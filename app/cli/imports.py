@@ -10,7 +10,7 @@ import typer
 from app.cli.common import AsJson, ProgramName, group, open_program, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from app.intake.imports.schemas import ObserversReport, Report
+    from app.exchange.imports.schemas import ObserversReport, Report
 
 commands = group("List imports, queue their doubtful rows, or undo one.")
 
@@ -22,7 +22,7 @@ ImportId = Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `imports
 @commands.command("list")
 def list_imports(program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """List the program's imports, newest first."""
-    from app.intake.imports import service
+    from app.exchange.imports import service
 
     database, program = open_program(program_name)
     with database.read() as connection:
@@ -45,7 +45,7 @@ def list_imports(program_name: ProgramName = None, as_json: AsJson = False) -> N
 @commands.command("refused")
 def print_refused(id: ImportId, program_name: ProgramName = None) -> None:
     """Print an import's refused rows as CSV, each with its row number, column and cause."""
-    from app.intake.imports import service
+    from app.exchange.imports import service
 
     database, program = open_program(program_name)
     with database.read() as connection:
@@ -55,7 +55,7 @@ def print_refused(id: ImportId, program_name: ProgramName = None) -> None:
 @commands.command("queue")
 def queue_import(id: ImportId, program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """Send an import's doubtful rows to the reviewers."""
-    from app.intake.imports import afterwards
+    from app.exchange.imports import afterwards
 
     database, program = open_program(program_name)
     result = afterwards.queue(database, program.id, id)
@@ -72,8 +72,8 @@ def undo(
     as_json: AsJson = False,
 ) -> None:
     """Delete the observations and verdicts that an import added."""
-    from app.access import actions
-    from app.intake.imports import afterwards
+    from app.core.access import actions
+    from app.exchange.imports import afterwards
 
     database, program = open_program(program_name)
     result = afterwards.undo(database, program.id, id, force)

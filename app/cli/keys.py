@@ -23,8 +23,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it. It is not shown again."""
-    from app.access import actions, schemas, service
-    from app.problems import validated
+    from app.common.problems import validated
+    from app.core.access import actions, schemas, service
 
     database, program = open_program(program_name)
     with database.write() as connection:
@@ -38,7 +38,7 @@ def create(
 @commands.command("list")
 def list_keys(program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """List the program's keys and the admins'."""
-    from app.access import service
+    from app.core.access import service
 
     database, program = open_program(program_name)
     with database.read() as connection:
@@ -49,7 +49,7 @@ def list_keys(program_name: ProgramName = None, as_json: AsJson = False) -> None
 @commands.command()
 def revoke(id: KeyId, program_name: ProgramName = None) -> None:
     """End a key, and the sessions that were signed in with it."""
-    from app.access import actions, service
+    from app.core.access import actions, service
 
     database, program = open_program(program_name)
     with database.write() as connection:
@@ -67,9 +67,10 @@ def void(
     as_json: AsJson = False,
 ) -> None:
     """Void a key's verdicts since a time, queue those items again, and ask for a training."""
-    from app.access import actions
-    from app.problems import validated
-    from app.reviews import schemas, service
+    from app.common.problems import validated
+    from app.core.access import actions
+    from app.core.kind import review as schemas
+    from app.core.reviews import service
 
     database, program = open_program(program_name)
     with database.write() as connection:

@@ -37,8 +37,8 @@ def main() -> None:
     try:
         cli()
     except Exception as error:
+        from app.common.problems import Refusal
         from app.inference.common import CannotFit
-        from app.problems import Refusal
 
         if not isinstance(error, Refusal | CannotFit):
             raise

@@ -13,7 +13,7 @@ commands = group("Create, change and list programs.")
 @commands.command("list")
 def list_programs(as_json: AsJson = False) -> None:
     """List the programs."""
-    from app.programs import service
+    from app.core.programs import service
 
     with open_database().read() as connection:
         _show([program.view() for program in service.every(connection)], as_json)
@@ -45,9 +45,9 @@ def set_program(
     as_json: AsJson = False,
 ) -> None:
     """Create a program, or change the settings that are given."""
-    from app.access import actions
-    from app.programs import setup
-    from app.programs.schemas import ProgramSettings
+    from app.core.access import actions
+    from app.core.programs.schemas import ProgramSettings
+    from app.core.training import setup
 
     changes = {
         field: context.params[field]

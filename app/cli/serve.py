@@ -104,7 +104,7 @@ def worker(child: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # answers come before trainings
 
-    from app.settings import read_settings
+    from app.common.settings import read_settings
     from app.worker import work
 
     def leave_soon() -> None:
@@ -129,7 +129,7 @@ def _allow_connections() -> None:
 
 
 def _check_address(host: str, port: int) -> None:
-    from app.problems import Refusal
+    from app.common.problems import Refusal
 
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()

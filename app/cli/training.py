@@ -5,8 +5,8 @@ from app.cli.common import AsJson, ProgramName, open_program, print_json, progre
 
 def train(program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """Train now, and make the new model active unless it is clearly worse."""
-    from app.problems import Refusal
-    from app.training import run
+    from app.common.problems import Refusal
+    from app.core.training import run
 
     database, program = open_program(program_name)
     with progress_bar() as progress:

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from app.access import service as access
-from app.access.schemas import NewKey, Role
-from app.checklists.schemas import Checklist
-from app.checklists.submit import submit as submit_checklists
-from app.database import Database, Row
+from app.common.fields import time_of
+from app.core.access import service as access
+from app.core.access.schemas import NewKey, Role
+from app.core.observations import rescoring
+from app.core.observations.store import History, Outcome
+from app.core.programs import service as programs
+from app.core.programs.service import Program
+from app.core.reviews import service as reviews
+from app.core.training import setup
+from app.core.training.run import run_now
 from app.demo import checklists, readings
-from app.fields import time_of
-from app.observations import settling
-from app.observations.store import History, Outcome
-from app.programs import service as programs
-from app.programs import setup
-from app.programs.service import Program
-from app.readings.schemas import Reading
-from app.readings.submit import submit as submit_readings
-from app.reviews import service as reviews
-from app.training.run import run_now
+from app.kinds.checklists.schemas import Checklist
+from app.kinds.checklists.submit import submit as submit_checklists
+from app.kinds.readings.schemas import Reading
+from app.kinds.readings.submit import submit as submit_readings
+from app.storage.database import Database, Row
 
 DAY = 86_400
 LIVE_DAYS = 30
@@ -117,7 +117,7 @@ def _live_through(
             flagged = [pair for pair in arrive(connection, part, at, None) if pair[0]["flagged"]]
             done = flagged if at < now - QUEUE_DAYS * DAY else flagged[1::2]
             judge(connection, done, min(at + 3600, now), reviewer)
-    settling.settle(database, program.id)
+    rescoring.settle(database, program.id)
 
 
 def _rain(url: str, now: float) -> list[Sent]:

@@ -4,10 +4,10 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app.database import Row
-from app.intake.forms import service, unread
-from app.intake.forms.schemas import Fields, KoboSettings, OdkSettings, Service
-from app.problems import Refusal, validated
+from app.common.problems import Refusal, validated
+from app.exchange.forms import service, unread
+from app.exchange.forms.schemas import Fields, KoboSettings, OdkSettings, Service
+from app.storage.database import Row
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 

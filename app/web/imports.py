@@ -6,10 +6,10 @@ from itertools import chain
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from app.intake.imports import afterwards, service
-from app.outbound import export
-from app.problems import Conflict, Refusal
-from app.programs import overview
+from app.common.problems import Conflict, Refusal
+from app.core.reports import overview
+from app.exchange.exports import service as export
+from app.exchange.imports import afterwards, service
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 

@@ -5,16 +5,16 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from app.checklists import insights as checklists
-from app.checklists import taxonomy
-from app.database import Row, to_json
-from app.intake.forms import photos
-from app.observations import service as observations
-from app.observers import record
-from app.programs.service import Program
-from app.readings import insights as readings
-from app.reviews import history
-from app.training import versions
+from app.core.models import versions
+from app.core.observations import reviews as history
+from app.core.observations import service as observations
+from app.core.programs.service import Program
+from app.core.reports import record
+from app.exchange.forms import photos
+from app.kinds.checklists import insights as checklists
+from app.kinds.checklists import taxonomy
+from app.kinds.readings import insights as readings
+from app.storage.database import Row, to_json
 from app.web.templating import number
 from app.web.visit import Visit
 

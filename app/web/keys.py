@@ -4,13 +4,13 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app.access import actions, service
-from app.access.schemas import NewKey
-from app.database import Row
-from app.paging import read_cursor
-from app.problems import Refusal, validated
-from app.reviews import service as reviews
-from app.reviews.schemas import Voiding
+from app.common.problems import Refusal, validated
+from app.core.access import actions, service
+from app.core.access.schemas import NewKey
+from app.core.kind.review import Voiding
+from app.core.reviews import service as reviews
+from app.storage.database import Row
+from app.storage.paging import read_cursor
 from app.web.templating import count, when
 from app.web.visit import Admin, Serial, Visit
 

@@ -6,15 +6,15 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Response
 
-from app.database import Row
-from app.observations import service as observations
-from app.observations.revisions import Stale
-from app.observations.schemas import Filters
-from app.problems import Conflict, Refusal, validated
-from app.reviews import service as reviews
-from app.reviews.schemas import BulkReview
-from app.sessions import steps
-from app.training import versions
+from app.common.problems import Conflict, Refusal, validated
+from app.core.kind.review import BulkReview
+from app.core.kind.revisions import Stale
+from app.core.models import versions
+from app.core.observations import service as observations
+from app.core.observations.schemas import Filters
+from app.core.reviews import service as reviews
+from app.core.reviews import steps
+from app.storage.database import Row
 from app.web import undoing
 from app.web.item import is_blind
 from app.web.templating import VERDICTS, count

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from app.training import quality, versions
+from app.core.models import versions
+from app.core.reports import quality
 from app.web.visit import Reviewer
 
 router = APIRouter()

@@ -2,12 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from app.checklists import insights
-from app.fields import Id, Text
-from app.observers import record, service
-from app.observers.erasure import service as erasure
-from app.problems import Refusal
-from app.training import versions
+from app.common.fields import Id, Text
+from app.common.problems import Refusal
+from app.core.models import versions
+from app.core.reports import observers as service
+from app.core.reports import record
+from app.erasure import service as erasure
+from app.kinds.checklists import insights
 from app.web.visit import Admin, Reviewer, Visit
 
 router = APIRouter()

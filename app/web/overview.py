@@ -4,9 +4,8 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app.programs import overview
-from app.training import service as trainings
-from app.training import versions
+from app.core.models import trainings, versions
+from app.core.reports import overview
 from app.web.visit import Admin
 
 router = APIRouter()

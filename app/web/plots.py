@@ -10,16 +10,14 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from app.checklists import insights as checklists
-from app.fields import Id
-from app.observations import service as observations
-from app.observers import record
-from app.observers import service as observers
-from app.problems import NotFound
-from app.programs import overview
-from app.programs.service import Program
-from app.readings import insights as readings
-from app.training import quality, versions
+from app.common.fields import Id
+from app.common.problems import NotFound
+from app.core.models import versions
+from app.core.observations import service as observations
+from app.core.programs.service import Program
+from app.core.reports import observers, overview, quality, record
+from app.kinds.checklists import insights as checklists
+from app.kinds.readings import insights as readings
 from app.web import item
 from app.web.visit import Admin, Reviewer, Visit
 

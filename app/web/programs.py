@@ -8,13 +8,13 @@ from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Response
 
-from app.access import actions
-from app.database import Row
-from app.intake.values import read_value
-from app.kinds import kind_of
-from app.problems import Conflict, Refusal
-from app.programs import setup
-from app.programs.schemas import ProgramSettings
+from app.common.problems import Conflict, Refusal
+from app.core.access import actions
+from app.core.kind.protocol import kind_of
+from app.core.programs.schemas import ProgramSettings
+from app.core.training import setup
+from app.files.values import read_value
+from app.storage.database import Row
 from app.web.templating import number
 from app.web.visit import Admin, Visit
 

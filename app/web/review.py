@@ -5,18 +5,17 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from app.fields import Id
-from app.intake.forms import photos
-from app.kinds import kind_of
-from app.observations import service as observations
-from app.observations.revisions import Stale
-from app.problems import Conflict, Refusal, validated
-from app.programs import overview
-from app.programs import service as programs
-from app.reviews import claims
-from app.reviews import service as reviews
-from app.reviews.schemas import Review
-from app.sessions import steps
+from app.common.fields import Id
+from app.common.problems import Conflict, Refusal, validated
+from app.core.kind.protocol import kind_of
+from app.core.kind.review import Review
+from app.core.kind.revisions import Stale
+from app.core.observations import service as observations
+from app.core.programs import service as programs
+from app.core.reports import overview
+from app.core.reviews import claims, steps
+from app.core.reviews import service as reviews
+from app.exchange.forms import photos
 from app.web import item, undoing
 from app.web.templating import claim, verdict
 from app.web.visit import Admin, Reviewer, Visit

@@ -6,11 +6,11 @@ import time
 from fastapi import APIRouter, Response
 from limits import RateLimitItemPerMinute, storage, strategies
 
-from app import limits
-from app.access import service as access
-from app.problems import Forbidden, Refusal, TooFast, Unauthorized
-from app.reviews import claims
-from app.sessions import service as sessions
+from app.common import limits
+from app.common.problems import Forbidden, Refusal, TooFast, Unauthorized
+from app.core.access import service as access
+from app.core.access import sessions
+from app.core.reviews import claims
 from app.web.visit import SESSION_COOKIE, Anyone, Guest, Reviewer
 
 router = APIRouter()

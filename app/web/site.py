@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
 from app.api.errors import refusal_for
-from app.demo import photos
-from app.problems import NotFound, Refusal, Unauthorized
+from app.common.problems import NotFound, Refusal, Unauthorized
+from app.web import demo_photos as photos
 from app.web import (
     form_servers,
     imports,

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 from babel.dates import format_timedelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.database import Row
-from app.programs.overview import wilson
-from app.programs.service import Program
+from app.core.programs.service import Program
+from app.core.reports.overview import wilson
+from app.storage.database import Row
 
 VERDICTS = {
     "correct": "Correct",

@@ -4,9 +4,9 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app import limits
-from app.database import Row
-from app.training import service, versions
+from app.common import limits
+from app.core.models import trainings, versions
+from app.storage.database import Row
 from app.web.templating import community, plain
 from app.web.visit import Admin, Serial
 
@@ -24,15 +24,15 @@ _COMPARED = {
 @router.get("/training")
 def show(visit: Admin, cursor: str | None = None) -> Response:
     with visit.database.read() as connection:
-        trainings = service.search(connection, visit.program, ROWS)["items"]
+        latest = trainings.search(connection, visit.program, ROWS)["items"]
         found = versions.search(connection, visit.program, ROWS, cursor)
-    return visit.page("training.html", trainings=trainings, found=found)
+    return visit.page("training.html", trainings=latest, found=found)
 
 
 @router.post("/training")
 def retrain(visit: Admin) -> Response:
     with visit.database.write() as connection:
-        training = service.request(connection, visit.program.id, "request", time.time())
+        training = trainings.request(connection, visit.program.id, "request", time.time())
         visit.did(connection, "training requested", id=training["id"])
     return visit.redirect("training")
 
@@ -42,7 +42,7 @@ def compare(visit: Admin, version: Serial) -> Response:
     """A version beside the active one."""
     with visit.database.read() as connection:
         both = [versions.get(connection, visit.program, n) for n in (visit.program.active_version, version)]
-        latest = service.search(connection, visit.program, limits.PAGE_ROWS)["items"]
+        latest = trainings.search(connection, visit.program, limits.PAGE_ROWS)["items"]
     reasons = {training["model_version"]: training["reason"] for training in latest}
     tables = {heading: _side_by_side(both, part) for part, heading in _COMPARED.items()}
     return visit.page("compare.html", both=both, reasons=reasons, tables=tables)

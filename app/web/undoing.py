@@ -2,11 +2,10 @@
 
 import time
 
-from app.observations import service as observations
-from app.programs import service as programs
-from app.reviews import claims
-from app.reviews import service as reviews
-from app.sessions import steps
+from app.core.observations import service as observations
+from app.core.programs import service as programs
+from app.core.reviews import claims, steps
+from app.core.reviews import service as reviews
 from app.web.templating import count
 from app.web.visit import Visit
 

@@ -15,13 +15,13 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Response
 from starlette.datastructures import UploadFile
 
-from app.checklists import taxonomy
-from app.database import Row
-from app.intake import described, sources
-from app.intake.imports import service
-from app.intake.imports.run import Import
-from app.intake.layout import Options
-from app.problems import Refusal, validated
+from app.common.problems import Refusal, validated
+from app.exchange.imports import described, service
+from app.exchange.imports.run import Import
+from app.files import sources
+from app.files.layout import Options
+from app.kinds.checklists import taxonomy
+from app.storage.database import Row
 from app.web import imports
 from app.web.templating import count
 from app.web.visit import Admin, Visit

@@ -15,15 +15,14 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import Connection
 from starlette.datastructures import FormData
 
-from app.access import actions
-from app.access import service as access
-from app.database import Database
-from app.problems import Forbidden, Refusal, Unauthorized
-from app.programs import service as programs
-from app.programs.service import Program
-from app.reviews.claims import Holder
-from app.sessions import service as sessions
-from app.sessions.service import Session
+from app.common.problems import Forbidden, Refusal, Unauthorized
+from app.core.access import actions, sessions
+from app.core.access import service as access
+from app.core.access.sessions import Session
+from app.core.programs import service as programs
+from app.core.programs.service import Program
+from app.core.reviews.claims import Holder
+from app.storage.database import Database
 from app.web.templating import templates
 
 SESSION_COOKIE = "fieldcheck_session"

@@ -4,10 +4,10 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app.database import Row
-from app.outbound.webhooks import service
-from app.outbound.webhooks.schemas import TYPES, NewWebhook, WebhookChange
-from app.problems import Refusal, validated
+from app.common.problems import Refusal, validated
+from app.exchange.webhooks import service
+from app.exchange.webhooks.schemas import TYPES, NewWebhook, WebhookChange
+from app.storage.database import Row
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 

@@ -3,10 +3,10 @@
 import itertools
 
 import sqlalchemy as sa
-
-from app.database import insert_many
-from app.migrations import open_database
 from app.migrations.draft import every_table
+
+from app.core.training.startup import open_database
+from app.storage.database import insert_many
 from benchmarks.support import big_database
 from tests.support.postgres import new_database
 

@@ -8,8 +8,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from app.migrations import open_database
-from app.training import versions
+from app.core.models import versions
+from app.core.training.startup import open_database
 from benchmarks import SHARED
 from benchmarks.service.load import OBSERVERS, peer, wrk
 from benchmarks.support import simulated_rain

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from sqlalchemy import orm
 
-from app.database import Database
+from app.storage.database import Database
 
 
 class Body(BaseModel):

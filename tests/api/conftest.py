@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 from fastapi.testclient import TestClient
 
-from app import remote
+from app.common import remote
+from app.common.settings import Settings
 from app.main import create_app
-from app.settings import Settings
 from tests.support.api import key_for
 from tests.support.examples import populate
 from tests.support.processes import ADMIN_KEY

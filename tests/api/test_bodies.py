@@ -3,9 +3,9 @@ import asyncio
 import pytest
 from starlette.exceptions import HTTPException
 
-from app import limits
 from app.api import bodies
 from app.api.bodies import Body, Room
+from app.common import limits
 
 LARGE = b" " * (limits.LARGE_BODY_BYTES + 1)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from app import limits
+from app.common import limits
 from tests.support.api import key_for, ok, refused, score, score_all
 from tests.support.processes import Server, linux_only
 

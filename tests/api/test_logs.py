@@ -7,9 +7,9 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 
+from app.common.settings import Settings
+from app.core.reports import observers
 from app.main import create_app
-from app.observers import service as observers
-from app.settings import Settings
 from tests.support.api import ok, refused, review, score
 from tests.support.processes import ADMIN_KEY, COMMAND, environment, eventually, free_port
 

@@ -3,8 +3,8 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.observations.tables import observations
-from app.training.tables import models, trainings
+from app.storage.tables.observations import observations
+from app.storage.tables.training import models, trainings
 from tests.support.api import listed, ok, queue, review, score, score_all, simulated_rain
 
 

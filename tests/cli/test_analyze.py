@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 from app.cli.analyze import commands
+from app.common.problems import Refusal
 from app.demo.checklists import as_submitted, bird_program
 from app.demo.confusions import simulate_world
-from app.problems import Refusal
 from tests.support.processes import run_command
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from app.backup import back_up, restore
-from app.database import Database
-from app.problems import Refusal
+from app.common.problems import Refusal
+from app.storage.backup import back_up, restore
+from app.storage.database import Database
 from tests.support import postgres
 from tests.support.api import ok, score, verify_rain
 from tests.support.load import Load, stored

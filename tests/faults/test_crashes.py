@@ -5,9 +5,9 @@ import time
 
 import sqlalchemy as sa
 
-from app.programs import service as programs
-from app.training import service as trainings
-from app.training import tables
+from app.core.models import trainings
+from app.core.programs import service as programs
+from app.storage.tables import training as tables
 from tests.support.api import ok, score, verify_rain
 from tests.support.load import Load, stored
 from tests.support.processes import ADMIN_KEY, Server, eventually, linux_only

@@ -9,7 +9,7 @@ from http.client import HTTPResponse
 
 import pytest
 
-from app import limits
+from app.common import limits
 from tests.support.api import ok, score
 from tests.support.load import stored
 from tests.support.processes import ADMIN_KEY, Server, eventually, linux_only

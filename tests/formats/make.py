@@ -14,11 +14,11 @@ from pathlib import Path
 
 from fastapi.testclient import TestClient
 
+from app.common.settings import Settings
+from app.core.observations import rescoring
+from app.core.training.run import run_now
 from app.demo import checklists
 from app.main import create_app
-from app.observations import settling
-from app.settings import Settings
-from app.training.run import run_now
 from tests.support.api import ok, review, score_all, verify_rain
 from tests.support.processes import ADMIN_KEY
 
@@ -80,7 +80,7 @@ def fill(client):
         for method in ("adaptive", published):
             ok(client.put(f"/programs/{program}", json={"method": method}))
             assert run_now(database, id)["activated"]
-        settling.settle(database, id)
+        rescoring.settle(database, id)
     return last
 
 

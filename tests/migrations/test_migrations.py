@@ -4,9 +4,9 @@ import pytest
 import sqlalchemy as sa
 from alembic import autogenerate, migration
 
-from app.migrations import open_database
-from app.migrations.draft import every_table
-from app.problems import Refusal
+from app.common.problems import Refusal
+from app.core.training.startup import open_database
+from app.storage.tables import every_table
 from tests.support import postgres
 from tests.support.processes import run_command
 

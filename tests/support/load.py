@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import sqlalchemy as sa
 
-from app.migrations import open_database
-from app.observations.tables import observations, scores
-from app.reviews.tables import reviews
+from app.core.training.startup import open_database
+from app.storage.tables.observations import observations, scores
+from app.storage.tables.reviews import reviews
 from tests.support.processes import ADMIN_KEY, eventually
 
 CALLERS = 6

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.training.run import run_now
+from app.core.training.run import run_now
 from tests.support.api import ok, review, score, verify_rain
 from tests.support.pages import words
 

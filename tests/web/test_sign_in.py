@@ -3,10 +3,10 @@ import time
 import pytest
 from fastapi.testclient import TestClient
 
-from app import limits
+from app.common import limits
+from app.common.settings import Settings
+from app.core.access import sessions
 from app.main import create_app
-from app.sessions import service as sessions
-from app.settings import Settings
 from app.web import site
 from tests.support.api import key_for, ok, score
 from tests.support.pages import Person, secret_of, words

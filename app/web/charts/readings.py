@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.ticker import MaxNLocator
 
-from app.database import Row
+from app.core.programs.service import Program
 from app.inference.readings.mixture import Scale
-from app.programs.service import Program
-from app.readings import insights
+from app.kinds.readings import insights
+from app.storage.database import Row
 from app.web.charts.canvas import AMBER, COLOURS, GREY, INK, MARKERS, PALE, TEAL
 from app.web.templating import number, percent, plain
 

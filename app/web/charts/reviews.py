@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from app.database import Row
 from app.inference.audits import Population
+from app.storage.database import Row
 from app.web.charts.canvas import AMBER, GREY, PALE, TEAL, legend_above, percentages
 from app.web.templating import percent
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from app.database import Row
+from app.storage.database import Row
 from app.web.charts.canvas import AMBER, DASHES, GREY, TEAL, legend_above, percentages
 
 

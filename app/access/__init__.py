@@ -1,1 +1,0 @@
-"""Keys, roles and the record of admins' actions."""

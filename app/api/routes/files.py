@@ -1,0 +1,193 @@
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+
+from app.api.callers import Admin, Db, Reviewer
+from app.api.routing import Cursor, Limit, Serial, new_router
+from app.common.problems import Refusal
+from app.exchange.exports import service as export
+from app.exchange.imports import afterwards, described, service
+from app.exchange.imports.run import Import
+from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, Undone
+from app.exchange.imports.scoring import Scoring
+from app.files import sources
+from app.files.layout import Options
+from app.kinds.checklists import taxonomy
+from app.kinds.checklists.schemas import TaxonomyOut
+from app.storage.paging import Page
+
+router = new_router("Files")
+
+READINGS = "id,observer,value,observed_at\nf1,asha,12.5,2026-07-14 07:00\nf2,bir,T,2026-07-14 07:10\n"
+CSV: dict = {
+    "response_class": Response,
+    "responses": {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+}
+
+
+def takes_file(example: str) -> dict:
+    content = {"text/csv": {"schema": {"type": "string"}, "example": example}}
+    body = {
+        "required": True,
+        "description": "CSV, TSV or Excel: the bytes, or a form with one file.",
+        "content": content,
+    }
+    return {"max_body_size": sources.MAX_BYTES, "openapi_extra": {"requestBody": body}}
+
+
+async def _saved(request: Request) -> AsyncIterator[Path]:
+    """The body on disk, for as long as the call lasts. Put it after the caller, who is then checked first."""
+    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as file:
+            if request.headers.get("content-type", "").startswith("multipart/form-data"):
+                async with request.form(max_files=1, max_fields=0) as form:
+                    for part in form.values():
+                        if isinstance(part, UploadFile):
+                            await run_in_threadpool(shutil.copyfileobj, part.file, file)
+                    if not form:
+                        raise Refusal("body: the form holds no file", field="body")
+            else:
+                async for block in request.stream():
+                    file.write(block)
+        yield path
+
+
+def _options(
+    column: Annotated[
+        list[str] | None, Query(description="FIELD=NAME: the column that holds a field.")
+    ] = None,
+    covariates: Annotated[str, Query(description="A checklist file's covariates, as a,b.")] = "",
+    observer: Annotated[str | None, Query(description="Whose all the rows are, if no column says.")] = None,
+    unit: Annotated[str | None, Query(description="The values' unit, if it is not the program's.")] = None,
+    dates: Literal["day-first", "month-first"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    sheet: str | None = None,
+) -> Options:
+    return Options.of(
+        column, covariates, observer=observer, unit=unit, dates=dates, decimal=decimal, sheet=sheet
+    )
+
+
+File = Annotated[Path, Depends(_saved)]
+Given = Annotated[Options, Depends(_options)]
+Above = Annotated[
+    float | None,
+    Query(gt=0, le=1, description="Let `best_value` take a named correction of at least this probability."),
+]
+
+
+def _download(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+
+
+@router.post("/imports", **takes_file(READINGS))
+def import_file(
+    caller: Admin,
+    database: Db,
+    options: Given,
+    file: File,
+    name: Annotated[str | None, Query(description="For the list of imports.")] = None,
+    dry_run: bool = False,
+    queue: Annotated[bool, Query(description="Send the doubtful rows to the reviewers.")] = False,
+) -> Report:
+    """Store a file's observations, and answer when all are durable. If cut short, send it again."""
+    report = Import(database, caller.program, file, options, name=name, queue=queue, dry_run=dry_run).run()
+    if not dry_run:
+        with database.write() as connection:
+            caller.did(connection, "file imported", id=report.id, stored=report.stored)
+    return report
+
+
+@router.post("/imports/preview", **takes_file(READINGS))
+def preview_file(caller: Admin, database: Db, options: Given, file: File) -> Preview:
+    """A file's first rows, and the columns that an import would use."""
+    return service.preview(database, caller.program, file, options)
+
+
+@router.post("/imports/observers", **takes_file("observer,education\nasha,bachelor\n"))
+def import_observers(caller: Admin, database: Db, file: File, dry_run: bool = False) -> ObserversReport:
+    """Add to observers' characteristics. Every column but `observer` is one."""
+    people = described.read_observers(database, caller.program, file)
+    if not dry_run:
+        people.store(database, caller.program)
+    return people.report
+
+
+@router.post(
+    "/imports/taxonomy",
+    response_model=TaxonomyOut,
+    **takes_file("scientific_name,common_name\nParus major,Great Tit\n"),
+)
+def import_taxonomy(caller: Admin, database: Db, file: File) -> dict:
+    """`PUT /taxonomy`, from a file."""
+    taxa = described.read_taxonomy(file)
+    with database.write() as connection:
+        caller.did(connection, "taxonomy loaded", taxa=len(taxa))
+        return taxonomy.load(connection, caller.program.id, taxa, time.time())
+
+
+@router.get("/imports", response_model=Page[Report])
+def list_imports(caller: Admin, database: Db, limit: Limit = 100, cursor: Cursor = None) -> dict:
+    """The program's imports, newest first. One that is running shows how far it has come."""
+    with database.read() as connection:
+        return service.search(connection, caller.program, limit, cursor)
+
+
+@router.get("/imports/{id}")
+def get_import(id: Serial, caller: Admin, database: Db) -> Report:
+    """An import's report."""
+    with database.read() as connection:
+        return service.get(connection, caller.program, id)
+
+
+@router.get("/imports/{id}/refused", **CSV)
+def get_refused_rows(id: Serial, caller: Admin, database: Db) -> Response:
+    """The refused rows, each with its row number, column and cause. Mend them and import that file."""
+    with database.read() as connection:
+        text = service.refused_rows(connection, caller.program, id)
+    return Response(text, media_type="text/csv", headers=_download(f"refused-{id}"))
+
+
+@router.post("/imports/{id}/queue")
+def queue_import(id: Serial, caller: Admin, database: Db) -> Queued:
+    """Send the import's doubtful rows, by the active model, to the reviewers."""
+    return afterwards.queue(database, caller.program.id, id)
+
+
+@router.delete("/imports/{id}")
+def undo_import(
+    id: Serial,
+    caller: Admin,
+    database: Db,
+    force: Annotated[bool, Query(description="Even if its rows were reviewed or edited since.")] = False,
+) -> Undone:
+    """Delete the observations and verdicts that the import added."""
+    undone = afterwards.undo(database, caller.program.id, id, force)
+    with database.write() as connection:
+        caller.did(connection, "import undone", id=id, **undone.model_dump())
+    return undone
+
+
+@router.post("/score/file", **CSV, **takes_file(READINGS))
+def score_file(
+    caller: Reviewer, database: Db, options: Given, file: File, estimates_above: Above = None
+) -> Response:
+    """The file's rows in order, with their scores. Stores nothing."""
+    scoring = Scoring(database, caller.program, file, options, estimates_above=estimates_above)
+    return StreamingResponse(scoring.lines(), media_type="text/csv")
+
+
+@router.get("/export", **CSV)
+def export_program(caller: Reviewer, database: Db, estimates_above: Above = None) -> Response:
+    """Every observation with the active model's estimates and its verdict, streamed."""
+    lines = export.lines(database, caller.program, estimates_above)
+    return StreamingResponse(lines, media_type="text/csv", headers=_download("export"))

@@ -1,0 +1,94 @@
+import time
+from typing import Annotated, Any
+
+from fastapi import Body, Query, Response
+from pydantic import Field
+
+from app.api.callers import Admin, AnyRole, Caller, Db, Reviewer, Submitter
+from app.api.routing import JsonText, PathId, new_router
+from app.common import limits
+from app.core.kind.protocol import kind_of
+from app.core.kind.revisions import Revision, Stale
+from app.core.observations import service, withdrawals
+from app.core.observations.schemas import Filters, HistoryOut, ObservationOut
+from app.core.programs import service as programs
+from app.core.reviews import edits
+from app.storage.database import to_json
+from app.storage.paging import Page
+
+router = new_router("Observations")
+
+ObservationId = Annotated[str, PathId("a1")]
+
+
+class Search(Filters):
+    limit: int = Field(100, ge=1, le=limits.PAGE_ROWS)
+    cursor: str | None = None
+
+
+@router.get("/observations", response_model=Page[ObservationOut])
+def list_observations(search: Annotated[Search, Query()], caller: Reviewer, database: Db) -> Response:
+    """`flagged=true&reviewed=false` is the queue, most valuable first."""
+    with database.read() as connection:
+        return JsonText(
+            to_json(service.search(connection, caller.program, search, search.limit, search.cursor))
+        )
+
+
+@router.get("/observations/{id:text}", response_model=ObservationOut)
+def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
+    """The submitted fields, the current and the first score, and the review in force."""
+    with database.read() as connection:
+        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
+
+
+@router.get("/observations/{id:text}/history", response_model=HistoryOut)
+def get_history(id: ObservationId, caller: Reviewer, database: Db) -> dict:
+    """Every review and withdrawal, and what the observation held before each edit."""
+    with database.read() as connection:
+        return service.past(connection, caller.program, id)
+
+
+@router.put("/observations/{id:text}", response_model=ObservationOut)
+def edit_observation(
+    id: ObservationId,
+    fields: Annotated[dict[str, Any], Body(examples=[{"observer": "asha", "value": 25}])],
+    caller: Submitter,
+    database: Db,
+) -> dict:
+    """Change the submitted fields that the body names, and score again. A new value reopens the review.
+
+    With `revision`, it is refused if the observation has changed since.
+    """
+    with database.write() as connection:
+        edits.edit(connection, caller.program.id, id, fields, time.time(), caller.key.app)
+        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
+
+
+@router.delete("/observations/{id:text}", status_code=204)
+def withdraw_observation(
+    id: ObservationId, caller: Submitter, database: Db, revision: Revision | None = None
+) -> None:
+    """Take it out of the queue, context, training and exports. Only an admin can restore it."""
+    with database.write() as connection:
+        program = programs.lock(connection, caller.program.id)
+        row = service.find(connection, program, id, caller.key.app)
+        if revision is not None and revision != row["revision"] and not row["withdrawn"]:
+            raise Stale(f"observation {id!r}", revision, row["revision"])
+        withdrawals.withdraw(connection, program, [row], caller.key.id, time.time())
+
+
+@router.post("/observations/{id:text}/restore", response_model=ObservationOut)
+def restore_observation(id: ObservationId, caller: Admin, database: Db) -> dict:
+    """Reverse a withdrawal. A record that was withdrawn with its checklist brings the list back."""
+    with database.write() as connection:
+        program = programs.lock(connection, caller.program.id)
+        kind_of(program).restore(connection, program, [service.find(connection, program, id)], time.time())
+        caller.did(connection, "observation restored")
+        return service.get(connection, program, id)
+
+
+def shown_to(caller: Caller, view: dict) -> dict:
+    """A species' place may be sensitive, so not even the app that sent it is shown it again."""
+    hidden = ("latitude", "longitude") if caller.key.app and caller.program.kind == "checklist" else ()
+    return {name: value for name, value in view.items() if name not in hidden}

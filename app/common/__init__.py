@@ -1,0 +1,1 @@
+"""What any layer may use: field types, limits, refusals, settings and logs."""

@@ -1,0 +1,1 @@
+"""Keys, apps, sessions, and the record of admins' actions."""

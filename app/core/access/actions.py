@@ -1,0 +1,30 @@
+"""The record of what admins did."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.common.fields import time_of
+from app.storage.database import Row
+from app.storage.paging import fetch_page
+from app.storage.tables.access import actions, keys
+
+
+def record(
+    connection: Connection, key_id: int | None, program: str | None, action: str, /, **details: Any
+) -> None:
+    """Call it in the action's own transaction. Details never hold a secret or name an observer."""
+    row = {"key_id": key_id, "program": program, "action": action, "details": details}
+    connection.execute(actions.insert().values(**row, created_at=time.time()))
+
+
+def search(connection: Connection, limit: int, cursor: str | None = None) -> dict[str, Any]:
+    """Newest first."""
+    query = sa.select(actions, keys.c.name.label("key_name")).outerjoin_from(actions, keys)
+    return fetch_page(connection, query, actions.c.id, limit, cursor, _view)
+
+
+def _view(row: Row) -> Row:
+    return row | {"created_at": time_of(row["created_at"])}

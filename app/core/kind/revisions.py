@@ -1,0 +1,28 @@
+"""Revisions: a change names the one that its sender saw, and is refused if there is a later one."""
+
+import json
+from hashlib import blake2b
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from app.common.problems import Conflict
+from app.core.programs.service import Program
+
+Revision = Annotated[
+    int, Field(ge=0, lt=2**31, description="The one that you saw. If it is not the latest, 409.")
+]
+
+
+class Stale(Conflict):
+    def __init__(self, what: str, seen: int, latest: int) -> None:
+        super().__init__(
+            f"revision: {what} has changed since revision {seen}, and is at {latest}. Look at it again.",
+            field="revision",
+        )
+
+
+def digest(program: Program, change: Any) -> str:
+    """Stands for a change and the revision that it named, so that its repeat is known."""
+    text = json.dumps(change, default=str, sort_keys=True).encode()
+    return blake2b(text, key=program.secret, digest_size=12).hexdigest()

@@ -1,0 +1,1 @@
+"""Stored observations, their scores and their flags."""

@@ -1,0 +1,54 @@
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from app.common.fields import Id, Output, Time
+from app.core.kind.review import ReviewOut, Verdict
+
+FlagReason = Literal["likely_error", "unusual", "out_of_range", "future_time", "reopened", "audit"]
+
+
+class Filters(BaseModel):
+    flagged: bool | None = None
+    flag_reason: FlagReason | None = None
+    reviewed: bool | None = None
+    observer: Id | None = None
+    event: Id | None = None
+    species: Id | None = None
+    since: Time | None = Field(None, description="Observed at or after; where that is unknown, received.")
+    until: Time | None = Field(None, description="Observed before.")
+    error_type: Id | None = Field(None, description="The likeliest way in which it is wrong.")
+    verdict: Verdict | None = None
+    audit: bool | None = None
+    withdrawn: bool = Field(False, description="The withdrawn ones, in place of the rest.")
+
+
+class Score(Output):
+    id: str
+    model_version: int
+    needs_verification: bool
+    flag_reason: FlagReason | None = None
+    error_probability: float
+    reasons: list[str]
+
+
+class ObservationOut(Output):
+    """Also the other submitted fields."""
+
+    id: str
+    observer: str
+    observed_at: str | None
+    received_at: str
+    revision: int = Field(description="Name it in an edit or a verdict, to be told if it has changed since.")
+    flagged: bool
+    audit: bool
+    withdrawn: bool
+    score: Score
+    first_score: Score
+    review: ReviewOut | None
+
+
+class HistoryOut(Output):
+    reviews: list[ReviewOut]
+    withdrawals: list[dict[str, Any]]
+    revisions: list[dict[str, Any]]

@@ -1,0 +1,32 @@
+from pydantic import ConfigDict
+
+from app.common.fields import Characteristics, Input, Output
+
+
+class Description(Input):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"characteristics": {"education": "bachelor"}}]}
+    )
+
+    characteristics: Characteristics
+
+
+class Counts(Output):
+    observations: int
+    flagged: int
+    reviewed: int
+    checked: int
+    verified: int
+    errors: int
+
+
+class MessageOut(Output):
+    id: str
+    message: str | None
+
+
+class ObserverOut(MessageOut):
+    """Also what the active model makes of them, such as `community`, `error_types` and `habits`."""
+
+    characteristics: dict[str, str]
+    counts: Counts

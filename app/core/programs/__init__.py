@@ -1,0 +1,1 @@
+"""Programs, their lock, and the record of their changes."""

@@ -1,0 +1,60 @@
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
+
+from app.common.fields import Amount, Id, Input, Number, Output
+
+Share = Annotated[Number, Field(ge=0, le=1)]
+
+
+class ProgramSettings(Input):
+    """A new program takes the defaults. An existing one keeps what is not named."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"kind": "reading", "unit": "cm", "minimum": 0, "maximum": 900, "review_share": 0.1}]
+        }
+    )
+
+    kind: Literal["reading", "checklist"] = "reading"
+    unit: Id | None = None
+    minimum: Amount | None = None
+    maximum: Amount | None = None
+    tolerance: Annotated[Amount, Field(ge=0)] | None = Field(None, description="How close is right.")
+    relative_tolerance: Share | None = Field(None, description="The same, as a share of the true value.")
+    accumulates: StrictBool = Field(False, description="Whether a gauge left unread keeps filling.")
+    method: Id = "adaptive"
+    timezone: Id = "UTC"
+    review_share: Share = Field(0.1, description="The most that the reviewers can look at.")
+    audit_share: Share = Field(0.02, description="The share flagged at random besides.")
+    minimum_probability: Share = Field(0.1, description="Below it, nothing is flagged as a likely error.")
+    default: StrictBool = Field(False, description="Whether calls that name no program mean this one.")
+
+    @field_validator("timezone")
+    @classmethod
+    def known_zone(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError(f"{name!r} is not a time zone's name, such as Asia/Kathmandu")
+        return name
+
+    @model_validator(mode="after")
+    def ordered_range(self) -> Self:
+        if self.minimum is not None and self.maximum is not None and self.maximum - self.minimum < 1e-9:
+            raise ValueError("maximum must be above minimum")
+        return self
+
+
+class ProgramOut(Output):
+    name: str
+    kind: str
+    unit: str | None
+    minimum: float | None
+    maximum: float | None
+    method: str
+    timezone: str
+    review_share: float
+    audit_share: float
+    minimum_probability: float
+    active_version: int
+    held: bool

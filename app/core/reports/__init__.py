@@ -1,0 +1,1 @@
+"""What is read across subjects: the overview, observers' records and the change feed."""

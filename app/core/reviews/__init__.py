@@ -1,0 +1,1 @@
+"""Verdicts, the edits that end them, and handing out the queue."""

@@ -1,0 +1,1 @@
+"""Making a program's models, from its starter on."""

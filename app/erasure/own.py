@@ -1,0 +1,102 @@
+"""Erasing a person from their own observations, which stay."""
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.core.observations import service as stored
+from app.core.observations import store
+from app.core.observers import erased as ids
+from app.core.observers.names import Name
+from app.core.programs.service import Program
+from app.files.spool import batched
+from app.storage.database import Row, fetch, to_json, update_many
+from app.storage.tables.checklists import checklists
+from app.storage.tables.forms import form_submissions
+from app.storage.tables.observations import observations, revisions, scores
+from app.storage.tables.observers import observers
+from app.storage.tables.reviews import reviews
+
+PERSONAL = dict.fromkeys(("latitude", "longitude", "photo_url"))
+ROWS_AT_ONCE = 5_000
+
+_c = observations.c
+
+
+def erase(connection: Connection, program: Program, observer_key: int) -> None:
+    """Also the revisions of any that were theirs until an edit gave them to someone else."""
+    theirs = sa.select(_c.key).where(_c.observer_key == observer_key)
+    for keys in batched(connection.scalars(theirs).all(), ROWS_AT_ONCE):
+        rows = [row | PERSONAL for row in store.load(connection, keys)]
+        store.change(connection, program, rows, list(PERSONAL))
+    connection.execute(reviews.update().where(reviews.c.observation_key.in_(theirs)).values(note=None))
+    once_theirs = (revisions.c.observer_key == observer_key) | revisions.c.observation_key.in_(theirs)
+    for revision in fetch(connection, revisions.select().where(once_theirs)):
+        this = revisions.update().where(revisions.c.id == revision["id"])
+        connection.execute(this.values(content=revision["content"] | PERSONAL, digest=None))
+
+
+def people(connection: Connection, program: Program, name: Name) -> list[int]:
+    """The keys under which the person's observations may be: any earlier erasure may have been theirs."""
+    which = observers.c.id == name.id
+    query = sa.select(observers.c.key).where(observers.c.program_id == program.id)
+    return list(connection.scalars(query.where(which | observers.c.erased if name.distinct else which)))
+
+
+def rename(connection: Connection, program: Program, name: Name, keys: list[int]) -> None:
+    """Replace the ids that hold the name, and those that an import made from it."""
+    edited = sa.select(revisions.c.observation_key).where(revisions.c.observer_key.in_(keys))
+    edited_lists = sa.select(_c.checklist_key).where(_c.key.in_(edited))
+    lists = _renamed(connection, program, name, keys, checklists, edited_lists)
+    answer_of = sa.select(checklists.c.answer).where(checklists.c.key == sa.bindparam("key"))
+    for row in lists:
+        row["answer"] = _with_id(connection.scalar(answer_of, {"key": row["key"]}), row["id"])
+    update_many(connection, checklists, lists, ["id", "answer"])
+    for rows in batched(_renamed(connection, program, name, keys, observations, edited), ROWS_AT_ONCE):
+        update_many(connection, observations, rows, ["id"])
+        texts = stored.score_texts(connection, [row["key"] for row in rows])
+        for row in rows:
+            row |= {which: _with_id(texts[row["key"]][which], row["id"]) for which in ("first", "latest")}
+        update_many(connection, scores, rows, ["first", "latest"])
+        seen = form_submissions.c
+        old = (seen.program_id == program.id) & seen.id.in_([row["old"] for row in rows])
+        connection.execute(form_submissions.delete().where(old))
+
+
+def rename_events(connection: Connection, program: Program, name: Name, keys: list[int]) -> None:
+    """Not those that others share: their apps will send them again."""
+    other = observations.alias()
+    shared = sa.exists().where(
+        other.c.program_id == program.id, other.c.event == _c.event, other.c.observer_key.not_in(keys)
+    )
+    query = sa.select(_c.key, _c.event, _c.touched).where(_c.observer_key.in_(keys), name.may_be_in(_c.event))
+    rows = [row for row in fetch(connection, query.where(~shared)) if name.marks(row["event"])]
+    for row in rows:
+        row["event"] = ids.veiled(program, row["event"])
+    store.change(connection, program, rows, ["event"])
+    theirs = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(keys)))
+    for revision in fetch(connection, revisions.select().where(revisions.c.observer_key.in_(keys) | theirs)):
+        if name.marks(event := revision["content"]["event"]):
+            content = revision["content"] | {"event": ids.veiled(program, event)}
+            connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
+
+
+def _renamed(
+    connection: Connection, program: Program, name: Name, keys: list[int], table: sa.Table, edited: sa.Select
+) -> list[Row]:
+    c = table.c
+    query = sa.select(c.key, c.id, c.observer_key).where(c.observer_key.in_(keys) | c.key.in_(edited))
+    imported: sa.ColumnElement[bool] = c.import_id.is_not(None)
+    if table is observations:  # a record that was added later is also named after its list
+        own = checklists.c
+        imported |= sa.exists().where(own.key == c.checklist_key, own.import_id.is_not(None))
+    return [
+        {"key": key, "old": id, "id": ids.veiled(program, id)}
+        for key, id, observer_key, from_file in connection.execute(query.add_columns(imported))
+        if not id.startswith("erased-")
+        and ((from_file and ids.MADE.fullmatch(id)) or (observer_key in keys and name.marks(id)))
+    ]
+
+
+def _with_id(answer: str | None, id: str) -> str | None:
+    return answer and to_json(orjson.loads(answer) | {"id": id})

@@ -1,0 +1,1 @@
+"""Data in and out, other than by the API's own calls."""

@@ -1,0 +1,1 @@
+"""The `analyze` commands' results, tables and plots."""

@@ -1,0 +1,89 @@
+"""Erasing a person from what form servers have sent, and from what they will send again."""
+
+from collections.abc import Collection, Iterable
+from hashlib import blake2b
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.core.observers.erased import stored
+from app.core.programs.service import Program
+from app.exchange.forms import service
+from app.exchange.forms.mapping import Answers
+from app.exchange.forms.submission import Submission
+from app.files.values import read_id
+from app.storage.database import Row, among, fetch, fetch_among
+from app.storage.tables.forms import form_erasures, unread
+from app.storage.tables.observers import observers
+
+_ERASED = sa.select(observers.c.key).where(observers.c.erased, among(observers.c.key))
+
+
+def erase(connection: Connection, program: Program, observer: str, now: float) -> None:
+    """Needs the program's lock. What the person submits after now is taken as a newcomer's."""
+    this = {"program_id": program.id, "digest": _digest(program, observer)}
+    connection.execute(form_erasures.delete().filter_by(**this))
+    connection.execute(form_erasures.insert().values(**this, erased_at=now))
+    if theirs := [{"gone": row["id"]} for row in unread_of(connection, program, observer)]:
+        connection.execute(unread.delete().where(unread.c.id == sa.bindparam("gone")), theirs)
+
+
+def has_any(connection: Connection, program: Program) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(form_erasures.c.program_id == program.id))))
+
+
+def erased_at(connection: Connection, program: Program, ids: Iterable[str]) -> dict[str, float]:
+    """When each was last erased, for those of these observers' ids that ever were."""
+    query = sa.select(*form_erasures.c["digest", "erased_at"]).where(form_erasures.c.program_id == program.id)
+    times = {row.digest: row.erased_at for row in connection.execute(query)}
+    return {id: times[digest] for id in (ids if times else ()) if (digest := _digest(program, id)) in times}
+
+
+def gone(connection: Connection, program: Program, ids: Iterable[str]) -> set[str]:
+    """Those that were erased, and that no observer has taken since."""
+    erased = erased_at(connection, program, ids)
+    return erased.keys() - stored(connection, program, observers, erased)
+
+
+def unread_of(connection: Connection, program: Program, observer: str) -> list[Row]:
+    """The person's unread submissions."""
+    mappings = {
+        name: service.mapping_of(service.find(connection, program.id, name)) for name in service.SERVICES
+    }
+    theirs = []
+    for row in fetch(connection, unread.select().where(unread.c.program_id == program.id)):
+        submission = Submission(**row["content"])
+        sender = Answers(submission, mappings[row["service"]], program).observer()
+        # The mapping may be wrong, so a name counts in any answer. A number could be a mere value.
+        if observer in _senders(submission, sender if observer.isdigit() else None):
+            theirs.append(row)
+    return theirs
+
+
+class Erased:
+    """The erased people of a program, for one batch of submissions and its stored observations."""
+
+    def __init__(self, connection: Connection, program: Program, stored: Iterable[Row]) -> None:
+        self._program = program
+        rows = fetch(connection, form_erasures.select().where(form_erasures.c.program_id == program.id))
+        self._times = {row["digest"]: row["erased_at"] for row in rows}
+        self._keys = {
+            row["key"] for row in fetch_among(connection, _ERASED, {row["observer_key"] for row in stored})
+        }
+
+    def covers(self, submission: Submission, observer: str | None, stored: Row | None) -> bool:
+        if stored and stored["observer_key"] in self._keys:
+            return True
+        return bool(self._times) and any(
+            submission.submitted_at <= self._times.get(_digest(self._program, sender), 0)
+            for sender in _senders(submission, observer)
+        )
+
+
+def _senders(submission: Submission, observer: str | None) -> Collection[str]:
+    """Where the mapping cannot tell who sent it, any of its answers may be their name."""
+    return [observer] if observer else {read_id(text) for text in submission.answers.values()}
+
+
+def _digest(program: Program, observer: str) -> str:
+    return blake2b(observer.encode(), key=program.secret, person=b"erased", digest_size=16).hexdigest()

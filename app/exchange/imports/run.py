@@ -1,0 +1,196 @@
+"""Importing a file, a short transaction at a time, so that requests are answered meanwhile."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from app.common.fields import time_of
+from app.core.observations import flags
+from app.core.observations.store import History
+from app.core.observers import profiles
+from app.core.observers.names import Name
+from app.core.programs import service as programs
+from app.core.programs.service import Program
+from app.exchange.exports.service import csv_text
+from app.exchange.forms import erasure as erased
+from app.exchange.imports import erasure, identity, service, verdicts
+from app.exchange.imports.schemas import RefusedRow, Report
+from app.files import sources
+from app.files.cells import Entry, Reader
+from app.files.layout import Options
+from app.files.spool import batched
+from app.files.submissions import Submission, file_kind
+from app.files.values import guard, guard_cell
+from app.inference.common import Progress, no_progress
+from app.storage.database import Database
+
+ROWS_AT_ONCE = 2_000
+REFUSED_KEPT = 50_000
+REFUSED_SHOWN = 100
+
+
+class Import:
+    """Making one checks the whole file and stores nothing. `run` does the rest."""
+
+    def __init__(
+        self,
+        database: Database,
+        program: Program,
+        path: Path,
+        options: Options,
+        *,
+        name: str | None = None,
+        queue: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        self.database, self.program, self.dry_run = database, program, dry_run
+        self.layout = layout = service.layout_of(database, program, path, options)
+        if not layout.only_verdicts():
+            layout.require()
+        self.reader = Reader(layout, program)
+        self.report = Report(
+            name=(name or path.name).encode(errors="replace").decode()[:200],
+            status="dry_run" if dry_run else "unfinished",
+            created_at=time_of(int(time.time()), program.zone),
+            format=layout.format.name,
+            columns=layout.columns()
+            | {name: layout.table.header[at] for name, at in layout.covariates.items()},
+            unused_columns=layout.unused(),
+            rows=self.reader.size,
+            queued=queue,
+        )
+        self._refused: dict[int, tuple[str, str]] = {}  # by row
+        self._tried: dict[int, int] = {}
+        self._observers: set[str] = set()
+        self._left_out = 0
+
+    def run(self, progress: Progress = no_progress) -> Report:
+        report, kind = self.report, file_kind(self.program)
+        if not self.dry_run:
+            digest = sources.digest(self.layout.table.path)
+            with self.database.write() as connection:
+                programs.lock(connection, self.program.id)
+                report.id = service.begin(connection, self.program, digest, time.time())
+                service.save(connection, report)
+        only_verdicts = self.layout.only_verdicts()
+        batches = (
+            batched(self.reader.entries(), ROWS_AT_ONCE)
+            if only_verdicts
+            else kind.batches(self.reader, ROWS_AT_ONCE)
+        )
+        for entries in batches:
+            self._store(entries, None if only_verdicts else kind.submissions(self.reader, entries))
+            progress(
+                (report.stored + report.duplicate + report.missing + report.refused) / report.rows,
+                "Importing",
+            )
+
+        report.notes = list(self._notes())
+        report.refusals = [
+            RefusedRow(row=row, column=column, cause=cause)
+            for row, (column, cause) in sorted(self._refused.items())[:REFUSED_SHOWN]
+        ]
+        if not self.dry_run:
+            refused_rows = self.refused_rows() if self._refused else None
+            report.status = "finished"
+            with self.database.write() as connection:
+                programs.lock(connection, self.program.id)
+                service.save(connection, report, refused_rows=refused_rows)
+                if report.stored or report.duplicate:
+                    service.remember(connection, self.program, self.layout)
+                self._hide_erased(connection)
+            progress(1, "Updating observers")
+            profiles.refresh(self.database, self.program.id)
+        return self.report
+
+    def refused_rows(self) -> str:
+        """CSV that can be mended and imported: each row's number, column and cause, and then its cells."""
+        header = csv_text([["row", "column", "cause", *map(guard_cell, self.layout.table.header)]])
+        lines = (
+            csv_text([[number, *map(guard, self._refused[number]), *map(guard_cell, cells)]])
+            for chunk in (self.reader.chunks() if self._refused else ())
+            for number, cells in zip(chunk.numbers, chunk.rows, strict=True)
+            if number in self._refused
+        )
+        kept = next(batched(lines, REFUSED_KEPT), [])
+        if len(kept) < len(self._refused):
+            self.report.notes.append(f"The refused rows are so long that only {len(kept):,} are given back.")
+        return "".join([header, *kept]).replace("\0", "")
+
+    def _store(self, entries: list[Entry], submissions: list[Submission] | None) -> None:
+        """A dry run does just the same, and rolls it back."""
+        if self.dry_run and submissions:
+            submissions = [one for one in submissions if not self._was_tried(one)]
+        with self.database.write() as connection:
+            now, history = time.time(), History(self.report.id or -1, self.report.queued, self.report.stored)
+            if submissions is None:
+                verdicts.match(connection, self.program, entries)
+            else:
+                programs.lock(connection, self.program.id)
+                submissions = identity.leave_out_erased(connection, self.program, submissions)
+                file_kind(self.program).submit(connection, self.program, submissions, now, history)
+            self.report.verdicts += verdicts.record(connection, self.program, entries, self.report.id, now)
+            self._count(entries)
+            self._end(connection, submissions or [])
+        self.database.give_way()
+
+    def _hide_erased(self, connection: Connection) -> None:
+        """An old file's name and refused rows must not bring an erased person's name back."""
+        assert self.report.id
+        for id in erased.gone(connection, self.program, self._observers):
+            erasure.erase(connection, self.program, Name.of(connection, self.program, id), self.report.id)
+            self.report = service.get(connection, self.program, self.report.id)
+
+    def _end(self, connection: Connection, submissions: Sequence[Submission]) -> None:
+        if not self.dry_run:
+            return service.save(connection, self.report)
+        connection.rollback()
+        for one in submissions:
+            if one.entries[0].get("status") == "stored":
+                self._tried[hash(one.content.id)] = hash(repr(vars(one.content)))
+
+    def _was_tried(self, submission: Submission) -> bool:
+        """A dry run's earlier batches are gone from the database, so it remembers their ids itself."""
+        earlier = self._tried.get(hash(submission.content.id))
+        if earlier is None:
+            return False
+        for entry in submission.entries:
+            if earlier == hash(repr(vars(submission.content))):
+                entry["status"] = "duplicate"
+            else:
+                entry["refused"] = "id", "an earlier row has this id, with other content"
+        return True
+
+    def _count(self, entries: Sequence[Entry]) -> None:
+        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect", "doubtful"), 0)
+        self._observers.update(filter(None, (entry.get("observer") for entry in entries)))
+        self._left_out += sum("erased" in entry for entry in entries)
+        for entry in entries:
+            if "refused" in entry:
+                counts["refused"] += 1
+                if len(self._refused) < REFUSED_KEPT:
+                    field, cause = entry["refused"]
+                    self._refused[entry["row"]] = self.reader.column_name(field), cause
+                continue
+            counts[entry["status"]] += 1
+            if entry["status"] == "stored" and (row := entry.get("observation")):
+                counts["suspect"] += flags.is_suspect(row) and not row["verdict"]
+                counts["doubtful"] += row["flag_reason"] not in (None, "audit") and not row["verdict"]
+        for name, count in counts.items():
+            setattr(self.report, name, getattr(self.report, name) + count)
+
+    def _notes(self) -> Iterator[str]:
+        unit = self.reader.units.get("value")
+        if unit and unit.casefold() != self.program.unit.casefold():
+            yield f"Values were converted from the file's unit ({unit}) to {self.program.unit}."
+        if self.reader.by_place:
+            yield (
+                "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "
+                "this file again adds nothing, but the same rows in another file would be stored twice."
+            )
+        if self._left_out:
+            yield f"Rows of erased people were left out, and count as duplicates: {self._left_out:,}."
+        if self.report.refused > REFUSED_KEPT:
+            yield f"Only {REFUSED_KEPT:,} of the refused rows are given back."

@@ -1,0 +1,1 @@
+"""Posting changes to apps."""

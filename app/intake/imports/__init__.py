@@ -1,1 +1,0 @@
-"""Importing files: the run, its record, and what can be done with it afterwards."""

@@ -1,1 +1,0 @@
-"""Stored observations of every kind, their scores and their flags."""

@@ -1,1 +1,0 @@
-"""Exports and webhooks out."""

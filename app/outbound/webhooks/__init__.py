@@ -1,1 +1,0 @@
-"""Telling apps of changes, in the Standard Webhooks form."""

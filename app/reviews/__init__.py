@@ -1,1 +1,0 @@
-"""Verdicts, their history, and handing out the queue."""

@@ -1,0 +1,1 @@
+"""Connections, tables, paging and backups."""

@@ -1,0 +1,49 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from app.common.problems import Refusal
+from app.storage.database import Row, fetch
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None
+
+
+def fetch_page(
+    connection: Connection,
+    query: sa.Select,
+    by: sa.Column[int],
+    limit: int,
+    cursor: str | None,
+    view: Callable[[Row], Row] = dict,
+    *,
+    newest_first: bool = True,
+) -> dict[str, Any]:
+    """`by` is a rising number that the query selects, and `view` shows a row."""
+    if cursor:
+        last = sa.literal(read_cursor(cursor), sa.BigInteger)
+        query = query.where(by < last if newest_first else by > last)
+    rows = fetch(connection, query.order_by(by.desc() if newest_first else by).limit(limit + 1))
+    page = page_of(rows, limit, by.name)
+    return page | {"items": [view(row) for row in page["items"]]}
+
+
+def page_of(items: list[Any], limit: int, cursor_field: str) -> dict[str, Any]:
+    """A page from more than `limit` items, or from all that are left."""
+    more = len(items) > limit
+    return {"items": items[:limit], "next": str(items[limit - 1][cursor_field]) if more else None}
+
+
+def read_cursor(cursor: str) -> int:
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise Refusal("cursor: give the `next` of the page before", field="cursor")
+    return int(cursor)

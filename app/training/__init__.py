@@ -1,1 +1,0 @@
-"""Trainings and the model versions that they give."""

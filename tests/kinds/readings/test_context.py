@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.inference.readings.data import Reach
+from app.kinds.readings import columns, neighbours
+from tests.support.api import ok, review, score, score_all
+from tests.support.processes import eventually
+
+MORNING = "2026-07-14T07:00:00Z"
+
+
+def current(client, id):
+    return ok(client.get(f"/observations/{id}"))["score"]["error_probability"]
+
+
+def gauge(number, value, **fields):
+    place = {"latitude": 27.7 + number / 200, "longitude": 85.3, "observed_at": MORNING}
+    return {"id": f"g{number}", "observer": f"o{number}", "value": value} | place | fields
+
+
+def tried(client, row):
+    return ok(client.post("/score?dry_run=true", json=row))["error_probability"]
+
+
+def test_15_15_and_154_give_15(client):
+    for observer, value in (("a", 154), ("b", 15), ("c", 15)):
+        score(client, value, observer, event="gauge-3/1")
+    event = ok(client.get("/events/gauge-3%2F1"))
+    assert event["true_value"]["median"] == pytest.approx(15, abs=0.1)
+    assert len(event["observations"]) == 3
+
+
+def test_later_readings_of_an_event_update_an_earlier_one_and_its_first_answer_is_kept(client):
+    first = score(client, 154, id="a1", event="e")
+    score_all(client, [{"observer": observer, "value": 15, "event": "e"} for observer in "bc"])
+    eventually(lambda: current(client, "a1") > 0.9)
+    stored = ok(client.get("/observations/a1"))
+    assert stored["flagged"]
+    assert stored["first_score"] == first == score(client, 154, id="a1", event="e")
+
+
+def test_moving_or_withdrawing_readings_takes_them_out_of_context(client):
+    score_all(
+        client,
+        [{"id": o, "observer": o, "value": v, "event": "e"} for o, v in (("a", 154), ("b", 15), ("c", 15))],
+    )
+    assert current(client, "a") > 0.9
+    ok(client.put("/observations/b", json={"event": "another"}))
+    ok(client.delete("/observations/c"))
+    eventually(lambda: current(client, "a") < 0.5)
+
+
+def test_a_batch_gives_the_same_scores_in_any_order(client):
+    rows = [gauge(n, value, event="e" if n < 3 else None) for n, value in enumerate([2, 20, 21, 19, 0, 24])]
+    forward, backward = score_all(client, rows, dry_run=True), score_all(client, rows[::-1], dry_run=True)
+    assert [one["error_probability"] for one in forward] == pytest.approx(
+        [one["error_probability"] for one in backward[::-1]], abs=1e-5
+    )
+
+
+def test_stored_neighbours_count_until_they_are_withdrawn(client):
+    alone = tried(client, gauge(0, 4.2))
+    score_all(client, [gauge(number, 40 + number) for number in range(1, 6)])
+    assert tried(client, gauge(0, 4.2)) > alone + 0.1
+    assert tried(client, gauge(0, 4.2, latitude=50)) == alone
+    assert tried(client, gauge(0, 4.2, observed_at="2026-08-14T07:00:00Z")) == alone
+    for number in range(1, 6):
+        ok(client.delete(f"/observations/g{number}"))
+    assert tried(client, gauge(0, 4.2)) == alone
+
+
+def test_later_neighbours_update_an_earlier_reading(client):
+    (first,) = score_all(client, [gauge(0, 4.2)])
+    score_all(client, [gauge(number, 40 + number) for number in range(1, 6)])
+    eventually(lambda: current(client, "g0") > first["error_probability"] + 0.1)
+
+
+def test_no_reading_is_scored_with_its_own_verdict(client):
+    row = {"id": "a1", "observer": "asha", "value": 2.5, "event": "e"}
+    (first,) = score_all(client, [row])
+    review(client, "a1", "corrected", true_value=25)
+    assert tried(client, row) == pytest.approx(first["error_probability"], abs=0.01)
+
+
+def test_a_verdict_changes_the_observers_next_score_at_once(client):
+    before = score(client, 2.5, id="a1")["error_probability"]
+    review(client, "a1", "corrected", true_value=25)
+    assert score(client, 3.1)["error_probability"] > before + 0.05
+
+
+@given(st.integers(0, 10_000), st.integers(0, 400), st.integers(0, 400))
+def test_a_period_finds_what_a_search_of_every_observers_latest_reading_finds(seed, loaded, added):
+    draw = np.random.default_rng(seed)
+    matrix = np.zeros((loaded + added + 1, len(columns.NAMES)))
+    matrix[:, columns.KEY] = matrix[:, columns.TIME] = np.arange(len(matrix))
+    matrix[:, columns.OBSERVER] = draw.permutation(len(matrix)) % 500
+    matrix[:, columns.PLACE] = draw.uniform([60, 179], [61, 181], (len(matrix), 2))
+    places, reach = neighbours.in_space(matrix), Reach(20, 3600, 5)
+    period = neighbours.Period(matrix[:loaded])
+    period.near(places[-1:], reach)
+    for reading, place in zip(matrix[loaded:-1], places[loaded:-1], strict=True):
+        period.add(reading, place)
+
+    latest = np.array(
+        list({matrix[row, columns.OBSERVER]: row for row in range(loaded + added)}.values()), int
+    )
+    distance = np.linalg.norm(places[latest] - places[-1], axis=1)
+    nearest = [latest[row] for row in np.argsort(distance)[:5] if distance[row] <= 20]
+    assert set(nearest) <= set(period.near(places[-1:], reach)[:, columns.KEY])
+
+
+@pytest.mark.parametrize("code", [999, -15, 1500])
+def test_a_value_outside_the_range_says_nothing_to_its_event(client, code):
+    pair = [{"observer": "a", "value": 150, "event": "e"}, {"observer": "b", "value": 15, "event": "e"}]
+    alone = score_all(client, pair, dry_run=True)
+    beside = score_all(client, [*pair, {"observer": "c", "value": code, "event": "e"}], dry_run=True)
+    for one, other in zip(alone, beside, strict=False):
+        assert other["error_probability"] == pytest.approx(one["error_probability"], abs=0.01)
