@@ -13,44 +13,46 @@ from app.api import docs, errors, metrics
 from app.api.batcher import Batcher
 from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
-from app.api.routes import changes as change_routes
-from app.api.routes import checklists as checklist_routes
-from app.api.routes import erasure as erasure_routes
-from app.api.routes import files as file_routes
-from app.api.routes import forms as form_routes
-from app.api.routes import health
-from app.api.routes import keys as access_routes
-from app.api.routes import observations as observation_routes
-from app.api.routes import observers as observer_routes
-from app.api.routes import programs as program_routes
-from app.api.routes import readings as reading_routes
-from app.api.routes import reviews as review_routes
-from app.api.routes import training as training_routes
-from app.api.routes import webhooks as webhook_routes
-from app.api.routes.score import ScoreShortcut
+from app.api.routes import (
+    changes,
+    checklists,
+    erasure,
+    files,
+    forms,
+    health,
+    keys,
+    observations,
+    observers,
+    programs,
+    readings,
+    reviews,
+    score,
+    training,
+    webhooks,
+)
 from app.common import logs, memory
 from app.common.settings import Settings, read_settings
 from app.core.access import service as access
-from app.core.observations import rescoring
+from app.core.observations import refreshing
 from app.core.training.startup import open_database
 from app.storage.database import Database
 from app.web import site
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = [
-    reading_routes.router,
-    checklist_routes.router,
-    observation_routes.router,
-    review_routes.router,
-    observer_routes.router,
-    erasure_routes.router,
-    training_routes.router,
-    file_routes.router,
-    change_routes.router,
-    form_routes.router,
-    webhook_routes.router,
-    program_routes.router,
-    access_routes.router,
+    readings.router,
+    checklists.router,
+    observations.router,
+    reviews.router,
+    observers.router,
+    erasure.router,
+    training.router,
+    files.router,
+    changes.router,
+    forms.router,
+    webhooks.router,
+    programs.router,
+    keys.router,
     health.router,
     metrics.router,
 ]
@@ -66,13 +68,13 @@ def create_app(given: Settings | None = None) -> FastAPI:
         app.state.doorkeeper = Doorkeeper(database, settings.requests_per_minute)
         app.state.batcher = Batcher(database)
         stop = threading.Event()
-        settler = threading.Thread(target=rescoring.keep_settling, args=(database, stop), daemon=True)
-        settler.start()
+        refresher = threading.Thread(target=refreshing.keep_up, args=(database, stop), daemon=True)
+        refresher.start()
         memory.tune_collector()
         yield
         stop.set()
         await app.state.batcher.close()
-        settler.join()
+        refresher.join()
         database.engine.dispose()
 
     app = GatedApp(
@@ -83,9 +85,9 @@ def create_app(given: Settings | None = None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
+    score.install(app)
     for router in ROUTERS:
         app.include_router(router)
-    app.add_middleware(ScoreShortcut)
     errors.install(app)
     docs.install(app)
     site.install(app)

@@ -1,14 +1,20 @@
 """The background worker. All that we know of DBOS is in this module.
 
-Our own tables are the record of what there is to do, so the API never needs DBOS, and losing DBOS's
-tables loses nothing. The worker hands each piece of work to DBOS as a job, by its ids alone.
+DBOS runs the schedules and the queues, retries a job after a passing fault, and resumes this worker's jobs
+when it starts again. Three things stay with us, since it cannot do them:
+
+- Asking for work. On SQLite its tables are in another file, so the API could not enqueue a job in its own
+  transaction. Our rows say what is due, and the worker hands each over by its ids.
+- Noticing that another worker has died, which takes DBOS's hosted service. So a training has a heartbeat,
+  and other jobs a time limit.
+- Waiting days to retry a webhook, which its log shows and an admin can cut short.
 """
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import wraps
 from typing import Any
 
 import structlog
@@ -20,8 +26,9 @@ from app.core.models import trainings
 from app.core.programs import service as programs
 from app.core.training import run
 from app.exchange.forms import polling
+from app.exchange.imports import afterwards
 from app.exchange.webhooks import outbox, sending
-from app.storage.database import Database, Row
+from app.storage.database import Database
 
 POLL_SECONDS = 0.5
 EACH_MINUTE = "* * * * *"
@@ -34,6 +41,26 @@ KEEP_JOBS_SECONDS = 600  # once finished; meanwhile their ids keep other workers
 log = structlog.get_logger()
 # Workflows' arguments are pickled, so they get ids and find the database here.
 _database: Database
+
+
+class JobFailed(Exception):
+    """DBOS stores a job's exception. This one names only the type of the real one, which may quote data."""
+
+
+def job(work: Callable[..., None]) -> Callable[..., None]:
+    """A workflow of one step, which DBOS tries again after a fault and then records as failed."""
+
+    @DBOS.step(name=f"{work.__name__}_step", retries_allowed=True, interval_seconds=2, max_attempts=4)
+    def step(*arguments: Any) -> None:
+        try:
+            return work(*arguments)
+        except Exception as error:
+            level = log.warning if isinstance(error, Unavailable) else log.error
+            level("a job failed", job=work.__name__, exc_info=error)
+            failure = type(error).__name__
+        raise JobFailed(failure)
+
+    return DBOS.workflow()(wraps(work)(lambda *arguments: step(*arguments)))
 
 
 def work(database: Database, settings: Settings, stop: threading.Event) -> None:
@@ -49,18 +76,14 @@ def work(database: Database, settings: Settings, stop: threading.Event) -> None:
         schedules = {retrain: settings.retrain_schedule, poll_forms: EACH_MINUTE, tidy: EACH_MINUTE}
         DBOS.apply_schedules(
             [
-                {"schedule_name": job.__name__, "workflow_fn": job, "schedule": schedule, "context": None}
-                for job, schedule in schedules.items()
+                {"schedule_name": one.__name__, "workflow_fn": one, "schedule": schedule, "context": None}
+                for one, schedule in schedules.items()
             ]
         )
         log.info("worker started", name=settings.worker_name)
-        with _logged("look for lost deliveries"):
-            _recover_deliveries()
         while not stop.wait(POLL_SECONDS):
             try:
-                _hand_over_trainings()
-                _hand_over_deliveries()
-                _hand_over_forms()
+                _hand_over()
             except Exception:
                 log.exception("the worker could not look for work")
                 stop.wait(5)
@@ -82,121 +105,71 @@ def _config(database: Database, settings: Settings) -> DBOSConfig:
     }
 
 
-def _hand_over_trainings() -> None:
-    """One workflow is one attempt."""
+def _hand_over() -> None:
+    """One workflow is one attempt at a training or a delivery, or one page of a form."""
     with _database.read() as connection:
-        ready = trainings.ready(connection, time.time())
+        ready, forms = trainings.ready(connection, time.time()), polling.due(connection)
     for training in ready:
         # The period lets another worker step in if the first died before it could start the attempt.
         period = int(time.time() // trainings.SILENT_SECONDS)
         with SetWorkflowID(f"training-{training['id']}-{training['attempt']}-{period}"):
             DBOS.enqueue_workflow("trainings", train, training["id"], training["attempt"])
-
-
-def _hand_over_deliveries() -> None:
-    """One workflow is one attempt, and DBOS holds a retry until it is due."""
-    for turn in outbox.collect(_database, time.time()):
-        wait = turn["due_at"] - time.time()
-        options = {
-            "queue_partition_key": str(turn["webhook_id"]),
-            "delay_seconds": wait if wait > 0 else None,
-        }
-        with _only_one(_name_of(turn), DELIVERY_SECONDS, **options):
+    for id in forms:
+        with _only_one(f"form-{id}"), SetWorkflowTimeout(FORM_PAGE_SECONDS):
+            DBOS.enqueue_workflow("forms", poll_form, id)
+    turns = {f"delivery-{turn['id']}-{turn['turn']}": turn for turn in outbox.collect(_database, time.time())}
+    # Listing those that wait is far cheaper than offering each again.
+    waiting = turns and DBOS.list_queued_workflows(queue_name="webhooks", load_input=False, load_output=False)
+    for one in waiting or ():
+        turns.pop(one.deduplication_id or "", None)
+    for name, turn in turns.items():
+        with _only_one(name, str(turn["webhook_id"])), SetWorkflowTimeout(DELIVERY_SECONDS):
             DBOS.enqueue_workflow("webhooks", deliver, turn["id"], turn["turn"])
 
 
-def _hand_over_forms() -> None:
-    with _database.read() as connection:
-        due = polling.due(connection)
-    for id in due:
-        with _only_one(f"form-{id}", FORM_PAGE_SECONDS):
-            DBOS.enqueue_workflow("forms", poll_form, id)
+def _only_one(name: str, partition: str | None = None) -> SetEnqueueOptions:
+    """While a job of this name waits or runs, on any worker, enqueuing it again does nothing."""
+    return SetEnqueueOptions(
+        deduplication_id=name, duplication_policy="return-existing", queue_partition_key=partition
+    )
 
 
-@DBOS.workflow()
+@job
 def train(id: int, attempt: int) -> None:
-    with _logged("train", training=id):
-        run.run(_database, id, attempt)
+    run.run(_database, id, attempt)
 
 
-@DBOS.workflow()
+@job
 def deliver(id: int, turn: int) -> None:
-    with _logged("deliver a webhook", delivery=id):
-        sending.attempt(_database, id, turn)
-        DBOS.wake_queue("webhooks")
+    sending.attempt(_database, id, turn)
+    DBOS.wake_queue("webhooks")
 
 
-@DBOS.workflow()
+@job
 def poll_form(id: int) -> None:
-    with _logged("poll a form", form=id):
-        polling.poll(_database, id)
+    polling.poll(_database, id)
 
 
-@DBOS.workflow()
+@job
 def retrain(scheduled: datetime, context: Any) -> None:
-    with _logged("look for programs to train"):
-        with _database.read() as connection:
-            ids = [program.id for program in programs.every(connection)]
-        for id in ids:
-            with _database.write() as connection:
-                trainings.request_if_new_data(connection, id, time.time())
+    with _database.read() as connection:
+        ids = [program.id for program in programs.every(connection)]
+    for id in ids:
+        with _database.write() as connection:
+            trainings.request_if_new_data(connection, id, time.time())
 
 
-@DBOS.workflow()
+@job
 def poll_forms(scheduled: datetime, context: Any) -> None:
-    with _logged("look for forms to poll"), _database.write() as connection:
+    with _database.write() as connection:
         polling.make_due(connection, time.time())
 
 
-@DBOS.workflow()
+@job
 def tidy(scheduled: datetime, context: Any) -> None:
-    with _logged("tidy up"):
-        _recover_deliveries()
-        _forget_jobs()
-        with _database.write() as connection:
-            outbox.forget_old(connection, time.time())
-
-
-# Within a step, DBOS does not store the answers to its own listings.
-@DBOS.step()
-def _recover_deliveries() -> None:
-    """Find those whose job died with a worker, or was never made."""
-    with _database.read() as connection:
-        overdue = outbox.overdue(connection, time.time())
-    if not overdue:
-        return
-    jobs = DBOS.list_queued_workflows(queue_name="webhooks", load_input=False, load_output=False)
-    alive = {job.deduplication_id for job in jobs}
-    if lost := [turn for turn in overdue if _name_of(turn) not in alive]:
-        with _database.write() as connection:
-            outbox.give_back(connection, lost)
-
-
-@DBOS.step()
-def _forget_jobs() -> None:
     before = datetime.fromtimestamp(time.time() - KEEP_JOBS_SECONDS, UTC).isoformat()
     while old := DBOS.list_workflows(completed_before=before, limit=500, load_input=False, load_output=False):
-        DBOS.delete_workflows([job.workflow_id for job in old])
-
-
-def _name_of(turn: Row) -> str:
-    return f"delivery-{turn['id']}-{turn['turn']}"
-
-
-@contextmanager
-def _only_one(name: str, seconds: float, **options: Any) -> Iterator[None]:
-    """While a job of this name waits or runs, on any worker, enqueuing it again does nothing."""
-    once = SetEnqueueOptions(deduplication_id=name, duplication_policy="return-existing", **options)
-    with once, SetWorkflowTimeout(seconds):
-        yield
-
-
-@contextmanager
-def _logged(job: str, **ids: int) -> Iterator[None]:
-    """DBOS would store an exception, and with it whatever data it quotes. Our tables bring the work back."""
-    try:
-        yield
-    except Unavailable as error:
-        log.warning(f"the worker could not {job}, and will try again", cause=str(error), **ids)
-    except Exception:
-        log.exception(f"the worker could not {job}", **ids)
+        DBOS.delete_workflows([one.workflow_id for one in old])
+    with _database.write() as connection:
+        outbox.forget_old(connection, time.time())
+    afterwards.finish_undoing(_database)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.core.observations.store import History
+from app.core.kind.submissions import History
 from app.core.training import run, setup
 from app.core.training.startup import open_database
 from app.demo.checklists import as_submitted, bird_program

@@ -4,7 +4,7 @@ import tempfile
 import time
 from datetime import UTC, datetime
 
-from app.core.observations import rescoring
+from app.core.observations import refreshing
 from app.core.training.startup import open_database
 from app.demo.readings import rain
 from app.kinds.readings.schemas import Reading
@@ -34,7 +34,7 @@ def measure(url, placed):
     for start in range(0, count, 100):
         with database.write() as connection:
             submit(connection, 1, [reading(n) for n in range(start, min(start + 100, count))], time.time())
-        rescoring.settle(database, 1)
+        refreshing.catch_up(database, 1)
     return f"{(size() - before) / count:,.0f} bytes each, over {count:,}"
 
 

@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from app.common import logs
-from app.core.observations.store import History
+from app.core.kind.submissions import History
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
 from app.core.training.run import run_now
-from app.core.training.startup import HERE, open_database
+from app.core.training.startup import open_database
 from app.demo.readings import RAIN_SLIPS, misread
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
+from app.storage.migrations import FOLDER
 
 AT_ONCE = 2_000
 
@@ -58,7 +59,7 @@ def fill(url, count, observers, verified_share=0.1):
                 {"verdict": "correct" if value[n] == truth[n] else "corrected", "true_value": float(truth[n])}
                 for n in known
             ]
-            rows = [outcomes[n - start].row for n in known]
+            rows = [outcomes[n - start].observations[0] for n in known]
             reviews.record(connection, programs.get(connection, 1), rows, verdicts, now)
     training = run_now(database, 1)
     assert training["activated"], training
@@ -67,7 +68,7 @@ def fill(url, count, observers, verified_share=0.1):
 
 def big_database(copy_to: Path, count=1_000_000, observers=10_000):
     """The URL of a copy of a filled SQLite database. The original is kept for later runs."""
-    format = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(HERE.glob("versions/*.py"))))
+    format = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(FOLDER.glob("versions/*.py"))))
     folder = Path(tempfile.gettempdir()) / "fieldcheck-benchmarks"
     original = folder / f"{count}-{observers}-{format.hexdigest()[:8]}.db"
     if not original.exists():

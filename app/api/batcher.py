@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from app.common import limits
 from app.common.problems import Unavailable
 from app.core.access.apps import App
-from app.core.observations.store import Outcome
+from app.core.kind.submissions import Outcome
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
 from app.storage.database import Database

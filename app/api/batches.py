@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.common.problems import Refusal, Schema
-from app.core.observations.store import Outcome
+from app.core.kind.submissions import Outcome
 from app.storage.database import to_json
 
 

@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 from typing import Annotated, Any
 
 from cachetools import TTLCache
@@ -13,13 +12,14 @@ from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
+from app.api.rates import Rate
 from app.common.fields import Id
 from app.common.problems import Refusal, TooFast, Unauthorized
 from app.core.access import actions
 from app.core.access import service as access
 from app.core.access.service import Key
-from app.core.programs.service import Program
 from app.storage.database import Database
+from app.storage.tables.programs import Program
 
 REMEMBER_SECONDS = 2  # so a key revoked on one replica works this much longer on the others
 
@@ -38,8 +38,7 @@ class Doorkeeper:
 
     def __init__(self, database: Database, requests_per_minute: int) -> None:
         self._database = database
-        self._rate = requests_per_minute
-        self._requests: TTLCache[int, Iterator[int]] = TTLCache(100_000, 60, time.monotonic)
+        self._rate = Rate(requests_per_minute)
         self.forget()
 
     def forget(self) -> None:
@@ -48,9 +47,9 @@ class Doorkeeper:
 
     async def admit(self, secret: str) -> Key:
         key: Key = await self._remembered(access.authenticate, secret)
-        # A count starts anew when it expires. The `limits` library costs a tenth of a whole score.
-        if next(self._requests.get(key.id) or self._requests.setdefault(key.id, count(1))) > self._rate:
-            raise TooFast(f"This key has made more than {self._rate:,} requests in a minute.")
+        if self._rate.is_reached(key.id):
+            raise TooFast(f"This key has made more than {self._rate.a_minute:,} requests in a minute.")
+        self._rate.count(key.id)
         return key
 
     async def program_id(self, key: Key, name: str | None) -> int:

@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 from app.api.callers import Admin, Db
 from app.api.routing import new_router
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.storage.tables.observations import QUEUED, in_program, observations
+from app.storage.tables.programs import Program
 from app.storage.tables.training import UNFINISHED, models, trainings
 
 LATEST = 1_000  # observations behind the flag rate

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from app.core.programs.service import Program
     from app.inference.common import Progress
     from app.storage.database import Database
+    from app.storage.tables.programs import Program
 
 ProgramName = Annotated[str | None, typer.Option("--program", help="The program. Left out, the default one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -14,9 +14,9 @@ from app.cli import files
 from app.cli.common import AsJson, ProgramName, open_program, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from app.core.programs.service import Program
     from app.files.layout import Options
     from app.storage.database import Database
+    from app.storage.tables.programs import Program
 
 # Each figure's words and format. Those that a kind of program lacks are left out.
 _HELD_OUT = {
@@ -82,23 +82,22 @@ def _imported(
     database: "Database", program: "Program", file: Path, observers: Path | None, options: "Options"
 ) -> Iterator[tuple["Database", "Program"]]:
     """The file alone, in a temporary copy of the program, so that it is read just as an import would be."""
-    from app.core.training import setup
-    from app.core.training import startup as migrations
+    from app.core.programs import service as programs
+    from app.core.training import setup, startup
     from app.exchange.imports import service as imports
     from app.exchange.imports.described import read_observers
     from app.exchange.imports.run import Import
 
     with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder, files.on_disk(file) as path:
         layout = imports.layout_of(database, program, path, options)
-        scratch = migrations.open_database(f"sqlite:///{Path(folder, 'evaluation.db')}")
+        scratch = startup.open_database(f"sqlite:///{Path(folder, 'evaluation.db')}")
         try:
             with scratch.write() as connection:
-                copy = setup.put(connection, "evaluation", program.settings(), time.time())
-                imports.remember(connection, copy, layout)
+                copy = setup.put(connection, "evaluation", programs.settings(program), time.time())
             if observers:
                 read_observers(scratch, copy, observers, options.columns.get("observer")).store(scratch, copy)
             with progress_bar() as progress:
-                report = Import(scratch, copy, path, options).run(progress)
+                report = Import(scratch, copy, path, options, layout=layout).run(progress)
             if report.refused or report.missing:
                 say(f"Rows left out: {report.missing:,} missing, {report.refused:,} refused.")
             for refusal in report.refusals[:3]:

@@ -16,7 +16,7 @@ def list_programs(as_json: AsJson = False) -> None:
     from app.core.programs import service
 
     with open_database().read() as connection:
-        _show([program.view() for program in service.every(connection)], as_json)
+        _show([service.view(program) for program in service.every(connection)], as_json)
 
 
 @commands.command("set")
@@ -46,6 +46,7 @@ def set_program(
 ) -> None:
     """Create a program, or change the settings that are given."""
     from app.core.access import actions
+    from app.core.programs import service
     from app.core.programs.schemas import ProgramSettings
     from app.core.training import setup
 
@@ -57,7 +58,7 @@ def set_program(
     with open_database().write() as connection:
         program = setup.put(connection, name, changes, time.time())
         actions.record(connection, None, name, "program set", **changes)
-    print_json(program.view()) if as_json else _show([program.view()], False)
+    print_json(service.view(program)) if as_json else _show([service.view(program)], False)
 
 
 def _show(programs: list[dict], as_json: bool) -> None:

@@ -68,3 +68,8 @@ def seconds_of(time: datetime, zone: ZoneInfo) -> float:
 
 def time_of(seconds: float | None, zone: ZoneInfo | None = None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, zone or ZoneInfo("UTC")).isoformat()
+
+
+def number(value: float) -> str:
+    """With every digit that was given, and no commas that could be taken for decimal ones."""
+    return f"{value + 0.0:.12g}"

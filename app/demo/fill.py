@@ -12,10 +12,9 @@ from sqlalchemy import Connection
 from app.common.fields import time_of
 from app.core.access import service as access
 from app.core.access.schemas import NewKey, Role
-from app.core.observations import rescoring
-from app.core.observations.store import History, Outcome
+from app.core.kind.submissions import History, Outcome
+from app.core.observations import refreshing
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.core.reviews import service as reviews
 from app.core.training import setup
 from app.core.training.run import run_now
@@ -25,6 +24,8 @@ from app.kinds.checklists.submit import submit as submit_checklists
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit as submit_readings
 from app.storage.database import Database, Row
+from app.storage.tables.observations import Observation
+from app.storage.tables.programs import Program
 
 DAY = 86_400
 LIVE_DAYS = 30
@@ -95,12 +96,14 @@ def _live_through(
 
     def arrive(
         connection: Connection, part: list[Sent], at: float, history: History | None
-    ) -> list[tuple[Row, Row]]:
+    ) -> list[tuple[Observation, Row]]:
         outcomes = submit(connection, program.id, [one.body for one in part], at, history=history)
-        rows = [row for outcome in outcomes for row in outcome.row.get("entries", [outcome.row])]
+        rows = [row for outcome in outcomes for row in outcome.observations if row]
         return list(zip(rows, [verdict for one in part for verdict in one.verdicts], strict=True))
 
-    def judge(connection: Connection, pairs: list[tuple[Row, Row]], at: float, key_id: int | None) -> None:
+    def judge(
+        connection: Connection, pairs: list[tuple[Observation, Row]], at: float, key_id: int | None
+    ) -> None:
         verdicts = [verdict | {"key_id": key_id} for _, verdict in pairs]
         reviews.record(
             connection, programs.lock(connection, program.id), [row for row, _ in pairs], verdicts, at
@@ -114,10 +117,10 @@ def _live_through(
         part = list(of_day)
         at = part[-1].time
         with database.write() as connection:
-            flagged = [pair for pair in arrive(connection, part, at, None) if pair[0]["flagged"]]
+            flagged = [pair for pair in arrive(connection, part, at, None) if pair[0].flagged]
             done = flagged if at < now - QUEUE_DAYS * DAY else flagged[1::2]
             judge(connection, done, min(at + 3600, now), reviewer)
-    rescoring.settle(database, program.id)
+    refreshing.catch_up(database, program.id)
 
 
 def _rain(url: str, now: float) -> list[Sent]:

@@ -8,9 +8,8 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.observers import erased as ids
+from app.core.observers import erased
 from app.core.observers.names import HIDDEN, Name
-from app.core.programs.service import Program
 from app.erasure.schemas import Mention
 from app.exchange.forms import erasure as form_erasure
 from app.exchange.imports import erasure as import_erasure
@@ -19,7 +18,7 @@ from app.storage.tables.checklists import checklists, taxa
 from app.storage.tables.forms import forms, unread
 from app.storage.tables.observations import observations, revisions
 from app.storage.tables.observers import observers
-from app.storage.tables.programs import programs
+from app.storage.tables.programs import Program, programs
 from app.storage.tables.reviews import reviews
 from app.storage.tables.training import models, trainings
 from app.storage.tables.webhooks import deliveries, webhooks
@@ -52,7 +51,7 @@ def hide(connection: Connection, program: Program, name: Name) -> None:
         query = sa.select(table.c.id, place.column).where(place.where, name.may_be_in(place.column))
         for id, content in connection.execute(query).all():
             # Names that differed must still differ, since they tell apps and reviewers apart.
-            cover = f"[{ids.veiled(program, content)[:15]}]" if table in (keys, apps) else HIDDEN
+            cover = f"[{erased.veiled(program, content)[:15]}]" if table in (keys, apps) else HIDDEN
             if (hidden := name.hide(content, cover)) != content:
                 connection.execute(table.update().where(table.c.id == id).values({place.column: hidden}))
 
@@ -80,7 +79,7 @@ def _said(column: sa.Column[Any], content: Any) -> Any:
     """Leave out the random ids, in which a short name turns up by chance."""
     if column is _list.covariates:
         return orjson.loads(content)
-    if isinstance(content, str) and (content.startswith("erased-") or ids.MADE.fullmatch(content)):
+    if isinstance(content, str) and (content.startswith("erased-") or erased.MADE.fullmatch(content)):
         return None
     return content
 

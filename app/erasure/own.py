@@ -1,20 +1,22 @@
 """Erasing a person from their own observations, which stay."""
 
+import time
+from dataclasses import replace
+
 import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.observations import service as stored
-from app.core.observations import store
-from app.core.observers import erased as ids
+from app.core.observations import rescoring, store
+from app.core.observers import erased
 from app.core.observers.names import Name
-from app.core.programs.service import Program
 from app.files.spool import batched
-from app.storage.database import Row, fetch, to_json, update_many
+from app.storage.database import Row, fetch, fetch_as, to_json, update_many
 from app.storage.tables.checklists import checklists
 from app.storage.tables.forms import form_submissions
-from app.storage.tables.observations import observations, revisions, scores
+from app.storage.tables.observations import WHOLE, Observation, observations, revisions, scores
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
 
 PERSONAL = dict.fromkeys(("latitude", "longitude", "photo_url"))
@@ -27,8 +29,11 @@ def erase(connection: Connection, program: Program, observer_key: int) -> None:
     """Also the revisions of any that were theirs until an edit gave them to someone else."""
     theirs = sa.select(_c.key).where(_c.observer_key == observer_key)
     for keys in batched(connection.scalars(theirs).all(), ROWS_AT_ONCE):
-        rows = [row | PERSONAL for row in store.load(connection, keys)]
-        store.change(connection, program, rows, list(PERSONAL))
+        rows = [
+            replace(row, latitude=None, longitude=None, photo_url=None)
+            for row in store.load(connection, keys)
+        ]
+        rescoring.touch(connection, program, rows, time.time())
     connection.execute(reviews.update().where(reviews.c.observation_key.in_(theirs)).values(note=None))
     once_theirs = (revisions.c.observer_key == observer_key) | revisions.c.observation_key.in_(theirs)
     for revision in fetch(connection, revisions.select().where(once_theirs)):
@@ -54,7 +59,7 @@ def rename(connection: Connection, program: Program, name: Name, keys: list[int]
     update_many(connection, checklists, lists, ["id", "answer"])
     for rows in batched(_renamed(connection, program, name, keys, observations, edited), ROWS_AT_ONCE):
         update_many(connection, observations, rows, ["id"])
-        texts = stored.score_texts(connection, [row["key"] for row in rows])
+        texts = store.score_texts(connection, store.load(connection, [row["key"] for row in rows]))
         for row in rows:
             row |= {which: _with_id(texts[row["key"]][which], row["id"]) for which in ("first", "latest")}
         update_many(connection, scores, rows, ["first", "latest"])
@@ -69,15 +74,15 @@ def rename_events(connection: Connection, program: Program, name: Name, keys: li
     shared = sa.exists().where(
         other.c.program_id == program.id, other.c.event == _c.event, other.c.observer_key.not_in(keys)
     )
-    query = sa.select(_c.key, _c.event, _c.touched).where(_c.observer_key.in_(keys), name.may_be_in(_c.event))
-    rows = [row for row in fetch(connection, query.where(~shared)) if name.marks(row["event"])]
+    query = WHOLE.where(_c.observer_key.in_(keys), name.may_be_in(_c.event), ~shared)
+    rows = [row for row in fetch_as(Observation, connection, query) if name.marks(row.event)]
     for row in rows:
-        row["event"] = ids.veiled(program, row["event"])
-    store.change(connection, program, rows, ["event"])
+        row.event = erased.veiled(program, row.event or "")
+    rescoring.touch(connection, program, rows, time.time())
     theirs = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(keys)))
     for revision in fetch(connection, revisions.select().where(revisions.c.observer_key.in_(keys) | theirs)):
         if name.marks(event := revision["content"]["event"]):
-            content = revision["content"] | {"event": ids.veiled(program, event)}
+            content = revision["content"] | {"event": erased.veiled(program, event)}
             connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
 
 
@@ -91,10 +96,10 @@ def _renamed(
         own = checklists.c
         imported |= sa.exists().where(own.key == c.checklist_key, own.import_id.is_not(None))
     return [
-        {"key": key, "old": id, "id": ids.veiled(program, id)}
+        {"key": key, "old": id, "id": erased.veiled(program, id)}
         for key, id, observer_key, from_file in connection.execute(query.add_columns(imported))
         if not id.startswith("erased-")
-        and ((from_file and ids.MADE.fullmatch(id)) or (observer_key in keys and name.marks(id)))
+        and ((from_file and erased.MADE.fullmatch(id)) or (observer_key in keys and name.marks(id)))
     ]
 
 

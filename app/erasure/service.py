@@ -8,16 +8,16 @@ from sqlalchemy import Connection
 
 from app.common.problems import NotFound
 from app.core.access import actions
+from app.core.observers import roster
 from app.core.observers.names import Name
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.core.reports import observers as service
 from app.erasure import mentions, own
 from app.erasure.schemas import Mention
 from app.exchange.forms import erasure as forms
 from app.kinds.checklists import service as checklists
 from app.storage.database import Database
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ def erase(database: Database, program_id: int, id: str, key_id: int, again: bool
     with database.write() as connection:
         program = programs.lock(connection, program_id)
         try:
-            key = service.find(connection, program, id)["key"]
+            key = roster.find(connection, program, id).key
         except NotFound:
             if not (again and forms.erased_at(connection, program, [id])):
                 raise
@@ -55,7 +55,7 @@ def _erase_observer(connection: Connection, program: Program, id: str, key: int)
     checklists.erase(connection, key)
     forms.erase(connection, program, id, time.time())
     nobody = {"id": f"erased-{secrets.token_hex(12)}", "characteristics": {}, "described": {}, "erased": True}
-    no_profile = {"profile": None, "profile_version": None, "revision": observers.c.revision + 1}
+    no_profile = {"profile": None, "profile_version": None, "revision": observers.c.revision + 1, "due": True}
     connection.execute(observers.update().where(observers.c.key == key).values(nobody | no_profile))
 
 

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from typing import Any
 
 from app.common.problems import Refusal
-from app.core.programs.service import Program
 from app.files import values
 from app.files.formats import DARWIN_CORE
 from app.files.layout import Layout, covariate_field
@@ -31,12 +30,13 @@ _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 class Reader:
     """Making one reads the file through once, so a file that is refused whole has stored nothing."""
 
-    def __init__(self, layout: Layout, program: Program) -> None:
-        self.layout, self.program = layout, program
+    def __init__(self, layout: Layout, unit: str, zone: tzinfo, is_possible: Callable[[float], bool]) -> None:
+        """A code for a missing value is taken as one only where it is not possible as a value."""
+        self.layout, self._zone, self._is_possible = layout, zone, is_possible
         self.places = layout.places | {covariate_field(name): at for name, at in layout.covariates.items()}
         self._numbers = [field for field in self.places if field in _NUMBERS or "." in field]
         self.by_place = False  # whether a row had nothing to be known by but its place in the file
-        self._unit = program.unit or "individuals"
+        self._unit = unit
         self._units_row = self._find_units_row()
         self.units = {field: self._unit_of(field) for field in AMOUNTS if field in self.places}
         self._survey()
@@ -104,9 +104,7 @@ class Reader:
         if field in AMOUNTS:
             return partial(self._amount, field)
         if field == "observed_at":
-            return partial(
-                self._time, UTC if self.column_name(field) == "_submission_time" else self.program.zone
-            )
+            return partial(self._time, UTC if self.column_name(field) == "_submission_time" else self._zone)
         read: Callable[[str], Any] = values.read_text
         if field in _IDS:
             read = values.read_id
@@ -127,13 +125,9 @@ class Reader:
             return None
         given = unit if unit and not values.is_blank(unit) else self.units[field]
         amount = values.read_value(text, self._unit, self._marks[field], given)
-        if values.is_missing_code(text) and self._is_ruled_out(amount[0]):
+        if values.is_missing_code(text) and not self._is_possible(amount[0]):
             return None
         return amount if field == "value" else amount[0]
-
-    def _is_ruled_out(self, negative: float) -> bool:
-        program = self.program
-        return program.kind != "reading" or not program.minimum <= negative <= program.maximum
 
     def _time(self, zone: tzinfo, text: str, clock: str = "") -> Any:
         if values.is_blank(text):

@@ -1,14 +1,14 @@
 """The kinds of file that are recognised by their header, and the columns that hold each field."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from app.files.table import Table, key
 from app.files.times import Order
 from app.files.values import Mark
 
-# Each field, with the other names that its column goes by. The first name found is used.
-_SHARED = {
+# The fields of any plain file, each with the other names that its column goes by. The first found is used.
+SHARED_FIELDS = {
     "id": "",
     "observer": "observer_id",
     "observed_at": "datetime timestamp observation_date date",
@@ -21,31 +21,29 @@ _SHARED = {
     "note": "",
     "revision": "",
 }
-FIELDS = {
-    "reading": _SHARED
-    | dict.fromkeys(("value", "qualifier", "event", "prior_mean", "prior_sd"), "")
-    | {"unit": "units"},
-    "checklist": _SHARED
-    | dict.fromkeys(("count", "site", "duration_minutes", "complete", "true_species"), "")
-    | {"checklist": "checklist_id", "species": "scientific_name common_name"},
-}
-REQUIRED = {"reading": ("observer", "value"), "checklist": ("observer", "observed_at", "species")}
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    kind: str
+    holds: str  # the kind of program that takes it
+    columns: Mapping[str, str]  # the names to look for, by field
     signs: str = ""  # columns that together mark the format
-    columns: Mapping[str, str] = field(default_factory=dict)
+    required: Sequence[str] = ()  # left out, those of a plain file
     unit: str = ""
     dates: Order | None = None
     decimal: Mark | None = None
+    has_covariates: bool = False
+
+    @classmethod
+    def plain(
+        cls, holds: str, fields: Mapping[str, str], required: Sequence[str], has_covariates: bool = False
+    ) -> "Format":
+        columns = {name: f"{name} {others}" for name, others in {**SHARED_FIELDS, **fields}.items()}
+        return cls("table", holds, columns, required=required, has_covariates=has_covariates)
 
     def names(self) -> dict[str, list[str]]:
-        """The names to look for, by field."""
-        columns = self.columns or {name: f"{name} {others}" for name, others in FIELDS[self.kind].items()}
-        return {name: others.split() for name, others in columns.items()}
+        return {name: others.split() for name, others in self.columns.items()}
 
 
 COCORAHS = Format(
@@ -88,6 +86,7 @@ EBIRD = Format(
     "eBird Basic Dataset",
     "checklist",
     signs="sampling_event_identifier observer_id",
+    required=("observer", "observed_at"),  # its file of sampling events lists the visits alone
     columns={
         "checklist": "sampling_event_identifier",
         "group": "group_identifier",
@@ -123,17 +122,16 @@ DARWIN_CORE = Format(
 KNOWN = (COCORAHS, KOBO, EBIRD, DARWIN_CORE)
 
 
-def recognise(table: Table, kind: str) -> Format:
+def recognise(table: Table, plain: Format) -> Format:
     for known in KNOWN:
         # Without their underscores, Kobo's names could be anyone's.
         if all(
             sign in table.header if known is KOBO else key(sign) in table.keys for sign in known.signs.split()
         ):
             return known
-    return Format("table", kind)
+    return plain
 
 
-def header_names(kind: str) -> list[str]:
+def header_names(plain: Format) -> list[str]:
     """Names that tell a header from the titles above it."""
-    formats = (Format("table", kind), *KNOWN)
-    return [name for each in formats for names in each.names().values() for name in names]
+    return [name for each in (plain, *KNOWN) for names in each.names().values() for name in names]

@@ -1,9 +1,8 @@
 """The columns of a KoboToolbox export, which the form's author has named."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from app.exchange.forms.schemas import Fields
 from app.files.formats import KOBO
 from app.files.table import Table
 from app.files.values import is_blank, read_value
@@ -12,11 +11,8 @@ _NOT_QUESTIONS = {"deviceid", "phonenumber", "simserial", "subscriberid", "today
 _AFTER_A_QUESTION = ("latitude", "longitude", "URL")  # as in _gps_latitude and photo_URL
 
 
-def names(mapped: Fields) -> dict[str, list[str]]:
+def names(questions: Mapping[str, str]) -> dict[str, list[str]]:
     """The questions that the program has mapped for Kobo's posts come first, so both ways read alike."""
-    questions = {
-        field: path for field, path in mapped.model_dump(exclude={"characteristics"}).items() if path
-    }
     last = {field: path.rpartition("/")[2] for field, path in questions.items()}
     own = {field: [questions[field], last[field]] for field in questions.keys() - {"location", "photo"}}
     if "location" in last:

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.common.problems import Refusal, validated
-from app.core.programs.service import Program
-from app.exchange.forms.schemas import Mapping
 from app.files import formats, kobo_export
 from app.files.table import Table, key
 from app.files.times import Order
@@ -59,10 +57,33 @@ class Remembered(BaseModel):
     units: dict[str, str] = {}  # by column
     covariates: list[str] = []
 
+    def then(self, later: "Remembered") -> "Remembered":
+        """A column means what the latest choice says, and under the field "" nothing."""
+        chosen = {key(name) for names in later.columns.values() for name in names}
+        columns = {
+            field: [
+                *later.columns.get(field, []),
+                *(one for one in self.columns.get(field, []) if key(one) not in chosen),
+            ][:20]
+            for field in (self.columns | later.columns).keys() - {""}
+        }
+        covariates = list(dict.fromkeys([*self.covariates, *later.covariates]))
+        return Remembered(
+            columns=dict(sorted(columns.items())), units=self.units | later.units, covariates=covariates
+        )
+
+
+class Form(NamedTuple):
+    """How the program reads what KoboToolbox posts."""
+
+    questions: dict[str, str]  # by field
+    unit: str
+
 
 @dataclass
 class Layout:
     table: Table
+    plain: formats.Format
     format: formats.Format
     options: Options
     places: dict[str, int]  # a column's index, by field
@@ -71,32 +92,36 @@ class Layout:
 
     @classmethod
     def of(
-        cls, path: Path, program: Program, options: Options, remembered: Remembered, form: Mapping
+        cls,
+        path: Path,
+        plain: formats.Format,
+        unit: str,
+        options: Options,
+        remembered: Remembered,
+        form: Form,
     ) -> "Layout":
-        """`form` is how the program reads what KoboToolbox posts."""
-        kind = program.kind
-        for field in options.columns.keys() - formats.FIELDS[kind].keys():
-            raise Refusal(
-                f"There is no field {quoted(field)}. The fields are: {', '.join(formats.FIELDS[kind])}."
-            )
+        """`plain` and `unit` are the program's."""
+        for field in options.columns.keys() - plain.columns.keys():
+            raise Refusal(f"There is no field {quoted(field)}. The fields are: {', '.join(plain.columns)}.")
         known = [name for names in remembered.columns.values() for name in names]
-        table = Table(path, [*formats.header_names(kind), *options.columns.values(), *known], options.sheet)
-        format = formats.recognise(table, kind)
-        if format.kind != kind:
-            raise Refusal(f"This {format.name} file holds {format.kind}s, and the program takes {kind}s.")
+        table = Table(path, [*formats.header_names(plain), *options.columns.values(), *known], options.sheet)
+        format = formats.recognise(table, plain)
+        if format.holds != plain.holds:
+            raise Refusal(
+                f"This {format.name} file holds {format.holds}s, and the program takes {plain.holds}s."
+            )
 
         places = {field: table.index(name) for field, name in options.columns.items() if name}
-        layout = cls(
-            table, format, options, places, _covariates(table, kind, options, remembered), format.unit
-        )
+        covariates = _covariates(table, plain, options, remembered)
+        layout = cls(table, plain, format, options, places, covariates, format.unit)
         if "best_value_source" not in table.header:  # an export's names mean what they say
             layout._place(remembered.columns, Table.find)
         if format is formats.KOBO:
-            layout._place(kobo_export.names(form.fields), kobo_export.find)
-            layout.unit = form.unit or ""
+            layout._place(kobo_export.names(form.questions), kobo_export.find)
+            layout.unit = form.unit
             if (
                 "value" not in places
-                and (only := kobo_export.only_number(table, places.values(), program.unit)) is not None
+                and (only := kobo_export.only_number(table, places.values(), unit)) is not None
             ):
                 places["value"] = only
         else:
@@ -120,7 +145,7 @@ class Layout:
         return self.table.header[self.places[field]] if field in self.places else field
 
     def columns(self) -> dict[str, str]:
-        return {field: self.name(field) for field in formats.FIELDS[self.format.kind] if field in self.places}
+        return {field: self.name(field) for field in self.plain.columns if field in self.places}
 
     def unused(self) -> list[str]:
         used = {*self.places.values(), *self.covariates.values()}
@@ -134,9 +159,7 @@ class Layout:
 
     def lacking(self) -> list[str]:
         given = self.places.keys() | ({"observer"} if self.options.observer else set())
-        if self.format is formats.EBIRD:
-            given.add("species")  # Its file of sampling events lists the visits alone.
-        return [field for field in formats.REQUIRED[self.format.kind] if field not in given]
+        return [field for field in self.format.required or self.plain.required if field not in given]
 
     def require(self) -> None:
         if lacking := self.lacking():
@@ -147,22 +170,22 @@ class Layout:
                 field="column",
             )
 
-    def remember(self, old: Remembered) -> Remembered:
-        new = old.model_copy(deep=True)
+    def choices(self) -> Remembered:
+        """What to remember of this file's options."""
+        chosen = Remembered(covariates=self.options.covariates)
         for field, name in self.options.columns.items():
-            for names in new.columns.values():
-                names[:] = [each for each in names if key(each) != key(name)]
-            if name and key(name) != key(field):
-                new.columns[field] = [name, *new.columns.get(field, [])][:20]
+            if name:
+                chosen.columns.setdefault(field if key(name) != key(field) else "", []).append(name)
         # A column called `value` is in the program's unit in every export, so its unit is not kept.
         if self.options.unit and key(self.name("value")) != "value":
-            new.units[key(self.name("value"))] = self.options.unit
-        new.covariates = list(dict.fromkeys([*old.covariates, *self.options.covariates]))
-        return new
+            chosen.units[key(self.name("value"))] = self.options.unit
+        return chosen
 
 
-def _covariates(table: Table, kind: str, options: Options, remembered: Remembered) -> dict[str, int]:
-    if kind != "checklist":
+def _covariates(
+    table: Table, plain: formats.Format, options: Options, remembered: Remembered
+) -> dict[str, int]:
+    if not plain.has_covariates:
         if options.covariates:
             raise Refusal("Only a checklist program has covariates.", field="covariates")
         return {}

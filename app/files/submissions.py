@@ -1,22 +1,15 @@
 """What files of readings and of checklists have in common once their cells are read."""
 
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol, get_args
+from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection
 
 from app.common.problems import Refusal
-from app.core.kind.review import Review, Verdict
-from app.core.observations.store import History
-from app.core.programs.service import Program
-from app.files.cells import Entry, Reader
-from app.files.values import quoted
+from app.files.cells import Entry
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_VERDICTS = get_args(Verdict)
 
 
 @dataclass(slots=True)
@@ -25,36 +18,7 @@ class Submission:
 
     content: Any
     entries: list[Entry]
-    plain_id: str = ""  # of one whose id the import made: see `app.exchange.imports.identity`
-
-
-class FileKind(Protocol):
-    """`app.kinds.readings.files` or `app.kinds.checklists.files`.
-
-    In the end each entry has `refused`, or else a `status`: stored, duplicate or missing.
-    """
-
-    def batches(self, reader: Reader, size: int) -> Iterator[list[Entry]]: ...
-
-    def submissions(self, reader: Reader, entries: Iterable[Entry]) -> list[Submission]: ...
-
-    def submit(
-        self,
-        connection: Connection,
-        program: Program,
-        submissions: Sequence[Submission],
-        now: float,
-        history: History,
-        dry_run: bool = False,
-    ) -> None:
-        """Also gives each entry its `observation` row and its `answer`, where it has them."""
-
-
-def file_kind(program: Program) -> FileKind:
-    from app.kinds.checklists import files as checklists
-    from app.kinds.readings import files as readings
-
-    return readings if program.kind == "reading" else checklists
+    plain_id: str = ""  # of one whose id the import made: see `app.core.observers.erased`
 
 
 def moment_of(seconds: float) -> datetime:
@@ -77,25 +41,3 @@ def lacks(entry: Entry, *fields: str) -> bool:
             entry["refused"] = field, "is empty"
             return True
     return False
-
-
-def check_verdict(entry: Entry) -> None:
-    """Refuse the entry if its verdict is unsound, before its observation is stored."""
-    has_truth = entry.get("true_value") is not None or entry.get("true_species") is not None
-    if (verdict := entry.get("verdict")) is not None:
-        word = entry["verdict"] = verdict.casefold().replace(" ", "_")
-        if word not in _VERDICTS:
-            entry["refused"] = "verdict", f"{quoted(verdict)} is not one of {', '.join(_VERDICTS)}"
-        elif word != "correct" and has_truth != (word == "corrected"):
-            entry["refused"] = "verdict", f"{word} {'goes with no' if has_truth else 'needs a'} true value"
-    elif not has_truth:
-        return
-    if abs(entry.get("true_value") or 0) > 1e15:
-        entry["refused"] = "true_value", "is too large a number"
-    if entry.get("note") or entry.get("true_species"):
-        try:
-            Review.model_validate(
-                {"verdict": "corrected"} | {name: entry.get(name) for name in ("note", "true_species")}
-            )
-        except ValidationError as error:
-            entry["refused"] = why(error)

@@ -2,12 +2,13 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from operator import itemgetter
+from itertools import starmap
+from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 import sqlalchemy as sa
@@ -17,7 +18,8 @@ from sqlalchemy.ext.compiler import compiles
 from app.common.problems import Refusal, Unavailable
 from app.storage.prepared import Prepared, driver_of
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # of an answer, a page or a minor table
+Typed = TypeVar("Typed")
 
 metadata = sa.MetaData(
     naming_convention={
@@ -93,30 +95,28 @@ class Database:
 
 
 def fetch(connection: Connection, statement: sa.Executable | Prepared, **parameters: Any) -> list[Row]:
-    if isinstance(statement, Prepared):
-        return statement.fetch(connection, **parameters)
-    result = connection.execute(statement, parameters)
-    names = list(map(str, result.keys()))  # plain text, which SQLAlchemy's names are not
-    return [dict(zip(names, row, strict=True)) for row in result.all()]
+    names, rows = _run(connection, statement, parameters)
+    return [dict(zip(names, row, strict=False)) for row in rows]
+
+
+def fetch_as(
+    kind: Callable[..., Typed], connection: Connection, statement: sa.Executable | Prepared, **parameters: Any
+) -> list[Typed]:
+    """The statement selects the type's fields, in order."""
+    return list(starmap(kind, _run(connection, statement, parameters)[1]))
 
 
 def among(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    """The condition that `fetch_among` fills in: one parameter, however many values."""
+    """A condition that takes the parameter `among`: one parameter, however many values."""
     values = sa.bindparam("among", type_=sa.ARRAY(column.type).with_variant(sa.JSON(), "sqlite"))
     return _Among(column, values).as_comparison(1, 2)
 
 
-def fetch_among(
-    connection: Connection, statement: sa.Executable | Prepared, values: Collection[Any], **parameters: Any
-) -> list[Row]:
-    return fetch(connection, statement, among=list(values), **parameters) if len(values) else []
-
-
-def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Any]) -> None:
     """Insert rows that hold every column, as the driver takes them. Several times quicker than Core's."""
     if not rows:
         return
-    names, values_of = _columns(table)
+    names, values_of = _columns(table, isinstance(rows[0], dict))
     # Leave out the columns that are empty throughout: a driver takes longer over None than over a number.
     columns = zip(names, zip(*map(values_of, rows), strict=False), strict=False)
     filled = {
@@ -133,10 +133,11 @@ def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Row]) ->
             copy.write_row(row)
 
 
-def update_many(connection: Connection, table: sa.Table, rows: Sequence[Row], columns: Sequence[str]) -> None:
+def update_many(connection: Connection, table: sa.Table, rows: Sequence[Any], columns: Sequence[str]) -> None:
     """Write these columns of each row, found by its `key`."""
     if rows:
-        changes = [{"row_key": row["key"]} | {name: row[name] for name in columns} for row in rows]
+        values_of = (itemgetter if isinstance(rows[0], dict) else attrgetter)("key", *columns)
+        changes = [dict(zip(("row_key", *columns), values_of(row), strict=True)) for row in rows]
         connection.execute(_update_by_key(table), changes)
 
 
@@ -146,6 +147,19 @@ def partial_index(name: str, *columns: Any, where: sa.ColumnElement[bool], uniqu
 
 def to_json(content: Any) -> str:
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _run(
+    connection: Connection, statement: sa.Executable | Prepared, parameters: Row
+) -> tuple[list[str], Sequence[Any]]:
+    if "among" in parameters:
+        if not len(parameters["among"]):
+            return [], []
+        parameters["among"] = list(parameters["among"])
+    if isinstance(statement, Prepared):
+        return statement.run(connection, parameters)
+    result = connection.execute(statement, parameters)
+    return list(map(str, result.keys())), result.all()  # plain text, which SQLAlchemy's names are not
 
 
 class _Among(sa.sql.functions.FunctionElement[bool]):
@@ -162,9 +176,9 @@ def _write_among(element: _Among, compiler: Any, **options: Any) -> str:
 
 
 @cache
-def _columns(table: sa.Table) -> tuple[list[str], Any]:
+def _columns(table: sa.Table, of_dicts: bool) -> tuple[list[str], Any]:
     names = [str(column.name) for column in table.columns]
-    return [f'"{name}"' for name in names], itemgetter(*names)
+    return [f'"{name}"' for name in names], (itemgetter if of_dicts else attrgetter)(*names)
 
 
 @cache

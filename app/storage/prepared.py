@@ -16,7 +16,7 @@ class _Compiled(NamedTuple):
     constants: dict[str, Any]
     encoders: list[tuple[str, Callable[[Any], Any]]]
     names: list[str]
-    decoders: list[tuple[str, Callable[[Any], Any]]]
+    decoders: list[tuple[int, Callable[[Any], Any]]]
 
 
 class Prepared:
@@ -24,7 +24,8 @@ class Prepared:
         self._statement = statement
         self._compiled: dict[str, _Compiled] = {}
 
-    def fetch(self, connection: Connection, **parameters: Any) -> list[dict[str, Any]]:
+    def run(self, connection: Connection, parameters: dict[str, Any]) -> tuple[list[str], list[Any]]:
+        """The columns' names, and the rows."""
         dialect = connection.dialect
         if dialect.name not in self._compiled:
             self._compiled[dialect.name] = self._compile(dialect)
@@ -33,11 +34,11 @@ class Prepared:
         for name, encode in encoders:
             parameters[name] = encode(parameters[name])
         found = driver_of(connection).execute(sql, parameters).fetchall()
-        rows = [dict(zip(names, row, strict=False)) for row in found]
-        for name, decode in decoders:
+        rows = list(map(list, found)) if decoders else found
+        for place, decode in decoders:
             for row in rows:
-                row[name] = decode(row[name])
-        return rows
+                row[place] = decode(row[place])
+        return names, rows
 
     def _compile(self, dialect: sa.Dialect) -> _Compiled:
         is_sqlite = dialect.name == "sqlite"
@@ -48,8 +49,8 @@ class Prepared:
         encoders = [(name, bind.type.dialect_impl(dialect).bind_processor(dialect)) for bind, name in binds]
         # psycopg gives Python's types by itself.
         decoders = [
-            (str(name), column.type.dialect_impl(dialect).result_processor(dialect, None))
-            for name, column in columns
+            (place, column.type.dialect_impl(dialect).result_processor(dialect, None))
+            for place, (_, column) in enumerate(columns)
             if is_sqlite
         ]
         return _Compiled(
@@ -57,7 +58,7 @@ class Prepared:
             {name: bind.value for bind, name in binds if not bind.required},
             [(name, encode) for name, encode in encoders if encode],
             [str(name) for name, _ in columns],
-            [(name, decode) for name, decode in decoders if decode],
+            [(place, decode) for place, decode in decoders if decode],
         )
 
 

@@ -91,7 +91,7 @@ def _settings(visit: Visit, name: Service) -> KoboSettings | OdkSettings:
 
 
 def _form(visit: Visit, name: Service, refusal: Refusal | None = None) -> Response:
-    service.require_readings(visit.program)
+    visit.program.require("reading")
     with visit.database.read() as connection:
         held = service.every(connection, visit.program)[name] or {}
     return visit.page("form_settings.html", refusal, name=name, title=service.SERVICES[name], held=held)

@@ -5,25 +5,19 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from app.core.models import versions
+from app.core.kind.protocol import kind_of
 from app.core.observations import reviews as history
 from app.core.observations import service as observations
-from app.core.programs.service import Program
 from app.core.reports import record
 from app.exchange.forms import photos
-from app.kinds.checklists import insights as checklists
-from app.kinds.checklists import taxonomy
-from app.kinds.readings import insights as readings
 from app.storage.database import Row, to_json
-from app.web.templating import number
+from app.storage.tables.observations import Observation
 from app.web.visit import Visit
 
-ANSWERS = 3  # on the keys 1, 2 and 3
 
-
-def describe(connection: Connection, visit: Visit, row: Row) -> Row:
+def describe(connection: Connection, visit: Visit, row: Observation) -> Row:
     program = visit.program
-    item = observations.views(connection, program, [row])[0]
+    item = observations.views(connection, program, [row], fresh=True)[0]
     shown = {
         "item": item,
         "note": history.undone_note(connection, row, visit.session.key.id),
@@ -32,8 +26,7 @@ def describe(connection: Connection, visit: Visit, row: Row) -> Row:
         "plot": plot_of(visit, item),
         "standing": record.standing(connection, program, row),
     }
-    about = _reading if program.kind == "reading" else _species
-    return shown | about(connection, program, row, item["score"])
+    return shown | kind_of(program).evidence(connection, program, row, item["score"])
 
 
 def is_blind(item: Row) -> bool:
@@ -41,11 +34,11 @@ def is_blind(item: Row) -> bool:
     return item["audit"] and not item["review"]
 
 
-def photo_of(connection: Connection, visit: Visit, row: Row) -> str | None:
+def photo_of(connection: Connection, visit: Visit, row: Observation) -> str | None:
     """A form server's photo comes through us, since it needs that server's password."""
-    if photos.is_held(connection, visit.program, row["photo_url"]):
-        return visit.url("review/photo", id=row["id"], of=_short(row["photo_url"]))
-    link = (row["photo_url"] or "").strip()
+    if photos.is_held(connection, visit.program, row.photo_url):
+        return visit.url("review/photo", id=row.id, of=_short(row.photo_url))
+    link = (row.photo_url or "").strip()
     return link if link.lower().startswith(("http://", "https://")) else None
 
 
@@ -53,58 +46,7 @@ def plot_of(visit: Visit, item: Row) -> str | None:
     """The address changes with the score, so that a browser may keep the plot."""
     if is_blind(item):
         return None
-    plot = "plots/true-value" if visit.program.kind == "reading" else "plots/season"
-    return visit.url(plot, id=item["id"], of=_short(item["score"]))
-
-
-def named_peaks(connection: Connection, program: Program, value: float, score: Row) -> list[Row]:
-    labels = {line.name: line.label for line in versions.active(connection, program).lines.lines}
-    labels["none"] = "right as it is"
-    return [
-        peak | {"label": labels.get(peak["error_type"], peak["error_type"].replace("_", " "))}
-        for peak in readings.peaks(program, value, score["true_value"])[: ANSWERS + 1]
-    ]
-
-
-def _reading(connection: Connection, program: Program, row: Row, score: Row) -> Row:
-    peaks = named_peaks(connection, program, row["value"], score)
-    answers = [
-        {
-            "value": number(peak["value"]),
-            "text": f"{number(peak['value'])} {program.unit}",
-            "why": peak["label"],
-            "probability": peak["weight"],
-        }
-        for peak in peaks
-        if peak["sharp"] and peak["value"] != row["value"]
-    ]
-    return {
-        "peaks": peaks,
-        "answers": answers[:ANSWERS],
-        "mates": readings.of_event(connection, program, row),
-        "nearby": readings.nearby(connection, program, row),
-    }
-
-
-def _species(connection: Connection, program: Program, row: Row, score: Row) -> Row:
-    instead = score["likely_instead"][:ANSWERS]
-    common = taxonomy.common_names(connection, program, [row["species"], *(one["name"] for one in instead)])
-    answers = [
-        {
-            "value": one["name"],
-            "text": one["name"],
-            "why": common.get(one["name"]),
-            "probability": one["probability"],
-        }
-        for one in instead
-    ]
-    return {
-        "common_name": common.get(row["species"]),
-        "answers": answers,
-        "season": checklists.season(connection, program, row),
-        "nearby": checklists.nearby(connection, program, row, most=readings.SHOWN),
-        "species": checklists.species_names(connection, program),
-    }
+    return visit.url(f"plots/{visit.program.kind}", id=item["id"], of=_short(item["score"]))
 
 
 def _short(content: Any) -> str:

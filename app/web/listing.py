@@ -10,8 +10,8 @@ from app.common.problems import Conflict, Refusal, validated
 from app.core.kind.review import BulkReview
 from app.core.kind.revisions import Stale
 from app.core.models import versions
-from app.core.observations import service as observations
 from app.core.observations.schemas import Filters
+from app.core.observations.search import search
 from app.core.reviews import service as reviews
 from app.core.reviews import steps
 from app.storage.database import Row
@@ -85,7 +85,7 @@ def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
     program, asked, cursor = visit.program, _asked(visit), visit.request.query_params.get("cursor")
     with visit.database.read() as connection:
         try:
-            found = observations.search(connection, program, _filters(asked), ROWS, cursor)
+            found = search(connection, program, _filters(asked), ROWS, cursor, fresh=True)
         except Refusal as bad_filter:
             found, refusal = {"items": [], "next": None}, bad_filter
         types = versions.get(connection, program, program.active_version).get("error_types", [])

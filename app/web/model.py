@@ -14,7 +14,7 @@ def model(visit: Reviewer) -> Response:
     program = visit.program
     with visit.database.read() as connection:
         described = versions.get(connection, program, program.active_version)
-    return visit.page(f"model_{program.kind}.html", model=described)
+    return visit.page(f"{program.kind}/model.html", model=described)
 
 
 @router.get("/model/quality")

@@ -4,11 +4,12 @@ from fastapi import APIRouter, Response
 
 from app.common.fields import Id, Text
 from app.common.problems import Refusal
+from app.core.kind.protocol import kind_of
 from app.core.models import versions
+from app.core.observers import roster
 from app.core.reports import observers as service
 from app.core.reports import record
 from app.erasure import service as erasure
-from app.kinds.checklists import insights
 from app.web.visit import Admin, Reviewer, Visit
 
 router = APIRouter()
@@ -44,15 +45,15 @@ def erase(visit: Admin, id: Id) -> Response:
 def _show(visit: Visit, id: str, refusal: Refusal | None = None, erasing: bool = False) -> Response:
     program = visit.program
     with visit.database.read() as connection:
-        row = service.find(connection, program, id)
+        row = roster.find(connection, program, id)
         return visit.page(
             "observer.html",
             refusal,
             observer=service.views(connection, program, [row])[0],
-            erased=row["erased"],
+            erased=row.erased,
             fewest=record.FEWEST_CHECKED,
             left=erasure.left(connection, program, id) if erasing and visit.is_admin else None,
-            periods=record.over_time(connection, program, row["key"]),
+            periods=record.over_time(connection, program, row.key),
             model=versions.get(connection, program, program.active_version),
-            skill=insights.skill(connection, program, row["key"]) if program.kind == "checklist" else None,
+            own=kind_of(program).record(connection, program, row.key),
         )

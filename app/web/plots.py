@@ -14,11 +14,12 @@ from app.common.fields import Id
 from app.common.problems import NotFound
 from app.core.models import versions
 from app.core.observations import service as observations
-from app.core.programs.service import Program
+from app.core.observations import store
+from app.core.observers import roster
 from app.core.reports import observers, overview, quality, record
 from app.kinds.checklists import insights as checklists
 from app.kinds.readings import insights as readings
-from app.web import item
+from app.storage.tables.programs import Program
 from app.web.visit import Admin, Reviewer, Visit
 
 router = APIRouter(prefix="/plots")
@@ -26,14 +27,14 @@ router = APIRouter(prefix="/plots")
 KEEP_SECONDS = 3600  # for a plot whose address says what it is of
 
 
-@router.get("/true-value")
+@router.get("/reading")
 def true_value(visit: Reviewer, id: Id) -> Response:
     from app.web.charts import readings as charts
 
     program = _of_kind(visit, "reading")
     with visit.database.read() as connection:
-        view = observations.get(connection, program, id)
-        peaks = item.named_peaks(connection, program, view["value"], view["score"])
+        view = observations.views(connection, program, [store.find(connection, program, id)], fresh=True)[0]
+        peaks = readings.peaks(connection, program, view["value"], view["score"])
     return _svg(
         visit, charts.true_value, program, view["value"], view["score"]["true_value"], peaks, keep=True
     )
@@ -59,13 +60,13 @@ def evidence(visit: Reviewer, by: Literal["communities", "error_types"]) -> Resp
     return _svg(visit, charts.evidence, model["evidence"][by], by.replace("_", " "), len(model[by]))
 
 
-@router.get("/season")
+@router.get("/checklist")
 def season(visit: Reviewer, id: Id) -> Response:
     from app.web.charts import species as charts
 
     program = _of_kind(visit, "checklist")
     with visit.database.read() as connection:
-        weeks = checklists.season(connection, program, observations.find(connection, program, id))
+        weeks = checklists.season(connection, program, store.find(connection, program, id))
     return _svg(visit, charts.season, weeks, keep=True)
 
 
@@ -78,9 +79,9 @@ def curves(visit: Reviewer, id: Id | None = None) -> Response:
     with visit.database.read() as connection:
         groups = versions.get(connection, program, program.active_version)["skill_groups"]
         if id is not None:
-            row = observers.find(connection, program, id)
+            row = roster.find(connection, program, id)
             own = observers.views(connection, program, [row])[0]["curve"]
-            lists = checklists.skill(connection, program, row["key"])["lists"]
+            lists = checklists.record(connection, program, row.key)["lists"]
     return _svg(visit, charts.curves, groups, own, lists)
 
 
@@ -89,9 +90,7 @@ def observer_record(visit: Reviewer, id: Id) -> Response:
     from app.web.charts import reviews as charts
 
     with visit.database.read() as connection:
-        periods = record.over_time(
-            connection, visit.program, observers.find(connection, visit.program, id)["key"]
-        )
+        periods = record.over_time(connection, visit.program, roster.find(connection, visit.program, id).key)
     return _svg(visit, charts.record, periods)
 
 

@@ -8,14 +8,15 @@ from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Response
 
+from app.common.fields import number
 from app.common.problems import Conflict, Refusal
 from app.core.access import actions
-from app.core.kind.protocol import kind_of
+from app.core.kind.protocol import kind_named, kind_of
+from app.core.programs import service as programs
 from app.core.programs.schemas import ProgramSettings
 from app.core.training import setup
 from app.files.values import read_value
 from app.storage.database import Row
-from app.web.templating import number
 from app.web.visit import Admin, Visit
 
 router = APIRouter()
@@ -59,7 +60,7 @@ def create(visit: Admin) -> Response:
 def _put(visit: Visit, name: str, kind: str) -> None:
     changes: Row = {"kind": kind, "timezone": visit.typed("timezone")}
     changes |= {field: _number(visit, field) for field in _REVIEWING if field in visit.form}
-    if kind == "reading":
+    if "unit" in visit.form and kind_named(kind).NEEDS:
         changes |= {field: _number(visit, field) for field in (*_AMOUNTS, "relative_tolerance")}
         changes |= {"unit": visit.typed("unit") or None, "accumulates": "accumulates" in visit.form}
         if None not in (changes["minimum"], changes["maximum"]) and changes["maximum"] <= changes["minimum"]:
@@ -89,11 +90,21 @@ def _number(visit: Visit, field: str) -> float | None:
 
 
 def _form(visit: Visit, new: bool, refusal: Refusal | None = None) -> Response:
-    held: dict[str, Any] = ProgramSettings.model_construct().model_dump() if new else visit.program.settings()
+    held: dict[str, Any] = (
+        ProgramSettings.model_construct().model_dump() if new else programs.settings(visit.program)
+    )
     for field in (*_AMOUNTS, *_SHARES):
         held[field] = "" if held[field] is None else number(held[field] * (100 if field in _SHARES else 1))
     methods = {method: method for method in kind_of(visit.program).METHODS}
-    return visit.page("settings.html", refusal, new=new, held=held, methods=methods, zones=_zones())
+    return visit.page(
+        "settings.html",
+        refusal,
+        new=new,
+        held=held,
+        measures=new or bool(kind_of(visit.program).NEEDS),
+        methods=methods,
+        zones=_zones(),
+    )
 
 
 @cache

@@ -11,6 +11,7 @@ from app.core.kind.protocol import kind_of
 from app.core.kind.review import Review
 from app.core.kind.revisions import Stale
 from app.core.observations import service as observations
+from app.core.observations import store
 from app.core.programs import service as programs
 from app.core.reports import overview
 from app.core.reviews import claims, steps
@@ -40,9 +41,9 @@ def answer(visit: Reviewer, id: Id, opened: bool = False) -> Response:
         with visit.database.write() as connection:
             given = reviews.give(connection, program.id, {id: review}, visit.session.key.id, now)
             steps.remember(connection, visit.session, program.id, given)
-            row = observations.find(connection, program, id)
-        if row["verdict"] != review.verdict:  # a form sent again, after its verdict was undone or replaced
-            raise Stale(id, 0, row["revision"])
+            row = store.find(connection, program, id)
+        if row.verdict != review.verdict:  # a form sent again, after its verdict was undone or replaced
+            raise Stale(id, 0, row.revision)
     except Stale:
         cause = "It was edited or reviewed while you had it open. Please look at it again."
         return _show(visit, id, refusal=Conflict(cause), opened=opened)
@@ -58,8 +59,8 @@ def skip(visit: Reviewer, id: Id) -> Response:
         return _show(visit, id, refusal=refusal, opened=False)
     with visit.database.write() as connection:
         claims.take(connection, visit.holder, time.time(), skip=[id])
-        row = observations.find(connection, visit.program, id)
-        steps.remember(connection, visit.session, visit.program.id, skipped=row["key"])
+        row = store.find(connection, visit.program, id)
+        steps.remember(connection, visit.session, visit.program.id, skipped=row.key)
     return _then(visit, f"Skipped {claim(row, visit.program)}. Someone else can look at it.")
 
 
@@ -73,9 +74,7 @@ def undo(visit: Reviewer) -> Response:
 def restore(visit: Admin, id: Id) -> Response:
     with visit.database.write() as connection:
         program = programs.lock(connection, visit.program.id)
-        kind_of(program).restore(
-            connection, program, [observations.find(connection, program, id)], time.time()
-        )
+        kind_of(program).restore(connection, program, store.find(connection, program, id), time.time())
         visit.did(connection, "observation restored")
     return visit.redirect("review", "It is restored.", id=id)
 
@@ -88,7 +87,7 @@ async def photo(visit: Reviewer, id: Id) -> Response:
 
 def _review_of(visit: Visit) -> Review:
     """From the button that was pressed: a verdict, a suggested answer, or the one beside the typed answer."""
-    field = "true_value" if visit.program.kind == "reading" else "true_species"
+    field = "true_species" if "true_species" in visit.form else "true_value"
     typed = {name: visit.typed(name) for name in _TYPED if visit.typed(name)}
     suggested = {field: visit.typed("answer")} if visit.typed("answer") else {}
     verdict = "corrected" if suggested else visit.typed("verdict")
@@ -119,14 +118,14 @@ def _show(visit: Visit, id: str | None, **shown: Any) -> Response:
             rows = claims.take(connection, visit.holder, time.time(), count=2)
     with visit.database.read() as connection:
         if id is not None:
-            rows = [observations.find(connection, program, id)]
+            rows = [store.find(connection, program, id)]
         shown = {"opened": id is not None, "item": None, "ahead": []} | shown
         shown["waiting"] = overview.waiting(connection, program)
         shown["step"] = steps.latest(connection, visit.session, program.id)
         if rows:
             shown |= item.describe(connection, visit, rows[0])
         if shown["opened"] or "refusal" in shown:
-            shown["past"] = observations.past(connection, program, rows[0]["id"])
+            shown["past"] = observations.past(connection, program, rows[0].id)
         for row, view in zip(rows[1:], observations.views(connection, program, rows[1:]), strict=True):
             shown["ahead"] = [item.photo_of(connection, visit, row), item.plot_of(visit, view)]
     return visit.page("review.html", photos=True, **shown)

@@ -1,12 +1,11 @@
 """Signing in and out."""
 
 import re
+import threading
 import time
 
 from fastapi import APIRouter, Response
-from limits import RateLimitItemPerMinute, storage, strategies
 
-from app.common import limits
 from app.common.problems import Forbidden, Refusal, TooFast, Unauthorized
 from app.core.access import service as access
 from app.core.access import sessions
@@ -15,12 +14,8 @@ from app.web.visit import SESSION_COOKIE, Anyone, Guest, Reviewer
 
 router = APIRouter()
 
-_RATE = RateLimitItemPerMinute(limits.FAILED_SIGN_INS)
+_counting = threading.Lock()
 _OUR_PAGE = re.compile(r"[a-z][a-z/-]*(\?[\w%&=+.~-]*)?", re.ASCII)
-
-
-def new_limiter() -> strategies.RateLimiter:
-    return strategies.FixedWindowRateLimiter(storage.MemoryStorage())
 
 
 @router.get("/")
@@ -62,13 +57,15 @@ def sign_out(visit: Reviewer) -> Response:
 def _start(guest: Guest) -> str:
     failed, client = guest.request.app.state.failed_sign_ins, guest.request.client
     address = client.host if client else ""
-    if not failed.test(_RATE, address):
-        raise TooFast("Too many wrong keys. Wait a minute, then try again.")
+    with _counting:
+        if failed.is_reached(address):
+            raise TooFast("Too many wrong keys. Wait a minute, then try again.")
     try:
         with guest.database.read() as connection:
             key = access.authenticate(connection, guest.typed("key"))
     except Unauthorized:
-        failed.hit(_RATE, address)
+        with _counting:
+            failed.count(address)
         raise
     with guest.database.write() as connection:
         return sessions.start(connection, key, time.time())

@@ -2,16 +2,19 @@
 
 import re
 import time
-from datetime import datetime, timedelta
+from dataclasses import asdict
+from datetime import datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from babel.dates import format_timedelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.core.programs.service import Program
+from app.common.fields import number
+from app.core.kind.protocol import kind_of
 from app.core.reports.overview import wilson
 from app.storage.database import Row
+from app.storage.tables.observations import Observation
+from app.storage.tables.programs import Program
 
 VERDICTS = {
     "correct": "Correct",
@@ -19,11 +22,14 @@ VERDICTS = {
     "rejected": "Rejected",
     "cannot_tell": "Cannot tell",
 }
-
-
-def number(value: float) -> str:
-    """With every digit that was given, and no commas that could be taken for decimal ones."""
-    return f"{value + 0.0:.12g}"
+_SPANS = (
+    (31_536_000, "year"),
+    (2_592_000, "month"),
+    (604_800, "week"),
+    (86_400, "day"),
+    (3600, "hour"),
+    (60, "minute"),
+)
 
 
 def count(value: float, noun: str = "", plural: str = "") -> str:
@@ -48,9 +54,9 @@ def when(moment: float | str, zone: ZoneInfo) -> str:
 
 
 def age(seconds: float) -> str:
-    return format_timedelta(
-        timedelta(seconds=time.time() - seconds), granularity="minute", threshold=1.5, locale="en"
-    )
+    waited = time.time() - seconds
+    size, unit = next((unit for unit in _SPANS if waited >= 1.5 * unit[0]), _SPANS[-1])
+    return count(max(round(waited / size), 1), unit)
 
 
 def plain(name: str) -> str:
@@ -63,24 +69,19 @@ def community(name: str) -> str:
     return name if name == "everyone" else plain(re.sub(r"(_\d+)?$", r" errors\1", name, count=1))
 
 
-def claim(observation: Row, program: Program) -> str:
-    """What was submitted, from an observation's row or its view."""
-    if program.kind == "checklist":
-        seen = observation.get("count") or observation.get("value")
-        return observation["species"] + (f" ×{seen:,.0f}" if seen else "")
-    if observation.get("qualifier") == "trace":
-        return "A trace"
-    bound = "At least " if observation.get("qualifier") == "at_least" else ""
-    return f"{bound}{number(observation['value'])} {program.unit}"
-
-
-def verdict(review: Row, program: Program) -> str:
-    """From a review, or from an observation's row."""
-    if review["verdict"] != "corrected":
-        return VERDICTS[review["verdict"]]
-    return (
-        f"Corrected to {claim({'species': review['true_species'], 'value': review['true_value']}, program)}"
+def claim(observation: Observation | Row, program: Program) -> str:
+    """What was submitted, from an observation or its view."""
+    return kind_of(program).claim(
+        program, observation if isinstance(observation, dict) else asdict(observation)
     )
+
+
+def verdict(review: Observation | Row, program: Program) -> str:
+    """From a review, or from the observation that it is in force on."""
+    given = review if isinstance(review, dict) else asdict(review)
+    if given["verdict"] != "corrected":
+        return VERDICTS[given["verdict"]]
+    return f"Corrected to {claim({'species': given['true_species'], 'value': given['true_value']}, program)}"
 
 
 templates = Environment(

@@ -20,9 +20,9 @@ from app.core.access import actions, sessions
 from app.core.access import service as access
 from app.core.access.sessions import Session
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.core.reviews.claims import Holder
 from app.storage.database import Database
+from app.storage.tables.programs import Program
 from app.web.templating import templates
 
 SESSION_COOKIE = "fieldcheck_session"

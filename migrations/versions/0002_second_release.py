@@ -19,6 +19,9 @@ def upgrade() -> None:
     _revisions()
     _apps()
     _withdrawals()
+    _rescoring()
+    _imports()
+    _deliveries()
     _erasures()
 
 
@@ -53,10 +56,9 @@ def _flags() -> None:
         END WHERE suspect
     """)
     op.drop_column("observations", "suspect")
-    doubted = sa.text("doubt IS NOT NULL")
-    columns = ["program_id", "import_id", "arrival"]
-    op.create_index(
-        "observations_doubted", "observations", columns, sqlite_where=doubted, postgresql_where=doubted
+    contending = sa.or_(sa.column("doubt").is_not(None), sa.column("audit", sa.Boolean) == sa.true())
+    _partial_index(
+        "observations_contending", "observations", ["program_id", "import_id", "arrival"], contending
     )
 
 
@@ -192,6 +194,69 @@ def _rename(table: str, key: int, id: str) -> None:
             answer = json.dumps(json.loads(text) | {"id": id}, separators=(",", ":"))
             update = sa.text(f'UPDATE {holder} SET "{column}" = :answer WHERE key = :key')
             connection.execute(update, this | {"answer": answer})
+
+
+def _rescoring() -> None:
+    op.alter_column("programs", "settled", new_column_name="rescored_at")
+    for table, name in (("programs", "trained_at"), ("programs", "purged_at"), ("models", "sequence")):
+        op.add_column(table, sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("programs", sa.Column("sweep_before", sa.BigInteger()))
+    op.add_column("models", sa.Column("barred", sa.Text()))
+    op.execute(f"UPDATE programs SET sweep_before = {1 << 62} WHERE queue_version <> active_version")
+    op.drop_column("programs", "queue_version")
+    op.execute("""
+        UPDATE models SET sequence = coalesce((
+            SELECT max(sequence) FROM trainings
+            WHERE program_id = models.program_id AND model_version = version
+        ), 0)
+    """)
+    op.execute("""
+        UPDATE models SET barred = 'it learnt from verdicts that are now void' WHERE EXISTS (
+            SELECT 1 FROM reviews WHERE ended = 'voided' AND observation_key / 1099511627776 = program_id
+            AND id <= last_review_id AND ended_at > models.created_at
+        )
+    """)
+    op.execute("""
+        UPDATE programs SET trained_at = coalesce((
+            SELECT sequence FROM models WHERE program_id = programs.id AND version = active_version
+        ), 0)
+    """)
+    for table, name, index, columns in (
+        ("observers", "due", "observers_due", ["program_id"]),
+        ("observations", "was_flagged", "observations_was_flagged", ["key"]),
+    ):
+        op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+        _partial_index(index, table, columns, sa.column(name, sa.Boolean) == sa.true())
+    op.execute("UPDATE observations SET was_flagged = true WHERE flagged")
+
+
+def _imports() -> None:
+    """What a program remembers of earlier files passes to its latest import that stands."""
+    op.add_column("imports", sa.Column("choices", sa.JSON(none_as_null=True)))
+    op.execute("""
+        UPDATE imports
+        SET choices = (SELECT remembered FROM file_options WHERE program_id = imports.program_id)
+        WHERE id IN (SELECT max(id) FROM imports WHERE status = 'finished' GROUP BY program_id)
+    """)
+    op.drop_table("file_options")
+    op.add_column("taxa", sa.Column("loaded", sa.Boolean(), nullable=False, server_default=sa.true()))
+    op.create_table(
+        "repeats",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("key", sa.BigInteger(), nullable=False),
+        sa.Column("import_id", sa.Integer()),
+    )
+    op.create_index("repeats_key", "repeats", ["key"])
+
+
+def _deliveries() -> None:
+    op.drop_index("deliveries_pending", "deliveries")
+    op.drop_column("deliveries", "queued")
+    _partial_index("deliveries_due", "deliveries", ["webhook_id", "due_at"], sa.text("status = 'pending'"))
+
+
+def _partial_index(name: str, table: str, columns: list[str], where: sa.ClauseElement) -> None:
+    op.create_index(name, table, columns, sqlite_where=where, postgresql_where=where)
 
 
 def _observation_column(table: str) -> sa.Column[int]:

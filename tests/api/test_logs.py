@@ -55,7 +55,7 @@ def test_each_request_is_one_line_with_its_id_and_nothing_that_was_sent(logged):
 
 
 def test_a_failure_is_logged_under_the_requests_id_without_its_text(logged, monkeypatch):
-    def broken(connection, program, id):
+    def broken(connection, program, id, app):
         try:
             float(id)
         except ValueError as error:

@@ -64,7 +64,7 @@ def as_first_release(client, file):
     """Import under the ids that 0.1.0 made. Gives the person's."""
     choose_program(client, file)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("app.exchange.imports.identity.keyed", lambda program, plain, size: plain)
+        patch.setattr("app.core.observers.erased.keyed", lambda program, plain, size: plain)
         imported(client, file)
     return [id for id, observer in exported(client, "id", "observer") if observer == "Quixote"]
 

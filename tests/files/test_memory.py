@@ -14,6 +14,7 @@ from app.exchange.imports import described, scoring
 from app.files import spool, unpack, workbooks
 from app.files.table import Table, key
 from app.kinds.checklists import files as checklists
+from app.kinds.readings import files as readings
 from tests.support.api import ok
 from tests.support.files import counts, imported, open_document, open_row, rows_of, send, workbook
 from tests.support.processes import Server, linux_only
@@ -147,7 +148,7 @@ def test_an_endless_checklist_is_refused_and_the_others_are_stored(client, monke
 
 
 def test_scoring_goes_on_when_it_cannot_remember_every_observer(client, monkeypatch):
-    monkeypatch.setitem(scoring.ROWS_AT_ONCE, "reading", 5)
+    monkeypatch.setattr(readings, "SCORED_AT_ONCE", 5)
     monkeypatch.setattr(scoring, "BATCH_BYTES", 500)
     gauges = {"kind": "reading", "unit": "mm", "minimum": 0, "maximum": 200, "accumulates": True}
     ok(client.put("/programs/gauges", json=gauges | {"default": True}))

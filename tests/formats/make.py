@@ -15,7 +15,7 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 from app.common.settings import Settings
-from app.core.observations import rescoring
+from app.core.observations import refreshing
 from app.core.training.run import run_now
 from app.demo import checklists
 from app.main import create_app
@@ -80,7 +80,7 @@ def fill(client):
         for method in ("adaptive", published):
             ok(client.put(f"/programs/{program}", json={"method": method}))
             assert run_now(database, id)["activated"]
-        rescoring.settle(database, id)
+        refreshing.catch_up(database, id)
     return last
 
 

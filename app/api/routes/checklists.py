@@ -5,13 +5,12 @@ from fastapi import Header, Response
 
 from app.api import batches
 from app.api.callers import Admin, AnyRole, Db, Submitter
-from app.api.routes.observations import shown_to
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
 from app.common.fields import Id
 from app.common.problems import TooLarge
-from app.core.kind.revisions import Revision, Stale
-from app.core.observations.store import Outcome
+from app.core.kind.revisions import Revision
+from app.core.kind.submissions import Outcome
 from app.core.programs import service as programs
 from app.kinds.checklists import service, taxonomy
 from app.kinds.checklists.schemas import (
@@ -44,7 +43,7 @@ def score_checklist(
     checklist.id = checklist.id or idempotency_key
     with database.read() if dry_run else database.write() as connection:
         outcome = submit(
-            connection, caller.program.id, [checklist], time.time(), app=caller.key.app, dry_run=dry_run
+            connection, caller.program.id, [checklist], time.time(), senders=[caller.key.app], dry_run=dry_run
         )[0]
         if outcome.refusal:
             raise outcome.refusal
@@ -62,7 +61,12 @@ def score_checklists(
             raise TooLarge(f"A batch may have at most {BATCH_RECORDS:,} species records.")
         with database.read() if dry_run else database.write() as connection:
             return submit(
-                connection, caller.program.id, lists, time.time(), app=caller.key.app, dry_run=dry_run
+                connection,
+                caller.program.id,
+                lists,
+                time.time(),
+                senders=[caller.key.app] * len(lists),
+                dry_run=dry_run,
             )
 
     return JsonText(batches.answer(batch.checklists, Checklist, "Checklist", store))
@@ -72,7 +76,7 @@ def score_checklists(
 def get_checklist(id: ChecklistId, caller: AnyRole, database: Db) -> dict:
     """The list with its records' current scores and reviews. A submitter is not shown its coordinates."""
     with database.read() as connection:
-        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.put("/checklists/{id:text}", response_model=ChecklistOut)
@@ -80,7 +84,7 @@ def replace_checklist(id: ChecklistId, checklist: ChecklistEdit, caller: Submitt
     """Replace the whole list, and score it again. Species that stay keep their ids."""
     with database.write() as connection:
         service.replace(connection, caller.program.id, id, checklist, caller.key, time.time())
-        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.delete("/checklists/{id:text}", status_code=204)
@@ -89,12 +93,7 @@ def withdraw_checklist(
 ) -> None:
     """Take the list and its records out of the queue, context, training and exports."""
     with database.write() as connection:
-        program = programs.lock(connection, caller.program.id)
-        row = service.find(connection, program, id, caller.key.app)
-        latest = service.revision_of(connection, row)
-        if revision is not None and revision != latest and not row["withdrawn"]:
-            raise Stale(f"checklist {id!r}", revision, latest)
-        service.withdraw(connection, program, [row], caller.key.id, time.time())
+        service.withdraw(connection, caller.program.id, id, revision, caller.key, time.time())
 
 
 @router.post("/checklists/{id:text}/restore", response_model=ChecklistOut)

@@ -69,7 +69,9 @@ def post_submission(
     now = time.time()
     submission = kobo.submission_of(content, now)
     with database.write() as connection:
-        [taken] = receiving.take(connection, caller.program.id, "kobo", [submission], now, app=caller.key.app)
+        [taken] = receiving.receive(
+            connection, caller.program.id, "kobo", [submission], now, app=caller.key.app
+        )
     return {"id": submission.id, "status": taken.status, "cause": taken.cause}
 
 

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 from fastapi import Body, Query, Response
 from pydantic import Field
 
-from app.api.callers import Admin, AnyRole, Caller, Db, Reviewer, Submitter
+from app.api.callers import Admin, AnyRole, Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
 from app.core.kind.protocol import kind_of
-from app.core.kind.revisions import Revision, Stale
-from app.core.observations import service, withdrawals
+from app.core.kind.revisions import Revision, require
+from app.core.observations import search, service, store, withdrawals
 from app.core.observations.schemas import Filters, HistoryOut, ObservationOut
 from app.core.programs import service as programs
 from app.core.reviews import edits
@@ -27,19 +27,17 @@ class Search(Filters):
 
 
 @router.get("/observations", response_model=Page[ObservationOut])
-def list_observations(search: Annotated[Search, Query()], caller: Reviewer, database: Db) -> Response:
+def list_observations(asked: Annotated[Search, Query()], caller: Reviewer, database: Db) -> Response:
     """`flagged=true&reviewed=false` is the queue, most valuable first."""
     with database.read() as connection:
-        return JsonText(
-            to_json(service.search(connection, caller.program, search, search.limit, search.cursor))
-        )
+        return JsonText(to_json(search.search(connection, caller.program, asked, asked.limit, asked.cursor)))
 
 
 @router.get("/observations/{id:text}", response_model=ObservationOut)
 def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
     """The submitted fields, the current and the first score, and the review in force."""
     with database.read() as connection:
-        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.get("/observations/{id:text}/history", response_model=HistoryOut)
@@ -62,7 +60,7 @@ def edit_observation(
     """
     with database.write() as connection:
         edits.edit(connection, caller.program.id, id, fields, time.time(), caller.key.app)
-        return shown_to(caller, service.get(connection, caller.program, id, caller.key.app))
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.delete("/observations/{id:text}", status_code=204)
@@ -72,9 +70,8 @@ def withdraw_observation(
     """Take it out of the queue, context, training and exports. Only an admin can restore it."""
     with database.write() as connection:
         program = programs.lock(connection, caller.program.id)
-        row = service.find(connection, program, id, caller.key.app)
-        if revision is not None and revision != row["revision"] and not row["withdrawn"]:
-            raise Stale(f"observation {id!r}", revision, row["revision"])
+        row = store.find(connection, program, id, caller.key.app)
+        require(f"observation {id!r}", None if row.withdrawn else revision, row.revision)
         withdrawals.withdraw(connection, program, [row], caller.key.id, time.time())
 
 
@@ -83,12 +80,6 @@ def restore_observation(id: ObservationId, caller: Admin, database: Db) -> dict:
     """Reverse a withdrawal. A record that was withdrawn with its checklist brings the list back."""
     with database.write() as connection:
         program = programs.lock(connection, caller.program.id)
-        kind_of(program).restore(connection, program, [service.find(connection, program, id)], time.time())
+        kind_of(program).restore(connection, program, store.find(connection, program, id), time.time())
         caller.did(connection, "observation restored")
         return service.get(connection, program, id)
-
-
-def shown_to(caller: Caller, view: dict) -> dict:
-    """A species' place may be sensitive, so not even the app that sent it is shown it again."""
-    hidden = ("latitude", "longitude") if caller.key.app and caller.program.kind == "checklist" else ()
-    return {name: value for name, value in view.items() if name not in hidden}

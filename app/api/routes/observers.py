@@ -3,6 +3,7 @@ from typing import Annotated
 from app.api.callers import AnyRole, Db, Reviewer, Submitter
 from app.api.routing import Cursor, Limit, PathId, new_router
 from app.common.fields import Id
+from app.core.observers import roster
 from app.core.observers.schemas import Description, MessageOut, ObserverOut
 from app.core.reports import observers as service
 from app.storage.paging import Page
@@ -16,7 +17,7 @@ ObserverId = Annotated[str, PathId("asha")]
 def put_observer(id: ObserverId, description: Description, caller: Submitter, database: Db) -> dict:
     """Replace an observer's characteristics. An app replaces only those that it gave."""
     with database.write() as connection:
-        service.describe(connection, caller.program.id, {id: description.characteristics}, app=caller.key.app)
+        roster.describe(connection, caller.program.id, {id: description.characteristics}, app=caller.key.app)
         return service.get(connection, caller.program, id, caller.key.app)
 
 

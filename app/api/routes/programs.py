@@ -25,7 +25,7 @@ def put_program(request: Request, name: Name, settings: ProgramSettings, caller:
         program = setup.put(connection, name, changes, time.time())
         actions.record(connection, caller.key.id, name, "program set", **changes)
     request.app.state.doorkeeper.forget()
-    return program.view()
+    return service.view(program)
 
 
 @router.get("/programs", response_model=Page[ProgramOut])
@@ -33,7 +33,7 @@ def list_programs(caller: Admin, database: Db, limit: Limit = 100, cursor: Curso
     """Every program, with its settings."""
     after = read_cursor(cursor) if cursor else 0
     with database.read() as connection:
-        found = [{"id": one.id, **one.view()} for one in service.every(connection) if one.id > after]
+        found = [{"id": one.id, **service.view(one)} for one in service.every(connection) if one.id > after]
     return page_of(found, limit, "id")
 
 
@@ -41,4 +41,4 @@ def list_programs(caller: Admin, database: Db, limit: Limit = 100, cursor: Curso
 def get_program(name: Name, caller: AnyRole, database: Db) -> dict:
     """A program's settings and active model version."""
     with database.read() as connection:
-        return access.program_for(connection, caller.key, name).view()
+        return service.view(access.program_for(connection, caller.key, name))

@@ -1,43 +1,18 @@
 import time
 from typing import Annotated
 
-from fastapi import Header, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import Response
 
 from app.api import batches
 from app.api.callers import Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
-from app.common.fields import Id
-from app.core.observations.store import Outcome
+from app.core.kind.submissions import Outcome
 from app.kinds.readings import events
-from app.kinds.readings.schemas import Batch, BatchOut, EventOut, Reading, ReadingScore
+from app.kinds.readings.schemas import Batch, BatchOut, EventOut, Reading
 from app.kinds.readings.submit import submit
 
 router = new_router("Readings")
-
-
-@router.post("/score", response_model=ReadingScore)
-async def score(
-    request: Request,
-    reading: Reading,
-    caller: Submitter,
-    database: Db,
-    dry_run: bool = False,
-    idempotency_key: Annotated[Id | None, Header()] = None,
-) -> Response:
-    """Score a reading and store it. The answer is sent once it is durable."""
-    reading.id = reading.id or idempotency_key
-    if not dry_run:
-        return _answer(await request.app.state.batcher.submit(caller.program.id, reading, caller.key.app))
-
-    def try_out() -> Outcome:
-        with database.read() as connection:
-            return submit(
-                connection, caller.program.id, [reading], time.time(), senders=[caller.key.app], dry_run=True
-            )[0]
-
-    return _answer(await run_in_threadpool(try_out))
 
 
 @router.post("/score/batch", response_model=BatchOut, max_body_size=limits.BATCH_BYTES)
@@ -63,9 +38,3 @@ def get_event(event: Annotated[str, PathId("gauge-3/2026-07-14")], caller: Revie
     """The event's true value from all of its readings, and those readings."""
     with database.read() as connection:
         return events.get(connection, caller.program, event)
-
-
-def _answer(outcome: Outcome) -> Response:
-    if outcome.refusal:
-        raise outcome.refusal
-    return JsonText(outcome.answer)

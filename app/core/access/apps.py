@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.storage.database import Row
 from app.storage.tables.access import apps
+from app.storage.tables.checklists import ListRow
+from app.storage.tables.observations import Observation
 
 UNRECORDED = 0  # the `app_id` of all that release 0.1.0 stored
 
@@ -22,9 +23,9 @@ class App:
         return (UNRECORDED, self.id) if self.inherits else (self.id,)
 
 
-def reaches(app: App | None, row: Row) -> bool:
+def reaches(app: App | None, row: Observation | ListRow) -> bool:
     """No app is a reviewer, an admin or the service itself, who reach everything."""
-    return app is None or row["app_id"] in app.ids
+    return app is None or row.app_id in app.ids
 
 
 def get(connection: Connection, id: int | None) -> App | None:

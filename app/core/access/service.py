@@ -14,11 +14,11 @@ from app.core.access import apps
 from app.core.access.apps import App
 from app.core.access.schemas import NewKey
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.access import apps as apps_table
 from app.storage.tables.access import keys
+from app.storage.tables.programs import Program
 from app.storage.tables.programs import programs as programs_table
 
 

@@ -1,42 +1,45 @@
-"""What differs between kinds of program. Queue, reviews, training and export are written against this."""
+"""All that differs between kinds of program. Shared code is written against `Kind`, and never asks which."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol, get_args
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.common.problems import Refusal
 from app.core.access.apps import App
+from app.core.kind.review import Review
+from app.core.kind.submissions import History
+from app.core.programs.schemas import KindName
+from app.files.cells import Entry, Reader
+from app.files.formats import Format
+from app.files.submissions import Submission
 from app.inference.common import Floats, Progress
 from app.storage.database import Row
-
-if TYPE_CHECKING:
-    from app.core.programs.service import Program
-
-MODULES = {
-    "reading": "app.kinds.readings.kind",
-    "checklist": "app.kinds.checklists.kind",
-}
+from app.storage.tables.observations import Observation
+from app.storage.tables.observers import Observer
+from app.storage.tables.programs import Program
 
 
 class Model(Protocol):
-    typical_priorities: Floats
+    def describe(self) -> Row: ...
 
-    def describe(self) -> dict[str, Any]: ...
+    def describe_observers(self, profiles: Floats) -> list[Row]: ...
 
-    def describe_observers(self, profiles: Floats) -> list[dict[str, Any]]: ...
-
-    def save(self) -> dict[str, Any]: ...
+    def save(self) -> Row: ...
 
 
 class Scores(Protocol):
-    priority: Floats
-
     @property
     def error_probability(self) -> Floats: ...
 
-    def answers(self) -> list[dict[str, Any]]:
-        """Each has at least `error_probability` and `reasons`."""
+    @property
+    def priority(self) -> Floats: ...
+
+    def answers(self) -> list[Row]:
+        """Each has at least `error_probability`, `correction` and `reasons`."""
 
 
 class TrainingSet(Protocol):
@@ -48,46 +51,120 @@ class TrainingSet(Protocol):
     def losses(self, model: Any, hidden: Collection[int]) -> Floats:
         """How badly the model predicts each hidden verdict."""
 
-    def evaluate(self, progress: Progress) -> dict[str, Any]:
+    def evaluate(self, progress: Progress) -> Row:
         """Cross-validated figures for each method."""
 
 
+class Estimates(Protocol):
+    """The columns that an export or a scored file adds to what was submitted."""
+
+    names: list[str]
+
+    def cells(self, row: Observation, score: Row) -> list[Any]: ...
+
+
 class Kind(Protocol):
-    """Each module in MODULES is one."""
+    """The module `kind` in each folder of `app.kinds`. It gathers these from the modules beside it."""
 
     METHODS: Sequence[str]
+    NEEDS: Sequence[str]  # the settings that have no default
+    PRIVATE: Sequence[str]  # submitted fields that not even their own app is shown again
+    SENT: sa.Table  # holds what is sent as a whole, by its id
+    COLUMNS: Format  # of a plain file
 
-    def starter(self, program: "Program") -> Model: ...
+    # Models
+    def starter(self, program: Program) -> Model: ...
 
-    def load(self, saved: dict[str, Any]) -> Model: ...
+    def load(self, saved: Row) -> Model: ...
+
+    def training_set(self, connection: Connection, program: Program) -> TrainingSet: ...
 
     def profiles(
-        self, connection: Connection, program: "Program", model: Any, observers: Sequence[Row]
+        self, connection: Connection, program: Program, model: Any, people: Sequence[Observer]
     ) -> Floats:
-        """A row for each observer, from their stored record. One marked `new` has none yet."""
+        """A row for each observer, from their stored record."""
 
-    def rescore(self, connection: Connection, program: "Program", keys: Sequence[int]) -> Scores:
+    def rescore(self, connection: Connection, program: Program, keys: Sequence[int]) -> Scores:
         """Score stored observations, in this order, none with its own verdict. Writes nothing."""
 
-    def affected(self, connection: Connection, program: "Program", keys: Sequence[int]) -> set[int]:
-        """The observations for which these are context."""
+    def affected(self, connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:
+        """The observations for which these, as they are stored now, are context."""
 
-    def submitted(self, connection: Connection, program: "Program", rows: Sequence[Row]) -> list[Row]:
+    # Observations
+    def is_possible(self, program: Program, value: float | None) -> bool: ...
+
+    def submitted(self, connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
         """Each observation's submitted fields, as the API shows them."""
 
     def edit(
-        self, connection: Connection, program: "Program", row: Row, body: Any, now: float, app: App | None
-    ) -> Row:
-        """The columns of the observation that an edit sets."""
+        self, connection: Connection, program: Program, row: Observation, body: Row, app: App | None
+    ) -> Observation:
+        """A copy, as the edit makes it."""
 
-    def restore(self, connection: Connection, program: "Program", rows: Sequence[Row], now: float) -> None:
-        """Reverse their withdrawal."""
+    def restore(self, connection: Connection, program: Program, row: Observation, now: float) -> None:
+        """Reverse its withdrawal."""
 
-    def truth(self, connection: Connection, program: "Program", row: Row, review: Any) -> Row:
+    def truth(self, connection: Connection, program: Program, row: Observation, review: Review) -> Row:
         """The `true_value` and `true_species` that a review gives. Refuses one that does not fit."""
 
-    def training_set(self, connection: Connection, program: "Program") -> TrainingSet: ...
+    def differs(self, connection: Connection, program: Program) -> sa.ColumnElement[bool]:
+        """A condition on corrected observations: whether the correction is enough to make one wrong."""
+
+    # Files
+    def batches(self, program: Program, reader: Reader, size: int) -> Iterator[list[Entry]]: ...
+
+    def batches_to_score(
+        self, program: Program, reader: Reader, model: Any
+    ) -> Iterator[tuple[list[Entry], list[Entry]]]:
+        """Each with the rows of other batches that are its context, since none will be stored."""
+
+    def submissions(self, program: Program, reader: Reader, entries: Iterable[Entry]) -> list[Submission]: ...
+
+    def submit_rows(
+        self,
+        connection: Connection,
+        program: Program,
+        submissions: Sequence[Submission],
+        history: History,
+        dry_run: bool,
+    ) -> None:
+        """Leaves each entry `refused` or with a `status`, and with its `observation` and `answer` if any."""
+
+    def stored_truth(self, connection: Connection, program: Program, row: Observation, entry: Entry) -> Row:
+        """As `truth`, from a file's cells. Where they are empty, the truth is what was submitted."""
+
+    def after_undo(self, connection: Connection, program: Program) -> None:
+        """Forget what only an undone import's rows had taught."""
+
+    def exported(self, connection: Connection, program: Program) -> list[str]:
+        """The names of an export's columns, up to the estimates."""
+
+    def unlisted(self, connection: Connection, program: Program, after: int) -> list[Row]:
+        """The next rows of an export that are no observation, by their `key`."""
+
+    def estimates(self, program: Program, model: Any, above: float | None) -> Estimates: ...
+
+    # Pages, beside the templates in a folder of the kind's name
+    def claim(self, program: Program, fields: Row) -> str:
+        """What was submitted, in a few words."""
+
+    def evidence(self, connection: Connection, program: Program, row: Observation, score: Row) -> Row:
+        """For the review page: the suggested `answers`, and all that the kind's template shows."""
+
+    def judgements(self, connection: Connection, keys: Sequence[int], described: list[Row]) -> list[Row]:
+        """The model's descriptions of these observers, with whatever verdicts add."""
+
+    def record(self, connection: Connection, program: Program, observer_key: int) -> Row:
+        """What the kind's template shows on an observer's page."""
 
 
-def kind_of(program: "Program") -> Kind:
-    return cast(Kind, import_module(MODULES[program.kind]))
+def kind_of(program: Program) -> Kind:
+    return kind_named(program.kind)
+
+
+@cache
+def kind_named(name: str) -> Kind:
+    """Found by name, since the kinds are built on the core and it cannot import them."""
+    if name not in get_args(KindName):
+        raise Refusal(f"kind: must be {' or '.join(get_args(KindName))}", field="kind")
+    return import_module(f"app.kinds.{name}s.kind")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from app.common.problems import Conflict
-from app.core.programs.service import Program
+from app.storage.tables.programs import Program
 
 Revision = Annotated[
     int, Field(ge=0, lt=2**31, description="The one that you saw. If it is not the latest, 409.")
@@ -20,6 +20,11 @@ class Stale(Conflict):
             f"revision: {what} has changed since revision {seen}, and is at {latest}. Look at it again.",
             field="revision",
         )
+
+
+def require(what: str, seen: int | None, latest: int) -> None:
+    if seen is not None and seen != latest:
+        raise Stale(what, seen, latest)
 
 
 def digest(program: Program, change: Any) -> str:

@@ -28,4 +28,5 @@ class ModelOut(Output):
     trained: bool
     active: bool
     held: bool = Field(description="Whether a rollback keeps it active.")
+    barred: str | None = Field(description="Why it cannot be made active.")
     created_at: str

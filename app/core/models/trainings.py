@@ -8,14 +8,13 @@ from sqlalchemy import Connection
 from app.common.fields import time_of
 from app.common.problems import NotFound
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
+from app.storage.tables.programs import Program
 from app.storage.tables.training import UNFINISHED, trainings
 
 SILENT_SECONDS = 20  # with no heartbeat for this long, a training's worker counts as dead
 ATTEMPTS = 3
-VOIDED = "verdicts voided"
 
 _TIMES = ("created_at", "started_at", "finished_at")
 _SHOWN = sa.select(
@@ -33,8 +32,6 @@ def request(connection: Connection, program_id: int, cause: str, now: float) -> 
             program_id=program_id, cause=cause, status="queued", created_at=now
         )
         return get(connection, program, connection.execute(insert.returning(trainings.c.id)).scalar_one())
-    if cause == VOIDED:
-        _update(connection, waiting["id"], cause=cause)
     return get(connection, program, waiting["id"])
 
 
@@ -92,6 +89,11 @@ def get(connection: Connection, program: Program, id: int) -> Row:
     for row in fetch(connection, _SHOWN.where(trainings.c.id == id, trainings.c.program_id == program.id)):
         return _view(program, row)
     raise NotFound(f"Program {program.name!r} has no training {id}.")
+
+
+def has_started_since(connection: Connection, program: Program, time: float) -> bool:
+    started = sa.exists().where(trainings.c.program_id == program.id, trainings.c.started_at >= time)
+    return bool(connection.scalar(sa.select(started)))
 
 
 def program_of(connection: Connection, id: int) -> int | None:

@@ -1,4 +1,4 @@
-"""Model versions: storing, loading and activating them."""
+"""Model versions: storing, loading and activating them, and keeping an unfit one from being active."""
 
 import threading
 from typing import Any
@@ -12,14 +12,19 @@ from app.common.problems import Conflict, NotFound
 from app.core.kind.protocol import Model, kind_of
 from app.core.programs import changes
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
+from app.storage.tables.changes import changes as change_table
+from app.storage.tables.programs import Program
 from app.storage.tables.training import models
 
-BASIS = ("kind", "method", "unit", "minimum", "maximum", "tolerance", "relative_tolerance")
+# The settings that a version is made for. With others of the first four, it would call right values wrong.
+ESSENTIAL = ("kind", "unit", "minimum", "maximum")
+BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance")
 
-_SHOWN = sa.select(*models.c["version", "trained", "basis", "last_review_id", "created_at", "description"])
+_SHOWN = sa.select(
+    *models.c["version", "trained", "basis", "last_review_id", "barred", "created_at", "description"]
+)
 
 
 def basis(program: Program) -> Row:
@@ -29,29 +34,26 @@ def basis(program: Program) -> Row:
 # A version never changes. It expires so that those no longer active do not pile up.
 @cached(
     TTLCache(64, 3600),
-    key=lambda via, program, version: (via.engine, program.id, version),
+    key=lambda via, program: (via.engine, program.id, program.active_version),
     lock=threading.Lock(),
 )
-def load(connection: Connection, program: Program, version: int) -> Any:
-    saved = connection.scalar(sa.select(models.c.saved).where(_this(program, version)))
+def active(connection: Connection, program: Program) -> Any:
+    saved = connection.scalar(sa.select(models.c.saved).where(_this(program, program.active_version)))
     return kind_of(program).load(saved)
 
 
-def active(connection: Connection, program: Program) -> Any:
-    return load(connection, program, program.active_version)
-
-
 def add(
-    connection: Connection, program: Program, model: Model, now: float, last_review_id: int | None = None
+    connection: Connection, program: Program, model: Model, now: float, seen: tuple[int, int] | None = None
 ) -> int:
-    """Store the next version. A starter has no `last_review_id`. Needs the program's lock."""
-    version = _newest(connection, program) + 1
+    """Store the next version, which has `seen` up to a sequence and a review's id. Needs the lock."""
+    version, (sequence, last_review_id) = _newest(connection, program) + 1, seen or (0, 0)
     insert = models.insert().values(
         program_id=program.id,
         version=version,
-        trained=last_review_id is not None,
+        trained=seen is not None,
         basis=basis(program),
-        last_review_id=last_review_id or 0,
+        sequence=sequence,
+        last_review_id=last_review_id,
         created_at=now,
         description=model.describe(),
         saved=model.save(),
@@ -60,18 +62,19 @@ def add(
     return version
 
 
-def activate(connection: Connection, program: Program, version: int, now: float) -> None:
-    """Needs the program's lock. Settling then scores the queue again."""
-    programs.update(connection, program, active_version=version, held=False)
-    changes.record(connection, "model.activated", [{"program_id": program.id, "model_version": version}], now)
+def activate(connection: Connection, program: Program, version: int, now: float, held: bool = False) -> None:
+    """Needs the program's lock."""
+    sequence = connection.scalar(sa.select(models.c.sequence).where(_this(program, version)))
+    programs.update(connection, program, active_version=version, trained_at=sequence, held=held)
+    programs.touch(connection, program)
+    changes.record_activation(connection, program.id, version, now)
 
 
 def choose(connection: Connection, program_id: int, version: int, now: float) -> Row:
     """An admin's choice. Any but the newest version is a rollback, which holds until it is lifted."""
     program = programs.lock(connection, program_id)
-    made_for = get(connection, program, version)["basis"]
-    if (made_for["kind"], made_for["unit"]) != (program.kind, program.unit):
-        raise Conflict(f"Version {version} was made for another kind of program or another unit.")
+    if cause := get(connection, program, version)["barred"]:
+        raise Conflict(f"Version {version} cannot be made active: {cause}.")
     if version != program.active_version:
         activate(connection, program, version, now)
     programs.update(connection, program, held=version != _newest(connection, program))
@@ -82,13 +85,56 @@ def lift_hold(connection: Connection, program_id: int) -> None:
     programs.update(connection, programs.lock(connection, program_id), held=False)
 
 
-def get(connection: Connection, program: Program, version: int) -> Row:
+def bar(
+    connection: Connection,
+    program: Program,
+    cause: str,
+    now: float,
+    sequence: int | None,
+    review_id: int | None,
+) -> None:
+    """End the versions that have seen data from this sequence or this review on."""
+    seen = [(models.c.sequence, sequence), (models.c.last_review_id, review_id)]
+    learnt = sa.or_(sa.false(), *(column >= first for column, first in seen if first is not None))
+    theirs = models.update().where(models.c.program_id == program.id, models.c.barred.is_(None), learnt)
+    connection.execute(theirs.values(barred=cause))
+    programs.purge(connection, program)
+    replace_if_unfit(connection, program.id, now)
+
+
+def replace_if_unfit(connection: Connection, program_id: int, now: float) -> None:
+    """With the fit version that was active last, or else a starter. Needs the program's lock."""
+    program = programs.get(connection, program_id)
+
+    def is_fit(version: int) -> bool:
+        found = get(connection, program, version)
+        return not found["barred"] and (found["trained"] or found["basis"] == basis(program))
+
+    if program.active_version and is_fit(program.active_version):
+        return
+    c = change_table.c
+    were_active = sa.select(c.model_version).where(c.program_id == program.id, c.type == "model.activated")
+    version = next(filter(is_fit, connection.scalars(were_active.order_by(c.id.desc())).all()), None)
+    # A rollback to a starter is an admin's word against training, and outlasts it.
+    held = program.held and not get(connection, program, program.active_version)["trained"]
+    activate(
+        connection,
+        program,
+        version or add(connection, program, kind_of(program).starter(program), now),
+        now,
+        held,
+    )
+
+
+def get(connection: Connection, program: Program, version: int | None = None) -> Row:
+    """By default, the active one."""
+    version = program.active_version if version is None else version
     for row in fetch(connection, _SHOWN.where(_this(program, version))):
         return _view(program, row)
     raise NotFound(f"There is no model version {version}.")
 
 
-def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
+def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> Row:
     """Newest first."""
     query = _SHOWN.where(models.c.program_id == program.id)
     return fetch_page(connection, query, models.c.version, limit, cursor, lambda row: _view(program, row))
@@ -99,14 +145,13 @@ def _this(program: Program, version: int) -> sa.ColumnElement[bool]:
 
 
 def _newest(connection: Connection, program: Program) -> int:
-    return (
-        connection.scalar(sa.select(sa.func.max(models.c.version)).where(models.c.program_id == program.id))
-        or 0
-    )
+    return connection.scalar(sa.select(sa.func.max(models.c.version)).filter_by(program_id=program.id)) or 0
 
 
 def _view(program: Program, row: Row) -> Row:
     is_active = row["version"] == program.active_version
     description = row.pop("description")
+    if other := [name for name in ESSENTIAL if row["basis"][name] != getattr(program, name)]:
+        row["barred"] = row["barred"] or f"it was made for another {' and '.join(other)}"
     state = {"method": row["basis"]["method"], "active": is_active, "held": is_active and program.held}
     return description | row | state | {"created_at": time_of(row["created_at"], program.zone)}

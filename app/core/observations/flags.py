@@ -8,19 +8,19 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from itertools import pairwise
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.kind.protocol import Scores
+from app.core.kind.protocol import Scores, kind_of
 from app.core.observations import budget
 from app.core.observations.budget import WINDOW, Doubted
-from app.core.programs.service import Program
-from app.storage.database import Row
+from app.inference.wording import PROBABLY
+from app.storage.database import Row, fetch_as
 from app.storage.prepared import Prepared
-from app.storage.tables.observations import observations
+from app.storage.tables.observations import CONTENDING, Observation, observations
+from app.storage.tables.programs import Program
 
 CLOCK_SLACK = 15 * 60  # seconds that a phone's clock may run ahead
 # Each such wait counts as much as being e times as valuable, so that old items do not starve.
@@ -32,73 +32,73 @@ FUTURE_REASON = "Its time was in the future when it arrived: the date or the dev
 REOPENED_REASON = "Its earlier verdict no longer holds, so it needs a new one."
 
 ASSESSED = ("model_version", "error_probability", "error_type", "doubt", "priority")
-DECIDED = ("flag_reason", "flagged", "selection", "rank")
+DECIDED = ("flag_reason", "flagged", "was_flagged", "selection", "rank")
 
 _c = observations.c
-_DOUBTED = sa.select(*_c[Doubted._fields]).where(
+_CONTENDERS = sa.select(*_c[Doubted._fields]).where(
     _c.program_id == sa.bindparam("program_id"),
-    _c.doubt.is_not(None),
+    CONTENDING,
     _c.arrival > sa.bindparam("after"),
     _c.arrival <= sa.bindparam("last"),
     ~_c.withdrawn,
 )
-_LIVE = Prepared(_DOUBTED.where(_c.import_id.is_(None)))
-_IMPORTED = Prepared(_DOUBTED.where(_c.import_id == sa.bindparam("import_id")))
-_fields = itemgetter(*Doubted._fields)
+_LIVE = Prepared(_CONTENDERS.where(_c.import_id.is_(None)))
+_IMPORTED = Prepared(_CONTENDERS.where(_c.import_id == sa.bindparam("import_id")))
+_fields = attrgetter(*Doubted._fields)
 
 
-def is_future(row: Row) -> bool:
-    return row["observed_at"] is not None and row["observed_at"] > row["received_at"] + CLOCK_SLACK
+def is_future(observed_at: float | None, received_at: float) -> bool:
+    return observed_at is not None and observed_at > received_at + CLOCK_SLACK
 
 
-def is_suspect(row: Row) -> bool:
+def is_flagged(row: Observation) -> bool:
+    return row.flag_reason is not None and not (row.history or row.withdrawn)
+
+
+def is_suspect(row: Observation) -> bool:
     """Whether it can be said to look wrong. A flag alone may mean only that it is worth a look."""
-    return row["error_probability"] > 0.5 or row["doubt"] in ("out_of_range", "future_time")
+    return row.error_probability > PROBABLY or row.doubt in ("out_of_range", "future_time")
 
 
-def enter(program: Program, rows: Sequence[Row], before: int) -> None:
+def enter(program: Program, rows: Sequence[Observation], before: int) -> None:
     """Number new observations, and draw the audit. Those that arrive together are weighed together."""
     for place, row in enumerate(rows):
-        row["arrival"] = before + place + 1
-        row["window_end"] = before + min((place // WINDOW + 1) * WINDOW, len(rows))
-        row["audit"] = not row["history"] and _lots(program, row)[1] < program.audit_share
+        row.arrival = before + place + 1
+        row.window_end = before + min((place // WINDOW + 1) * WINDOW, len(rows))
+        row.audit = not row.history and _lots(program, row)[1] < program.audit_share
 
 
-def assess(program: Program, rows: Sequence[Row], scores: Scores) -> list[Row]:
+def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> list[Row]:
     """Set the rows' ASSESSED columns. Gives their answers, for `shown` to complete."""
-    answers = []
+    answers, kind = [], kind_of(program)
     for row, answer, priority in zip(rows, scores.answers(), scores.priority.tolist(), strict=True):
         mistakes = answer.get("error_types", {}).copy()
         mistakes.pop("none", None)
-        row["model_version"] = program.active_version
-        row["error_probability"] = answer["error_probability"]
-        row["error_type"] = max(mistakes, key=mistakes.get) if mistakes else None
-        row["doubt"] = doubt = _doubt(program, row, answer.pop("needs_verification", None))
-        row["priority"] = doubt and 0.0
-        if doubt in budget.SHARING:
+        row.model_version, row.error_probability = program.active_version, answer["error_probability"]
+        row.error_type = max(mistakes, key=mistakes.get) if mistakes else None
+        ruled = answer.pop("needs_verification", None)
+        row.doubt = _doubt(program, row, ruled) if kind.is_possible(program, row.value) else "out_of_range"
+        row.priority = 0.0 if row.doubt else None
+        if row.doubt in budget.SHARING:
             # The lot breaks ties, which are many where most readings are the same.
-            row["priority"] = math.log(priority + 1e-12) - _lots(program, row)[0] / 1000
-        answers.append({"id": row["id"], "model_version": program.active_version, **answer})
+            row.priority = math.log(priority + 1e-12) - _lots(program, row)[0] / 1000
+        answers.append({"id": row.id, "model_version": program.active_version, **answer})
     return answers
 
 
-def decide(connection: Connection, program: Program, rows: Sequence[Row]) -> None:
+def decide(connection: Connection, program: Program, rows: Sequence[Observation]) -> None:
     """Set the DECIDED columns of assessed rows. They stand in for whatever is stored under their keys."""
-    windows: dict[int | None, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    windows: dict[int | None, dict[int, list[Observation]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        if row["doubt"] or row["audit"]:
-            windows[row["import_id"]][row["window_end"]].append(row)
+        if row.doubt or row.audit:
+            windows[row.import_id][row.window_end].append(row)
         else:
-            _set(program, row, None, math.log(row["error_probability"] + 1e-12))
-    own = {row["key"] for row in rows}
+            _set(program, row, None, math.log(row.error_probability + 1e-12))
+    own = {row.key for row in rows}
     for import_id, by_end in windows.items():
-        doubted = [Doubted(*_fields(row)) for group in by_end.values() for row in group if row["doubt"]]
-        for after, last in _stretches(sorted(by_end)):
-            query = _LIVE if import_id is None else _IMPORTED
-            found = query.fetch(
-                connection, program_id=program.id, import_id=import_id, after=after, last=last
-            )
-            doubted += [Doubted(**one) for one in found if one["key"] not in own]
+        stored = _contenders(connection, program, import_id, [(end - WINDOW, end) for end in by_end])
+        doubted = [one for one in stored if one.doubt and one.key not in own]
+        doubted += [Doubted(*_fields(row)) for group in by_end.values() for row in group if row.doubt]
         doubted.sort(key=attrgetter("arrival"))
         arrivals = [one.arrival for one in doubted]
         for end, group in by_end.items():
@@ -107,69 +107,86 @@ def decide(connection: Connection, program: Program, rows: Sequence[Row]) -> Non
             _decide_within(program, group, budget.allot(window, places))
 
 
-def shown(answer: Row, row: Row) -> Row:
+def rivals(connection: Connection, program: Program, rows: Sequence[Observation]) -> set[int]:
+    """The keys of the contenders whose windows may hold one of these."""
+    spans = defaultdict(list)
+    for row in rows:
+        spans[row.import_id].append((row.arrival - WINDOW, row.arrival + WINDOW))
+    return {one.key for id, near in spans.items() for one in _contenders(connection, program, id, near)}
+
+
+def shown(answer: Row, row: Observation) -> Row:
     """A model's answer, or one that was given before, with the flag that its observation has now."""
-    reason = row["flag_reason"]
-    if (answer.get("needs_verification"), answer.get("flag_reason", reason)) != (bool(reason), reason):
-        ours = {
-            REOPENED_REASON: row["reopened"] and not row["verdict"],
-            FUTURE_REASON: is_future(row),
-            AUDIT_REASON: reason == "audit",
-        }
-        said = [sentence for sentence in answer["reasons"] if sentence not in ours]
-        answer = answer | {"reasons": [sentence for sentence, holds in ours.items() if holds] + said}
-    return answer | {"needs_verification": bool(reason), "flag_reason": reason}
+    ours = {
+        REOPENED_REASON: row.reopened and not row.verdict,
+        FUTURE_REASON: is_future(row.observed_at, row.received_at),
+        AUDIT_REASON: row.flag_reason == "audit",
+    }
+    reasons = [sentence for sentence, holds in ours.items() if holds]
+    reasons += [sentence for sentence in answer["reasons"] if sentence not in ours]
+    return answer | {
+        "reasons": reasons,
+        "needs_verification": bool(row.flag_reason),
+        "flag_reason": row.flag_reason,
+    }
 
 
-def _doubt(program: Program, row: Row, ruled: bool | None) -> str | None:
-    """`ruled` is the word of a published rule that picks for itself."""
-    if program.kind == "reading" and not program.minimum <= row["value"] <= program.maximum:
-        return "out_of_range"
-    if is_future(row):
+def _doubt(program: Program, row: Observation, ruled: bool | None) -> str | None:
+    """`ruled` is the word of a model that picks for itself."""
+    if is_future(row.observed_at, row.received_at):
         return "future_time"
-    if row["reopened"] and not row["verdict"]:
+    if row.reopened and not row.verdict:
         return "reopened"
     if ruled is False:
         return None
-    if row["error_probability"] >= program.minimum_probability:
+    if row.error_probability >= program.minimum_probability:
         return "likely_error"
     return "unusual" if ruled else None
 
 
-def _decide_within(program: Program, rows: Sequence[Row], allotment: budget.Allotment) -> None:
+def _contenders(
+    connection: Connection, program: Program, import_id: int | None, spans: list[tuple[int, int]]
+) -> Iterator[Doubted]:
+    """The stored ones in these spans of arrivals, each once."""
+    joined: list[list[int]] = []
+    for after, last in sorted(spans):
+        if joined and after <= joined[-1][1]:
+            joined[-1][1] = last
+        else:
+            joined.append([after, last])
+    query = _LIVE if import_id is None else _IMPORTED
+    for after, last in joined:
+        yield from fetch_as(
+            Doubted, connection, query, program_id=program.id, import_id=import_id, after=after, last=last
+        )
+
+
+def _decide_within(program: Program, rows: Sequence[Observation], allotment: budget.Allotment) -> None:
     for row in rows:
-        reason = row["doubt"] if row["key"] in allotment.picked else "audit" if row["audit"] else None
-        priority = row["priority"]
-        if row["audit"] and reason in ("audit", *budget.SHARING):
+        reason = row.doubt if row.key in allotment.picked else "audit" if row.audit else None
+        priority = row.priority or 0.0
+        if row.audit and reason in ("audit", *budget.SHARING):
             # A place among the flagged that ignores its score, or a half-worked queue would bias the audit.
             others = sorted(allotment.picked.values()) or [0.0]
             priority = others[int(_lots(program, row)[0] * len(others))]
-        elif row["key"] in allotment.flooding:
+        elif row.key in allotment.flooding:
             priority -= FLOOD_SETBACK
         _set(program, row, reason, priority)
 
 
-def _set(program: Program, row: Row, reason: str | None, priority: float) -> None:
-    row["flag_reason"], row["flagged"] = reason, reason is not None and not row["history"]
-    row["rank"] = priority - row["received_at"] / AGEING_SECONDS
-    if row["history"]:
-        row["selection"] = None
-    elif not (reason == "reopened" and row["audit"]):  # it still stands for those that the lot passed over
-        row["selection"] = program.audit_share if reason in (None, "audit") else 1.0
+def _set(program: Program, row: Observation, reason: str | None, priority: float) -> None:
+    row.flag_reason = reason
+    row.flagged = is_flagged(row)
+    row.was_flagged |= row.flagged
+    row.rank = priority - row.received_at / AGEING_SECONDS
+    if row.history:
+        row.selection = None
+    elif not (reason == "reopened" and row.audit):  # it still stands for those that the lot passed over
+        row.selection = program.audit_share if reason in (None, "audit") else 1.0
 
 
-def _stretches(ends: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """The windows with these ends, joined where they overlap."""
-    after = ends[0] - WINDOW
-    for end, following in pairwise(ends):
-        if following - WINDOW > end:
-            yield after, end
-            after = following - WINDOW
-    yield after, ends[-1]
-
-
-def _lots(program: Program, row: Row) -> tuple[float, float]:
+def _lots(program: Program, row: Observation) -> tuple[float, float]:
     """Two uniform draws from a keyed hash of the id: the same on a retry, yet not foreseeable."""
-    digest = blake2b(row["id"].encode(), key=program.secret, digest_size=8).digest()
+    digest = blake2b(row.id.encode(), key=program.secret, digest_size=8).digest()
     second, first = divmod(int.from_bytes(digest, "little"), 2**32)
     return first / 2**32, second / 2**32

@@ -1,122 +1,141 @@
-"""Bringing stored scores up to date after a new model or new context.
+"""Touching and rescoring observations. `refreshing` brings all that a touch affects up to date."""
 
-How far it has come is kept in the program's row, so any process can carry on after a crash.
-"""
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from operator import attrgetter
 
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import sqlalchemy as sa
-import structlog
 from sqlalchemy import Connection
 
 from app.core.kind.protocol import kind_of
-from app.core.observations import store
+from app.core.observations import flags, store
 from app.core.observers import profiles
+from app.core.programs import changes
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.storage.database import Database, fetch
-from app.storage.tables.observations import QUEUED, observations
+from app.storage.database import Row, to_json, update_many
+from app.storage.tables.observations import Observation, observations, scores
+from app.storage.tables.programs import Program
 
-RESCORED_AT_ONCE = 100  # keeps the program's lock brief
-CHANGES_AT_ONCE = 20_000  # the more at once, the fewer times a shared neighbour is scored
-IDLE_SECONDS = 0.5
-BUSY_REST = 3  # the least rest while observations are arriving
+AT_ONCE = 1_000  # of a larger change, the rest is rescored in the background
 
-log = structlog.get_logger()
-
-
-def settle(database: Database, program_id: int, rest: float = 0, stop: threading.Event | None = None) -> None:
-    """One pass. After each transaction it rests for `rest` times as long as that took."""
-    stop = stop or threading.Event()
-    with database.read() as connection:
-        program = programs.get(connection, program_id)
-        affected, settled = _affected(connection, program)
-        outdated = _outdated(connection, program)
-    due, sequence = sorted(affected) + outdated, program.sequence
-    for start in range(0, len(due), RESCORED_AT_ONCE):
-        began = time.monotonic()
-        before = sequence
-        sequence = _rescore(database, program_id, due[start : start + RESCORED_AT_ONCE], affected)
-        pause = max(rest, BUSY_REST) if sequence > before else rest
-        if stop.wait(pause * (time.monotonic() - began)):
-            return
-        database.give_way()
-    if settled > program.settled or program.queue_version != program.active_version:
-        with database.write() as connection:
-            latest = programs.lock(connection, program_id)
-            settled = max(settled, latest.settled)
-            programs.update(connection, latest, settled=settled, queue_version=program.active_version)
+SUBMITTED = (
+    *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
+    *("event", "prior_mean", "prior_sd", "species"),
+)
+_REVISED = (*SUBMITTED, "observer_key", "withdrawn", "review_id")
+_CHANGEABLE = (
+    *_REVISED,
+    "verdict",
+    "true_value",
+    "true_species",
+    "received_at",
+    "edited",
+    "reopened",
+    "history",
+)
+_DERIVED = (*flags.ASSESSED, *flags.DECIDED)
+_revised, _derived = attrgetter(*_REVISED), attrgetter(*_DERIVED)
+_place = attrgetter("event", "latitude", "longitude", "observed_at", "observer_key")
+_rivalry = attrgetter("doubt", "priority", "error_probability")
 
 
-def keep_settling(database: Database, stop: threading.Event) -> None:
-    """The API's background thread. It rests most of the time, so that answers come first."""
-    while not stop.wait(IDLE_SECONDS):
-        due = []
-        with _surviving(stop), database.read() as connection:
-            due = [program.id for program in programs.every(connection) if _is_due(connection, program)]
-        for program_id in due:
-            with _surviving(stop):  # one program's fault must not hold up the others
-                settle(database, program_id, rest=9, stop=stop)
+def touch(connection: Connection, program: Program, rows: Sequence[Observation], now: float) -> None:
+    """Store what the caller has changed on these rows. Scores, flags, the queue and profiles follow.
 
+    The rows' own scores follow at once, and whatever they are context for soon after. Needs the lock.
+    """
+    if not rows:
+        return
+    before = store.load(connection, [row.key for row in rows])
+    pairs = list(zip(rows, before, strict=True))
+    # Later, nothing could tell whose context a row was before it moved.
+    moved = [row.key for row, old in pairs if _place(row) != _place(old)]
+    left = kind_of(program).affected(connection, program, moved) if moved else set()
+    for row, old in pairs:
+        for name in _DERIVED:
+            setattr(row, name, getattr(old, name))
+        row.revision = old.revision + (_revised(row) != _revised(old))
+        row.flagged = not row.withdrawn and (flags.is_flagged(row) if row.verdict else old.flagged)
+    changed = [
+        name for name in _CHANGEABLE if any(getattr(row, name) != getattr(old, name) for row, old in pairs)
+    ]
+    update_many(connection, observations, rows, [*changed, "revision", "flagged"])
+    mark(connection, program, [*left, *(row.key for row in rows)])
+    profiles.touch(connection, {row.observer_key for pair in pairs for row in pair if changed != ["history"]})
 
-@contextmanager
-def _surviving(stop: threading.Event) -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        log.exception("scores could not be brought up to date")
-        stop.wait(5)
-
-
-def _changed(program: Program) -> sa.Select:
-    return (
-        sa.select(observations.c.key, observations.c.touched, observations.c.history)
-        .where(observations.c.program_id == program.id, observations.c.touched > program.settled)
-        .order_by(observations.c.touched)
+    program = programs.get(connection, program.id)
+    rescore(
+        connection, program, rows[:AT_ONCE], now, shifted=[row for row, old in pairs if _is_shifted(row, old)]
     )
 
 
-def _is_due(connection: Connection, program: Program) -> bool:
-    if program.queue_version != program.active_version:
-        return True
-    return program.sequence > program.settled and bool(fetch(connection, _changed(program).limit(1)))
+def mark(connection: Connection, program: Program, keys: Collection[int]) -> None:
+    """Say that the context of these observations has changed. Needs the program's lock."""
+    if keys:
+        numbers = programs.advance(connection, program, len(keys))
+        marks = [{"key": key, "touched": number} for key, number in zip(keys, numbers, strict=True)]
+        update_many(connection, observations, marks, ["touched"])
 
 
-def _affected(connection: Connection, program: Program) -> tuple[set[int], int]:
-    """The observations whose context has changed, and the sequence that this covers."""
-    changed = _changed(program).where(observations.c.touched <= program.sequence).limit(CHANGES_AT_ONCE)
-    rows = fetch(connection, changed)
-    live = [row["key"] for row in rows if not row["history"]]
-    affected = kind_of(program).affected(connection, program, live) if live else set()
-    return affected, rows[-1]["touched"] if rows else program.settled
+def score_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
+    """What the active model now says of stored observations. It changes the rows in memory only."""
+    answers = _assess(connection, program, rows)
+    flags.decide(connection, program, [row for row in rows if not row.verdict])
+    return [flags.shown(answer, row) for answer, row in zip(answers, rows, strict=True)]
 
 
-def _outdated(connection: Connection, program: Program) -> list[int]:
-    """The queue's items that another model scored, most valuable first."""
-    if program.queue_version == program.active_version:
-        return []
-    outdated = sa.select(observations.c.key).where(
-        observations.c.program_id == program.id,
-        QUEUED,
-        observations.c.model_version != program.active_version,
-    )
-    return list(connection.scalars(outdated.order_by(observations.c.rank.desc())))
+def rescore(
+    connection: Connection,
+    program: Program,
+    rows: Sequence[Observation],
+    now: float,
+    shifted: Sequence[Observation] = (),
+) -> None:
+    """Score and flag again those that are open, and the rivals whose flags depend on them or on `shifted`.
 
-
-def _rescore(database: Database, program_id: int, keys: list[int], affected: set[int]) -> int:
-    """Gives the program's sequence."""
-    with database.write() as connection:
-        program = programs.lock(connection, program_id)
-        rows = [
+    One with a verdict keeps the score and the flag that its reviewer saw: training rests on them.
+    """
+    rows = [row for row in rows if not (row.verdict or row.withdrawn)]
+    if people := profiles.load(connection, {row.observer_key for row in rows}):
+        profiles.of(connection, program, people, store=True)
+    before = {row.key: replace(row) for row in rows}
+    answers = _assess(connection, program, rows)
+    shifted = [
+        *shifted,
+        *(
             row
-            for row in store.load(connection, keys)
-            if not (row["verdict"] or row["withdrawn"])
-            # Another process may have brought it to the active model meanwhile.
-            and (row["key"] in affected or row["model_version"] != program.active_version)
-        ]
-        profiles.bring_up_to_date(connection, program, {row["observer_key"] for row in rows})
-        store.rescore(connection, program, rows, time.time())
-    return program.sequence
+            for row in rows
+            if (row.doubt or before[row.key].doubt) and _rivalry(row) != _rivalry(before[row.key])
+        ),
+    ]
+    rivals = store.load(connection, flags.rivals(connection, program, shifted) - before.keys())
+    rivals = [row for row in rivals if not row.verdict]
+    before |= {row.key: replace(row) for row in rivals}
+    flags.decide(connection, program, [*rows, *rivals])
+    changed = [row for row in (*rows, *rivals) if _derived(row) != _derived(before[row.key])]
+    update_many(connection, observations, changed, _DERIVED)
+
+    texts = store.score_texts(connection, rows)
+    latest: list[Row] = [
+        {"key": row.key, "latest": to_json(flags.shown(answer, row))}
+        for row, answer in zip(rows, answers, strict=True)
+    ]
+    new = [
+        one for one in latest if one["latest"] != (texts[one["key"]]["latest"] or texts[one["key"]]["first"])
+    ]
+    update_many(connection, scores, new, ["latest"])
+    turned = [row for row in changed if row.flagged != before[row.key].flagged and not row.import_id]
+    changes.record(connection, "observation.flagged", [row for row in turned if row.flagged], now)
+    changes.record(connection, "observation.cleared", [row for row in turned if not row.flagged], now)
+
+
+def _assess(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
+    if not rows:
+        return []
+    return flags.assess(
+        program, rows, kind_of(program).rescore(connection, program, [row.key for row in rows])
+    )
+
+
+def _is_shifted(row: Observation, old: Observation) -> bool:
+    """Whether it takes another part in its window's budget, though its score be the same."""
+    return bool(row.doubt) and (row.withdrawn, row.observer_key) != (old.withdrawn, old.observer_key)

@@ -1,14 +1,15 @@
 """Reading reviews."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.fields import time_of
-from app.core.programs.service import Program
-from app.storage.database import Row, among, fetch, fetch_among
+from app.storage.database import Row, among, fetch
 from app.storage.tables.access import keys
+from app.storage.tables.observations import Observation
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
 
 _SHOWN = sa.select(
@@ -18,8 +19,8 @@ _SHOWN = sa.select(
 _BY_ID = _SHOWN.where(among(reviews.c.id))
 
 
-def by_id(connection: Connection, program: Program, ids: Collection[int]) -> dict[int, Row]:
-    return {row["id"]: _view(program, row) for row in fetch_among(connection, _BY_ID, ids)}
+def by_id(connection: Connection, program: Program, ids: Iterable[int | None]) -> dict[int | None, Row]:
+    return {row["id"]: _view(program, row) for row in fetch(connection, _BY_ID, among=set(ids) - {None})}
 
 
 def of(connection: Connection, program: Program, observation_key: int) -> list[Row]:
@@ -27,9 +28,9 @@ def of(connection: Connection, program: Program, observation_key: int) -> list[R
     return [_view(program, row) for row in fetch(connection, query)]
 
 
-def undone_note(connection: Connection, row: Row, key_id: int) -> str | None:
+def undone_note(connection: Connection, row: Observation, key_id: int) -> str | None:
     """The note of this key's verdict, if undoing that was the observation's latest change."""
-    this = {"observation_key": row["key"], "key_id": key_id, "undone_on": row["revision"] - 1}
+    this = {"observation_key": row.key, "key_id": key_id, "undone_on": row.revision - 1}
     return connection.scalar(sa.select(reviews.c.note).filter_by(**this))
 
 

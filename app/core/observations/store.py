@@ -1,50 +1,53 @@
-"""Writing observations and their scores. Callers hold the program's lock."""
+"""Finding stored observations, and adding new ones."""
 
 import random
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.common.problems import Refusal
-from app.core.access.apps import App
-from app.core.kind.protocol import Scores, kind_of
+from app.common.problems import NotFound
+from app.core.access.apps import App, reaches
+from app.core.kind.protocol import Scores
+from app.core.kind.submissions import History
 from app.core.observations import flags
 from app.core.programs import changes
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.storage.database import Row, among, fetch_among, insert_many, to_json, update_many
+from app.storage.database import Row, among, fetch, fetch_as, insert_many, to_json
 from app.storage.prepared import Prepared
-from app.storage.tables.observations import KEY_BITS, observations, scores
+from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, observations, scores
+from app.storage.tables.programs import Program
 
-SUBMITTED = (
-    *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
-    *("event", "prior_mean", "prior_sd", "species"),
+_BY_ID = Prepared(
+    WHOLE.where(observations.c.program_id == sa.bindparam("program_id"), among(observations.c.id))
 )
-
-_BLANK: Row = {str(column.name): None for column in observations.columns}
-_BLANK |= {"withdrawn": False, "reopened": False, "revision": 1, "edited": False}
-_BY_KEY = Prepared(observations.select().where(among(observations.c.key)))
+_BY_KEY = Prepared(WHOLE.where(among(observations.c.key)))
+_SCORES = Prepared(scores.select().where(among(scores.c.key)))
 
 
-@dataclass(frozen=True)
-class History:
-    """Says that rows come from a file: they have a review budget of their own and announce nothing."""
-
-    import_id: int | None = None
-    queue: bool = False
-    before: int = 0  # rows that its import has stored so far
+def load(connection: Connection, keys: Collection[int]) -> list[Observation]:
+    """Those that exist, in this order."""
+    found = {row.key: row for row in fetch_as(Observation, connection, _BY_KEY, among=keys)}
+    return [found[key] for key in keys if key in found]
 
 
-@dataclass(slots=True)
-class Outcome:
-    """What became of one submission. A dry run says what would have."""
+def find_all(connection: Connection, program: Program, ids: Collection[str]) -> dict[str, Observation]:
+    """Those of the ids that are stored, withdrawn or not."""
+    return {
+        row.id: row for row in fetch_as(Observation, connection, _BY_ID, among=ids, program_id=program.id)
+    }
 
-    status: Literal["stored", "duplicate", "refused"]
-    answer: str = ""  # JSON
-    row: Row = field(default_factory=dict)
-    refusal: Refusal | None = None
+
+def find(connection: Connection, program: Program, id: str, app: App | None = None) -> Observation:
+    row = find_all(connection, program, [id]).get(id)
+    if row is None or not reaches(app, row):
+        raise NotFound(f"There is no observation {id!r}.")
+    return row
+
+
+def score_texts(connection: Connection, rows: Sequence[Observation]) -> dict[int, Row]:
+    """By key, the `first` answer and the `latest`, if there is one, as JSON."""
+    return {text["key"]: text for text in fetch(connection, _SCORES, among=[row.key for row in rows])}
 
 
 def new_id(now: float) -> str:
@@ -52,103 +55,44 @@ def new_id(now: float) -> str:
     return f"{int(now * 1000):012x}{random.getrandbits(64):016x}"
 
 
-def new_row(program: Program, id: str, history: History | None, now: float, app: App | None = None) -> Row:
-    """Every column, for the kind to fill in `observer_key` and what was submitted."""
-    row = _BLANK.copy()
-    row["program_id"], row["id"], row["received_at"] = program.id, id, now
-    row["history"] = history is not None and not history.queue
-    row["import_id"] = history and history.import_id
-    row["app_id"] = app and app.id
-    return row
-
-
 def add(
     connection: Connection,
     program: Program,
-    rows: Sequence[Row],
+    rows: Sequence[Observation],
     scored: Scores,
     history: History | None,
     dry_run: bool = False,
 ) -> list[str]:
-    """Flag and store new observations. Gives their answers as JSON."""
-    live = not (history and (history.import_id or dry_run))
-    flags.enter(program, rows, program.arrivals if live or not history else history.before)
-    if dry_run:
-        for place, row in enumerate(rows):
-            row["key"] = row["key"] or -1 - place
-            row["import_id"] = None if live else 0  # a file's rows are weighed against no stored ones
-    else:
-        for row, number in zip(
-            rows, programs.advance(connection, program, len(rows), live * len(rows)), strict=True
-        ):
-            row["key"] = program.id << KEY_BITS | number
-            row["touched"] = number if _is_context(row) else None
+    """Flag and store new observations, and give their answers as JSON. Needs the program's lock.
+
+    A row that is context for stored ones comes with `touched` set to 0.
+    """
+    from_file = history if history and (history.import_id or dry_run) else None
+    numbers = (
+        range(-len(rows), 0)
+        if dry_run
+        else programs.advance(connection, program, len(rows), 0 if from_file else len(rows))
+    )
+    for row, number in zip(rows, numbers, strict=True):
+        row.program_id, row.history = program.id, history is not None and not history.queue
+        row.import_id = (
+            (from_file.import_id or 0) if from_file else None
+        )  # a scored file has no stored rivals
+        row.key = (row.key or number) if dry_run else program.id << KEY_BITS | number
+        row.touched = None if row.touched is None else number
+    flags.enter(program, rows, from_file.before if from_file else program.arrivals)
     answers = flags.assess(program, rows, scored)
     flags.decide(connection, program, rows)
     texts = [to_json(flags.shown(answer, row)) for answer, row in zip(answers, rows, strict=True)]
     if dry_run:
         return texts
     insert_many(connection, observations, rows)
-    first = [
-        {"key": row["key"], "first": text, "latest": None} for row, text in zip(rows, texts, strict=True)
-    ]
+    first = [{"key": row.key, "first": text, "latest": None} for row, text in zip(rows, texts, strict=True)]
     insert_many(connection, scores, first)
+    if from_file:
+        programs.touch(connection, program)
     if not history:
-        flagged = [row for row in rows if row["flagged"]]
-        changes.record(connection, "observation.flagged", flagged, rows[0]["received_at"])
+        changes.record(
+            connection, "observation.flagged", [row for row in rows if row.flagged], rows[0].received_at
+        )
     return texts
-
-
-def load(connection: Connection, keys: Collection[int]) -> list[Row]:
-    return fetch_among(connection, _BY_KEY, keys)
-
-
-def change(connection: Connection, program: Program, rows: Sequence[Row], columns: Sequence[str]) -> None:
-    """Write columns that models learn from, and note that these rows changed as context."""
-    for row, number in zip(rows, programs.advance(connection, program, len(rows)), strict=True):
-        row["touched"] = number if row["touched"] or _is_context(row) else None
-    update_many(connection, observations, rows, [*columns, "touched"])
-
-
-def revise(connection: Connection, program: Program, rows: Sequence[Row], columns: Sequence[str]) -> None:
-    """The same, for a change that a sender must have seen before making the next."""
-    for row in rows:
-        row["revision"] += 1
-    change(connection, program, rows, [*columns, "revision"])
-
-
-def score_afresh(connection: Connection, program: Program, rows: Sequence[Row]) -> list[Row]:
-    """What the active model now says of stored observations. Updates the rows in memory only."""
-    if not rows:
-        return []
-    scored = kind_of(program).rescore(connection, program, [row["key"] for row in rows])
-    # One with a verdict keeps its flag and its chance of selection: training rests on them.
-    kept = [{name: row[name] for name in ("doubt", "priority") if row["verdict"]} for row in rows]
-    answers = flags.assess(program, rows, scored)
-    for row, columns in zip(rows, kept, strict=True):
-        row |= columns
-    flags.decide(connection, program, [row for row in rows if not row["verdict"]])
-    return [flags.shown(answer, row) for answer, row in zip(answers, rows, strict=True)]
-
-
-def rescore(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
-    """Score stored observations again, keeping the first answer."""
-    unjudged = [row for row in rows if not row["verdict"]]
-    before = [row["flagged"] for row in unjudged]
-    answers = score_afresh(connection, program, rows)
-    update_many(connection, observations, unjudged, [*flags.ASSESSED, *flags.DECIDED])
-    latest = [
-        {"key": row["key"], "latest": to_json(answer)} for row, answer in zip(rows, answers, strict=True)
-    ]
-    update_many(connection, scores, latest, ["latest"])
-    turned = [
-        row
-        for row, was in zip(unjudged, before, strict=True)
-        if row["flagged"] != was and not row["import_id"]
-    ]
-    changes.record(connection, "observation.flagged", [row for row in turned if row["flagged"]], now)
-    changes.record(connection, "observation.cleared", [row for row in turned if not row["flagged"]], now)
-
-
-def _is_context(row: Row) -> bool:
-    return row["event"] is not None or row["latitude"] is not None or row["checklist_key"] is not None

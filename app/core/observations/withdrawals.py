@@ -1,46 +1,40 @@
 """Withdrawing observations, and restoring them. All of it needs the program's lock."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.observations import store
-from app.core.observers import profiles
-from app.core.programs.service import Program
-from app.storage.database import Row, among, fetch_among
-from app.storage.tables.observations import withdrawals
+from app.core.observations import rescoring
+from app.storage.database import among
+from app.storage.tables.observations import Observation, withdrawals
+from app.storage.tables.programs import Program
 
 _STANDING = among(withdrawals.c.observation_key) & withdrawals.c.restored_at.is_(None)
 
 
 def withdraw(
-    connection: Connection, program: Program, rows: Sequence[Row], key_id: int | None, now: float
+    connection: Connection, program: Program, rows: Sequence[Observation], key_id: int | None, now: float
 ) -> None:
     """The rows stay, so that a retry or an import cannot revive them."""
-    if rows := [row | {"withdrawn": True, "flagged": False} for row in rows if not row["withdrawn"]]:
-        _write(connection, program, rows)
-        noted = [{"observation_key": row["key"], "key_id": key_id, "created_at": now} for row in rows]
+    if rows := [replace(row, withdrawn=True) for row in rows if not row.withdrawn]:
+        noted = [{"observation_key": row.key, "key_id": key_id, "created_at": now} for row in rows]
         connection.execute(withdrawals.insert(), noted)
+        rescoring.touch(connection, program, rows, now)
 
 
-def restore(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
-    if rows := [row for row in rows if row["withdrawn"]]:
-        for row in rows:
-            row |= {"withdrawn": False, "flagged": row["flag_reason"] is not None and not row["history"]}
-        _write(connection, program, rows)
+def restore(connection: Connection, program: Program, rows: Sequence[Observation], now: float) -> None:
+    if rows := [replace(row, withdrawn=False) for row in rows if row.withdrawn]:
         ending = withdrawals.update().where(_STANDING).values(restored_at=now)
-        connection.execute(ending, {"among": [row["key"] for row in rows]})
-        store.rescore(connection, program, [row for row in rows if not row["verdict"]], now)
+        connection.execute(ending, {"among": [row.key for row in rows]})
+        rescoring.touch(connection, program, rows, now)
 
 
-def times(connection: Connection, rows: Sequence[Row]) -> dict[int, float | None]:
-    """When each of those that are withdrawn was, by key."""
-    query = sa.select(*withdrawals.c["observation_key", "created_at"]).where(_STANDING)
-    found = fetch_among(connection, query, [row["key"] for row in rows])
-    return {one["observation_key"]: one["created_at"] for one in found}
-
-
-def _write(connection: Connection, program: Program, rows: Sequence[Row]) -> None:
-    store.revise(connection, program, rows, ["withdrawn", "flagged"])
-    profiles.mark_stale(connection, {row["observer_key"] for row in rows})
+def last(connection: Connection, rows: Sequence[Observation]) -> list[Observation]:
+    """Those of them that were withdrawn last, and together."""
+    query = sa.select(withdrawals.c.observation_key, sa.func.coalesce(withdrawals.c.created_at, 0)).where(
+        _STANDING
+    )
+    times = {one[0]: one[1] for one in connection.execute(query, {"among": [row.key for row in rows]})}
+    return [row for row in rows if row.withdrawn and times[row.key] == max(times.values())]

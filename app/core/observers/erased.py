@@ -1,22 +1,23 @@
-"""The ids that an erasure replaces, and knowing them when they are sent again.
+"""Knowing erased people and their ids when they are sent again.
 
-The new id is a keyed hash of the old. So the old one need not be kept, and nobody can try names against it.
+An erasure's new id is a keyed hash of the old. So the old one need not be kept, and nobody can try names
+against it.
 """
 
 import re
 from collections.abc import Iterable
 from functools import cache
 from hashlib import blake2b
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict
-from app.core.programs.service import Program
-from app.storage.database import Row, among, fetch_among
+from app.storage.database import Row, among, fetch
 from app.storage.prepared import Prepared
+from app.storage.tables.observations import Observation
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 # What an import makes: for a reading, for a row known by its place, for a list, and for a list's record.
 MADE = re.compile(r"[0-9a-f]{26}|[0-9a-f]{16}-\d+|[0-9a-f]{20}(/.*)?", re.DOTALL)
@@ -24,12 +25,17 @@ MADE = re.compile(r"[0-9a-f]{26}|[0-9a-f]{16}-\d+|[0-9a-f]{20}(/.*)?", re.DOTALL
 _PERSONAL = ("latitude", "longitude", "photo_url", "event", "characteristics")
 
 
+def keyed(program: Program, plain: str, size: int) -> str:
+    """For an import's ids. Anyone with a list of names could work out a plain hash of what a row says."""
+    return blake2b(plain.encode(), key=program.secret, person=b"import", digest_size=size).hexdigest()
+
+
 def veiled(program: Program, id: str) -> str:
     return f"erased-{blake2b(id.encode(), key=program.secret, person=b'veiled', digest_size=12).hexdigest()}"
 
 
 def stored(connection: Connection, program: Program, table: sa.Table, ids: Iterable[str]) -> set[str]:
-    found = fetch_among(connection, _stored(table), list(ids), program_id=program.id)
+    found = fetch(connection, _stored(table), among=list(ids), program_id=program.id)
     return {row["id"] for row in found}
 
 
@@ -52,11 +58,11 @@ def is_erased(connection: Connection, observer_key: int) -> bool:
     return bool(connection.scalar(sa.select(observers.c.erased).where(observers.c.key == observer_key)))
 
 
-def refuse_if_personal(connection: Connection, row: Row, edit: Any) -> None:
+def refuse_if_personal(connection: Connection, row: Observation, edit: Row) -> None:
     """A late edit must not give an erased person's observation its name or place back."""
-    renames = edit.get("observer", row["observer"]) != row["observer"]
-    adds = any(edit.get(name) not in (None, {}, row.get(name)) for name in _PERSONAL)
-    if (renames or adds) and is_erased(connection, row["observer_key"]):
+    renames = edit.get("observer", row.observer) != row.observer
+    adds = any(edit.get(name) not in (None, {}, getattr(row, name, None)) for name in _PERSONAL)
+    if (renames or adds) and is_erased(connection, row.observer_key):
         raise refusal()
 
 

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.programs.service import Program
 from app.storage.tables.checklists import taxa
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 HIDDEN = "[erased]"
 FEWEST_LETTERS = 3  # of a name that can be told from other text

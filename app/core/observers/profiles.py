@@ -13,29 +13,34 @@ from sqlalchemy import Connection
 from app.core.kind.protocol import Model, kind_of
 from app.core.models import versions
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.inference.common import Floats
-from app.storage.database import Database, Row, among, fetch_among, update_many
+from app.storage.database import Database, Row, among, fetch_as, update_many
 from app.storage.prepared import Prepared
-from app.storage.tables.observers import observers
+from app.storage.tables.observers import Observer, observers
+from app.storage.tables.programs import Program
 
 MADE_AT_ONCE = 200
 
-_BY_KEY = Prepared(observers.select().where(among(observers.c.key)))
-_MARK = observers.update().where(among(observers.c.key)).values(stale=True, revision=observers.c.revision + 1)
-_KEEP = observers.update().where(
-    observers.c.key == sa.bindparam("whose"), observers.c.revision == sa.bindparam("made_at")
-)
+_c = observers.c
+_BY_KEY = Prepared(observers.select().where(among(_c.key)))
+_TOUCH = observers.update().where(among(_c.key)).values(revision=_c.revision + 1)
+_UNCHANGED = observers.update().where(_c.key == sa.bindparam("whose"), _c.revision == sa.bindparam("made_at"))
 
 
-def load(connection: Connection, keys: Collection[int]) -> list[Row]:
-    return fetch_among(connection, _BY_KEY, keys)
+def load(connection: Connection, keys: Collection[int]) -> list[Observer]:
+    return fetch_as(Observer, connection, _BY_KEY, among=keys)
+
+
+def touch(connection: Connection, keys: Collection[int], stale: bool = True, due: bool = True) -> None:
+    """Say that these observers' records have changed. See `Observer` for the two marks."""
+    if keys:
+        connection.execute(_TOUCH.values(stale=_c.stale | stale, due=_c.due | due), {"among": list(keys)})
 
 
 def of(
     connection: Connection,
     program: Program,
-    people: Sequence[Row],
+    people: Sequence[Observer],
     *,
     store: bool = False,
     fresh: bool = True,
@@ -44,40 +49,32 @@ def of(
 
     Without `fresh`, a stale profile will do: an import would otherwise read each record again and again.
     """
-    due = [
-        one for one in people if one["profile_version"] != program.active_version or (fresh and one["stale"])
-    ]
+    due = [one for one in people if one.profile_version != program.active_version or (fresh and one.stale)]
     if due:
-        made = kind_of(program).profiles(connection, program, versions.active(connection, program), due)
-        for observer, profile in zip(due, made.astype("<f8"), strict=True):
-            observer |= {
-                "profile": profile.tobytes(),
-                "profile_version": program.active_version,
-                "stale": False,
-            }
+        for one, profile in zip(
+            due, _made(connection, program, versions.active(connection, program), due), strict=True
+        ):
+            one.profile, one.profile_version, one.stale = profile, program.active_version, False
         if store:
             update_many(connection, observers, due, ["profile", "profile_version", "stale"])
-    return np.frombuffer(b"".join([one["profile"] for one in people]), "<f8").reshape(len(people), -1)
+    return np.frombuffer(b"".join([one.profile or b"" for one in people]), "<f8").reshape(len(people), -1)
 
 
-def bring_up_to_date(connection: Connection, program: Program, keys: Collection[int]) -> None:
-    """Needs the program's lock."""
-    if people := load(connection, keys):
-        of(connection, program, people, store=True)
-
-
-def mark_stale(connection: Connection, keys: Collection[int]) -> None:
-    if keys:
-        connection.execute(_MARK, {"among": list(keys)})
-
-
-def refresh(database: Database, program_id: int) -> None:
-    """Make every profile that is due now, so that later scoring need not."""
+def refresh(database: Database, program_id: int, which: sa.ColumnElement[bool] | None = None) -> None:
+    """Make these observers' profiles, or else all that are out of date, so that later scoring need not."""
     with database.read() as connection:
         program = programs.get(connection, program_id)
         model = versions.active(connection, program)
-    due = observers.c.stale | observers.c.profile_version.is_distinct_from(program.active_version)
-    keep(database, program_id, program.active_version, make(database, program, model, due))
+    if which is None:
+        which = _c.stale | _c.profile_version.is_distinct_from(program.active_version)
+    keep(database, program_id, program.active_version, make(database, program, model, which))
+
+
+def no_longer_due(connection: Connection, people: Sequence[Observer]) -> None:
+    """But for those whose record has changed since they were read."""
+    connection.execute(
+        _UNCHANGED.values(due=False), [{"whose": one.key, "made_at": one.revision} for one in people]
+    )
 
 
 def make(
@@ -90,10 +87,10 @@ def make(
     for start in range(0, len(keys), MADE_AT_ONCE):
         with database.read() as connection:
             people = load(connection, keys[start : start + MADE_AT_ONCE])
-            made = kind_of(program).profiles(connection, program, model, people) if people else np.empty(0)
+            made = _made(connection, program, model, people) if people else []
         yield [
-            {"whose": observer["key"], "made_at": observer["revision"], "profile": profile.tobytes()}
-            for observer, profile in zip(people, made.astype("<f8"), strict=True)
+            {"whose": observer.key, "made_at": observer.revision, "profile": profile}
+            for observer, profile in zip(people, made, strict=True)
         ]
 
 
@@ -103,5 +100,11 @@ def keep(database: Database, program_id: int, version: int, parts: Iterable[list
         with database.write() as connection:
             if programs.lock(connection, program_id).active_version != version:
                 return
-            connection.execute(_KEEP.values(profile_version=version, stale=False), part)
+            connection.execute(_UNCHANGED.values(profile_version=version, stale=False), part)
         database.give_way()
+
+
+def _made(connection: Connection, program: Program, model: Model, people: Sequence[Observer]) -> list[bytes]:
+    return [
+        row.tobytes() for row in kind_of(program).profiles(connection, program, model, people).astype("<f8")
+    ]

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.storage.database import Row, insert_many
+from app.storage.database import insert_many
 from app.storage.tables.changes import changes
+from app.storage.tables.observations import Observation
 
 Type = Literal[
     "observation.flagged",
@@ -17,18 +19,30 @@ Type = Literal[
 ]
 
 
-def record(connection: Connection, type: Type, subjects: Sequence[Row], now: float) -> None:
-    """A subject is an observation's row, or just a `program_id` and a `model_version`."""
-    rows = [
-        {
-            "id": None,
-            "program_id": subject["program_id"],
-            "type": type,
-            "observation_key": subject.get("key"),
-            "review_id": subject.get("review_id"),
-            "model_version": subject["model_version"],
-            "created_at": now,
-        }
-        for subject in subjects
-    ]
-    insert_many(connection, changes, rows)
+def record(connection: Connection, type: Type, rows: Sequence[Observation], now: float) -> None:
+    subjects = [(row.program_id, row.key, row.review_id, row.model_version) for row in rows]
+    _insert(connection, type, subjects, now)
+
+
+def record_activation(connection: Connection, program_id: int, version: int, now: float) -> None:
+    _insert(connection, "model.activated", [(program_id, None, None, version)], now)
+
+
+def skip_ahead(connection: Connection, now: float) -> None:
+    """Make the next id the time in microseconds, so that a restored backup never uses an id again."""
+    least = {"least": int(now * 1e6)}
+    if connection.dialect.name == "sqlite":
+        ahead = "UPDATE sqlite_sequence SET seq = :least WHERE name = 'changes' AND seq < :least"
+    else:
+        ahead = "SELECT setval('changes_id_seq', :least) FROM changes_id_seq WHERE last_value + 1000 < :least"
+    connection.execute(sa.text(ahead), least)
+
+
+def _insert(
+    connection: Connection, type: Type, subjects: Sequence[tuple[int | None, ...]], now: float
+) -> None:
+    names = ("program_id", "observation_key", "review_id", "model_version")
+    common = {"id": None, "type": type, "created_at": now}
+    insert_many(
+        connection, changes, [dict(zip(names, subject, strict=True)) | common for subject in subjects]
+    )

@@ -5,6 +5,7 @@ from pydantic import ConfigDict, Field, StrictBool, field_validator, model_valid
 
 from app.common.fields import Amount, Id, Input, Number, Output
 
+KindName = Literal["reading", "checklist"]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
@@ -17,7 +18,7 @@ class ProgramSettings(Input):
         }
     )
 
-    kind: Literal["reading", "checklist"] = "reading"
+    kind: KindName = "reading"
     unit: Id | None = None
     minimum: Amount | None = None
     maximum: Amount | None = None

@@ -10,11 +10,12 @@ from app.common.fields import time_of
 from app.core.access.apps import App
 from app.core.observations import reviews as history
 from app.core.observations import service as observations
-from app.core.programs.service import Program
+from app.core.observations import store
 from app.storage.database import Row, fetch
 from app.storage.paging import read_cursor
 from app.storage.tables.changes import changes
 from app.storage.tables.observations import observations as observation_table
+from app.storage.tables.programs import Program
 
 # A submitter's key reads the feed, so it has no place, photo, event or reviewer's name.
 _OBSERVATION = (
@@ -59,11 +60,11 @@ def after(connection: Connection, program_id: int, id: int, limit: int, app: App
 
 def messages(connection: Connection, program: Program, rows: Sequence[Row]) -> list[Row]:
     """Leaves out the changes of an observation that has since been withdrawn or deleted."""
-    found = observations.named(connection, list({row["observation_key"] for row in rows} - {None}))
-    found = [row for row in found if not row["withdrawn"]]
+    found = store.load(connection, {row["observation_key"] for row in rows} - {None})
+    found = [row for row in found if not row.withdrawn]
     views = observations.views(connection, program, found)
-    by_key = {row["key"]: view for row, view in zip(found, views, strict=True)}
-    reviews = history.by_id(connection, program, {row["review_id"] for row in rows} - {None})
+    by_key = {row.key: view for row, view in zip(found, views, strict=True)}
+    reviews = history.by_id(connection, program, [row["review_id"] for row in rows])
 
     shown = []
     for row in rows:

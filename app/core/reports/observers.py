@@ -1,6 +1,6 @@
-"""Describing and listing observers."""
+"""Observers as the API and the pages show them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,56 +8,31 @@ from sqlalchemy import Connection
 
 from app.common.problems import NotFound
 from app.core.access.apps import App
+from app.core.kind.protocol import kind_of
 from app.core.models import versions
-from app.core.observers import profiles
-from app.core.observers.roster import Roster, characteristics_for
-from app.core.programs import service as programs
-from app.core.programs.service import Program
+from app.core.observers import profiles, roster
+from app.core.observers.roster import characteristics_for
 from app.core.reviews.errors import JUDGED, counts_of, was_wrong
-from app.kinds.checklists import mix_ups
-from app.storage.database import Row, among, fetch, fetch_among
+from app.storage.database import Row, among, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.observations import observations
-from app.storage.tables.observers import observers
-
-
-def find(connection: Connection, program: Program, id: str) -> Row:
-    for row in fetch(
-        connection, observers.select().where(observers.c.program_id == program.id, observers.c.id == id)
-    ):
-        return row
-    raise NotFound(f"There is no observer {id!r}.")
-
-
-def describe(
-    connection: Connection,
-    program_id: int,
-    described: Mapping[str, Mapping[str, str | None]],
-    replace: bool = True,
-    app: App | None = None,
-) -> None:
-    """Set these observers' characteristics, creating those who are new."""
-    roster = Roster(connection, programs.lock(connection, program_id), described, now=0)
-    for id, characteristics in described.items():
-        roster.meet(id, characteristics, app, replace)
-    roster.save()
+from app.storage.tables.observers import Observer, observers
+from app.storage.tables.programs import Program
 
 
 def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
     """An app sees its own part of them, and the model's view only of someone who has sent through it."""
-    observer = find(connection, program, id)
+    observer = roster.find(connection, program, id)
     if app is None:
         return views(connection, program, [observer])[0]
     own = {"characteristics": characteristics_for(app, observer)}
-    sent = sa.exists().where(
-        observations.c.observer_key == observer["key"], observations.c.app_id.in_(app.ids)
-    )
+    sent = sa.exists().where(observations.c.observer_key == observer.key, observations.c.app_id.in_(app.ids))
     if not connection.scalar(sa.select(sent)):
-        if observer["described"].keys().isdisjoint(map(str, app.ids)):
+        if observer.described.keys().isdisjoint(map(str, app.ids)):
             raise NotFound(f"There is no observer {id!r}.")
-        observer |= own | {"key": -1, "new": True, "profile_version": None}
-    counts = _counts(connection, program, [observer["key"]], observations.c.app_id.in_(app.ids))
-    return views(connection, program, [observer])[0] | own | {"counts": counts[observer["key"]]}
+        observer = Observer(-1, program.id, id, own["characteristics"], is_new=True)
+    counts = _counts(connection, program, [observer.key], observations.c.app_id.in_(app.ids))
+    return views(connection, program, [observer])[0] | own | {"counts": counts[observer.key]}
 
 
 def search(
@@ -67,23 +42,22 @@ def search(
     if text:
         query = query.where(observers.c.id.icontains(text, autoescape=True))
     page = fetch_page(connection, query, observers.c.key, limit, cursor, newest_first=False)
-    return page | {"items": views(connection, program, page["items"])}
+    return page | {"items": views(connection, program, [Observer(**one) for one in page["items"]])}
 
 
-def views(connection: Connection, program: Program, people: Sequence[Row]) -> list[Row]:
+def views(connection: Connection, program: Program, people: Sequence[Observer]) -> list[Row]:
     if not people:
         return []
-    keys = [observer["key"] for observer in people]
+    keys = [observer.key for observer in people]
     counts = _counts(connection, program, keys)
     model = versions.active(connection, program)
     judged = model.describe_observers(profiles.of(connection, program, people))
-    if program.kind == "checklist":
-        judged = mix_ups.with_verdicts(connection, keys, judged)
+    judged = kind_of(program).judgements(connection, keys, judged)
     return [
         {
-            "id": observer["id"],
-            "characteristics": observer["characteristics"],
-            "counts": counts[observer["key"]],
+            "id": observer.id,
+            "characteristics": observer.characteristics,
+            "counts": counts[observer.key],
             "model_version": program.active_version,
             **judgement,
         }
@@ -104,5 +78,5 @@ def _counts(
         "errors": was_wrong(connection, program),
     }
     query = sa.select(c.observer_key, *counts_of(counted)).where(among(c.observer_key), ~c.withdrawn, *only)
-    found = fetch_among(connection, query.group_by(c.observer_key), keys)
+    found = fetch(connection, query.group_by(c.observer_key), among=keys)
     return {key: dict.fromkeys(counted, 0) for key in keys} | {row.pop("observer_key"): row for row in found}

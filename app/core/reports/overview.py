@@ -8,11 +8,11 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.programs.service import Program
 from app.core.reviews.errors import JUDGED, counts_of, was_wrong
 from app.storage.database import Row, fetch
 from app.storage.tables.access import keys
 from app.storage.tables.observations import QUEUED, in_program, observations
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
 
 DAYS = 30

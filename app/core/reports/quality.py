@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 
 from app.core.kind.protocol import kind_of
 from app.core.models import versions
-from app.core.programs.service import Program
 from app.core.reviews.errors import JUDGED, was_wrong
 from app.inference.audits import Population
 from app.storage.database import Row, fetch
 from app.storage.tables.observations import in_program, observations
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
 
 LATEST = 20_000

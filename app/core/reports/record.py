@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from app.core.models import versions
 from app.core.observers import profiles
-from app.core.programs.service import Program
 from app.core.reviews.errors import JUDGED, counts_of, was_wrong
 from app.storage.database import Row, fetch
-from app.storage.tables.observations import observations
+from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
 
 LATEST_VERDICTS = 100
 PERIODS = 24
@@ -21,21 +21,21 @@ QUARTER_HOUR = 900  # every zone's midnight falls on one
 _c = observations.c
 
 
-def standing(connection: Connection, program: Program, observation: Row) -> Row:
+def standing(connection: Connection, program: Program, observation: Observation) -> Row:
     """What the model makes of an observation's observer, and how their other observations were judged.
 
     It is quick however long their record is, as the review page needs.
     """
     shown = _c["id", "value", "species", "verdict", "true_value", "true_species"]
     query = sa.select(*shown, was_wrong(connection, program).label("wrong"))
-    theirs = query.where(_c.observer_key == observation["observer_key"], _c.key != observation["key"])
+    theirs = query.where(_c.observer_key == observation.observer_key, _c.key != observation.key)
     latest = theirs.where(_c.verdict.is_not(None), JUDGED).order_by(_c.key.desc()).limit(LATEST_VERDICTS)
     judged = fetch(connection, latest)
-    people = profiles.load(connection, [observation["observer_key"]])
+    people = profiles.load(connection, [observation.observer_key])
     model = versions.active(connection, program)
     described = model.describe_observers(profiles.of(connection, program, people, fresh=False))[0]
     errors = [row for row in judged if row["wrong"]]
-    return described | {"erased": people[0]["erased"], "judged": len(judged), "errors": errors}
+    return described | {"erased": people[0].erased, "judged": len(judged), "errors": errors}
 
 
 def over_time(connection: Connection, program: Program, observer_key: int) -> list[Row]:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.observations import service
+from app.core.observations import store
 from app.core.programs import service as programs
-from app.storage.database import Row
 from app.storage.tables.access import keys as key_table
-from app.storage.tables.observations import QUEUED, observations
+from app.storage.tables.observations import QUEUED, Observation, observations
 from app.storage.tables.reviews import claims, edits_seen
 
 CLAIM_SECONDS = 10 * 60
@@ -31,11 +30,11 @@ class Holder:
 
 def take(
     connection: Connection, holder: Holder, now: float, count: int = 1, skip: Sequence[str] = ()
-) -> list[Row]:
+) -> list[Observation]:
     """The holder's next items: those that they hold already, then the most valuable that nobody holds."""
     program = programs.lock(connection, holder.program_id)
     _expire(connection, holder.program_id, now)
-    skipped = [row["key"] for row in service.find_all(connection, program, skip).values()]
+    skipped = [row.key for row in store.find_all(connection, program, skip).values()]
     _set(connection, holder, skipped, now + SKIP_SECONDS, skipped=True)
 
     mine, best_first = claims.c.holder == str(holder), (observations.c.rank.desc(), observations.c.key.desc())
@@ -46,8 +45,8 @@ def take(
     keys += connection.scalars(free.order_by(*best_first).limit(count - len(keys)))
     release(connection, holder)
     _set(connection, holder, keys, now + CLAIM_SECONDS)
-    rows = service.named(connection, keys)
-    for seen in ({"observation_key": row["key"], "key_id": holder.key_id} for row in rows if row["edited"]):
+    rows = store.load(connection, keys)
+    for seen in ({"observation_key": row.key, "key_id": holder.key_id} for row in rows if row.edited):
         connection.execute(edits_seen.delete().filter_by(**seen))
         connection.execute(edits_seen.insert().values(seen))
     return rows

@@ -1,5 +1,6 @@
 """Editing observations."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -10,17 +11,16 @@ from app.common.problems import Conflict, validated
 from app.core.access.apps import App
 from app.core.kind.protocol import kind_of
 from app.core.kind.revisions import Revision, Stale, digest
-from app.core.observations import service, store
-from app.core.observers import erased, profiles
+from app.core.observations import rescoring, store
+from app.core.observers import erased
+from app.core.programs import changes
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.core.reviews import service as reviews
 from app.storage.database import Row
-from app.storage.tables.observations import revisions
+from app.storage.tables.observations import Observation, revisions
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import edits_seen
-
-CLAIM = ("value", "qualifier", "species")  # what a verdict is about
-WHERE = ("event", "latitude", "longitude", "observed_at")
+from app.storage.tables.reviews import reviews as review_table
 
 
 class _Seen(BaseModel):
@@ -31,52 +31,45 @@ def edit(
     connection: Connection, program_id: int, id: str, body: Row, now: float, app: App | None = None
 ) -> None:
     program = programs.lock(connection, program_id)
-    row = service.find(connection, program, id, app)
+    row = store.find(connection, program, id, app)
     seen = validated(_Seen, revision=body.get("revision")).revision
     mark = None if seen is None else digest(program, body)
-    if seen is not None and seen != row["revision"]:
-        if connection.scalar(sa.select(revisions.c.id).filter_by(observation_key=row["key"], digest=mark)):
+    if seen is not None and seen != row.revision:
+        if connection.scalar(sa.select(revisions.c.id).filter_by(observation_key=row.key, digest=mark)):
             return
-        raise Stale(f"observation {id!r}", seen, row["revision"])
-    if row["withdrawn"]:
+        raise Stale(f"observation {id!r}", seen, row.revision)
+    if row.withdrawn:
         raise Conflict(f"Observation {id!r} was withdrawn.")
     erased.refuse_if_personal(connection, row, body)
     fields = {name: value for name, value in body.items() if name != "revision"}
-    _revise(
-        connection, program, row, kind_of(program).edit(connection, program, row, fields, now, app), now, mark
+    revise(
+        connection, program, [(row, kind_of(program).edit(connection, program, row, fields, app))], now, mark
     )
 
 
-def _revise(
-    connection: Connection, program: Program, row: Row, columns: Row, now: float, mark: str | None
+def revise(
+    connection: Connection,
+    program: Program,
+    edits: Sequence[tuple[Observation, Observation]],
+    now: float,
+    mark: str | None = None,
 ) -> None:
-    """Keep the old revision, and score the new one. A new claim needs a new verdict."""
-    changed = {name: value for name, value in columns.items() if value != row[name]}
-    if not changed:
-        return
-    profiles.mark_stale(connection, {row["observer_key"], (row | changed)["observer_key"]})
-    if changed.get("observed_at") is not None:
-        changed["received_at"] = now  # a time is in the future only if it was when it arrived
-    # Settling finds the observations at its new event or place, but cannot know the old one.
-    left = kind_of(program).affected(connection, program, [row["key"]]) if changed.keys() & WHERE else set()
-    replace(connection, program, row, changed, now, mark)
-    others = store.load(connection, left - {row["key"]})
-    store.rescore(connection, program, [other for other in others if not other["verdict"]], now)
-    if row["verdict"] and changed.keys() & CLAIM:
-        reviews.reopen_edited(connection, program, row, now)
-    else:
-        store.rescore(connection, program, [row], now)
-
-
-def replace(
-    connection: Connection, program: Program, row: Row, columns: Row, now: float, mark: str | None = None
-) -> None:
-    """Write an edit's columns, and note what the observation held before."""
-    old = {"observation_key": row["key"], "observer_key": row["observer_key"], "replaced_at": now}
-    content = {name: row[name] for name in store.SUBMITTED}
-    connection.execute(revisions.insert().values(**old, content=content, digest=mark))
-    if any(columns.get(name, row[name]) != row[name] for name in CLAIM):
-        columns = columns | {"edited": True}
-        connection.execute(edits_seen.delete().filter_by(observation_key=row["key"]))
-    row |= columns
-    store.revise(connection, program, [row], list(columns))
+    """Replace each observation by its edited copy, keeping what it held. A new claim needs a new verdict."""
+    rows, reopened = [], []
+    for old, row in edits:
+        if row == old:
+            continue
+        content = {name: getattr(old, name) for name in rescoring.SUBMITTED}
+        held = {"observation_key": old.key, "observer_key": old.observer_key, "content": content}
+        connection.execute(revisions.insert().values(**held, replaced_at=now, digest=mark))
+        if row.observed_at not in (None, old.observed_at):
+            row.received_at = now  # a time is in the future only if it was when it arrived
+        if (row.value, row.qualifier, row.species) != (old.value, old.qualifier, old.species):
+            row.edited = True
+            connection.execute(edits_seen.delete().filter_by(observation_key=row.key))
+            if reviews.end(connection, review_table.c.observation_key == row.key, "edited", now):
+                reopened.append(row)
+        rows.append(row)
+    reviews.put_in_force(connection, reopened, reopen=True)
+    rescoring.touch(connection, program, rows, now)
+    changes.record(connection, "observation.reopened", reopened, now)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.models import versions
-from app.core.programs.service import Program
+from app.core.kind.protocol import kind_of
 from app.storage.tables.observations import observations
+from app.storage.tables.programs import Program
 
 _c = observations.c
 # The pages call these "checked". A "cannot tell" is reviewed, but not checked.
@@ -15,15 +15,10 @@ JUDGED = _c.verdict.in_(["correct", "corrected", "rejected"]) & ~_c.withdrawn
 
 
 def was_wrong(connection: Connection, program: Program) -> sa.ColumnElement[bool]:
-    """A condition on observations. A reading was right if within the tolerance, or if it truly overflowed."""
-    corrected = _c.verdict == "corrected"
-    if program.kind == "reading":
-        absolute, relative = versions.active(connection, program).tolerance
-        miss = sa.func.abs(_c.value - _c.true_value)
-        size = sa.func.abs(_c.true_value) + 1e-9  # PostgreSQL refuses a product that rounds to zero
-        corrected &= (miss > absolute + 1e-9) & (miss > (relative + 1e-9) * size)
-        corrected &= _c.qualifier.is_distinct_from("at_least") | (_c.true_value < _c.value)
-    return corrected | (_c.verdict == "rejected")
+    """A condition on observations."""
+    return (_c.verdict == "rejected") | (
+        (_c.verdict == "corrected") & kind_of(program).differs(connection, program)
+    )
 
 
 def counts_of(conditions: Mapping[str, sa.ColumnElement[bool]]) -> list[sa.Label[int]]:

@@ -13,42 +13,40 @@ from app.common.problems import Conflict, NotFound
 from app.core.access import service as access
 from app.core.kind.protocol import kind_of
 from app.core.kind.review import Review
-from app.core.kind.revisions import Stale
-from app.core.models import trainings
-from app.core.observations import service as observations
-from app.core.observations import store
-from app.core.observers import profiles
+from app.core.kind.revisions import Stale, require
+from app.core.models import trainings, versions
+from app.core.observations import rescoring, store
 from app.core.programs import changes
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.storage.database import Row, among, fetch_among
-from app.storage.tables.observations import KEY_BITS
-from app.storage.tables.observations import observations as observation_table
+from app.storage.database import Row, among, fetch
+from app.storage.tables.observations import KEY_BITS, Observation, observations
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import edits_seen, reviews
 
-_STANDING = reviews.select().where(among(reviews.c.observation_key), reviews.c.ended.is_(None))
+_STANDING = (
+    reviews.select().where(among(reviews.c.observation_key), reviews.c.ended.is_(None)).order_by(reviews.c.id)
+)
 _BY_KEY = reviews.select().where(
     among(reviews.c.observation_key), reviews.c.key_id + 0 == sa.bindparam("key_id")
 )
-_NO_REVIEW = dict.fromkeys(("id", "verdict", "true_value", "true_species"))
 
 
 def give(
     connection: Connection, program_id: int, given: Mapping[str, Review], key_id: int, now: float
-) -> list[Row]:
+) -> list[Observation]:
     """A verdict for each of these ids, or for none. Gives the observations whose verdict was no repeat."""
     program = programs.lock(connection, program_id)
-    found = observations.find_all(connection, program, list(given))
+    found = store.find_all(connection, program, given)
     earlier = defaultdict(list)
-    for one in fetch_among(connection, _BY_KEY, [row["key"] for row in found.values()], key_id=key_id):
+    for one in fetch(connection, _BY_KEY, among=[row.key for row in found.values()], key_id=key_id):
         earlier[one["observation_key"]].append(one)
     rows, verdicts = [], []
     for id, review in given.items():
         if (row := found.get(id)) is None:
             raise NotFound(f"There is no observation {id!r}.")
-        if any(_repeats(connection, program, row, review, one) for one in earlier[row["key"]]):
+        if any(_repeats(connection, program, row, review, one) for one in earlier[row.key]):
             continue
-        if row["withdrawn"]:
+        if row.withdrawn:
             raise Conflict(f"Observation {id!r} was withdrawn.")
         require_seen(connection, row, review.revision, key_id)
         truth = kind_of(program).truth(connection, program, row, review)
@@ -59,30 +57,18 @@ def give(
     return rows
 
 
-def require_seen(connection: Connection, row: Row, revision: int | None, key_id: int | None) -> None:
+def require_seen(connection: Connection, row: Observation, revision: int | None, key_id: int | None) -> None:
     """Refuse a verdict that may be about something other than what the observation now holds."""
-    if revision is not None and revision != row["revision"]:
-        raise Stale(f"observation {row['id']!r}", revision, row["revision"])
-    if revision is None and row["edited"]:
-        seen = edits_seen.select().filter_by(observation_key=row["key"], key_id=key_id)
+    require(f"observation {row.id!r}", revision, row.revision)
+    if revision is None and row.edited:
+        seen = edits_seen.select().filter_by(observation_key=row.key, key_id=key_id)
         if not connection.execute(seen).first():
-            cause = f"observation {row['id']!r} has been edited. Look at it again, and name its revision"
+            cause = f"observation {row.id!r} has been edited. Look at it again, and name its revision"
             raise Conflict(f"revision: {cause}", field="revision")
 
 
-def _repeats(connection: Connection, program: Program, row: Row, review: Review, earlier: Row) -> bool:
-    """A caller whose answer was lost sends the same verdict again. It counts once."""
-    is_late = review.revision not in (None, row["revision"])
-    if not (earlier["given_on"] == review.revision if is_late else earlier["id"] == row["review_id"]):
-        return False
-    said = {"verdict": review.verdict, "note": review.note or None}
-    if review.verdict == "corrected":
-        said |= kind_of(program).truth(connection, program, row, review)
-    return said.items() <= earlier.items()
-
-
 def record(
-    connection: Connection, program: Program, rows: Sequence[Row], verdicts: Sequence[Row], now: float
+    connection: Connection, program: Program, rows: Sequence[Observation], verdicts: Sequence[Row], now: float
 ) -> None:
     """Store a verdict for each observation. Needs the program's lock.
 
@@ -90,46 +76,47 @@ def record(
     """
     blank = dict.fromkeys(("true_value", "true_species", "note", "key_id", "import_id")) | {"created_at": now}
     new = [
-        blank | verdict | {"observation_key": row["key"], "given_on": row["revision"]}
+        blank | verdict | {"observation_key": row.key, "given_on": row.revision}
         for row, verdict in zip(rows, verdicts, strict=True)
     ]
     if new:
         connection.execute(reviews.insert(), new)
-        put_in_force(connection, program, rows)
+        put_in_force(connection, rows)
+        rescoring.touch(connection, program, rows, now)
 
 
 def undo(connection: Connection, program_id: int, id: str, revision: int | None, now: float) -> None:
     """End the review in force. The one that it replaced, if any, holds again."""
     program = programs.lock(connection, program_id)
-    row = observations.find(connection, program, id)
-    if revision is not None and revision != row["revision"]:
+    row = store.find(connection, program, id)
+    if revision is not None and revision != row.revision:
         if connection.execute(
-            reviews.select().filter_by(observation_key=row["key"], undone_on=revision)
+            reviews.select().filter_by(observation_key=row.key, undone_on=revision)
         ).first():
             return
-        raise Stale(f"observation {id!r}", revision, row["revision"])
-    if row["review_id"] is None:
+        raise Stale(f"observation {id!r}", revision, row.revision)
+    if row.review_id is None:
         raise NotFound(f"Observation {id!r} has no review to undo.")
-    take_back(connection, program, [row["review_id"]], now)
+    take_back(connection, program, [row.review_id], now)
 
 
-def take_back(connection: Connection, program: Program, ids: Collection[int], now: float) -> list[Row]:
+def take_back(
+    connection: Connection, program: Program, ids: Collection[int], now: float
+) -> list[Observation]:
     """End these very reviews. Gives the observations on which they were in force. Needs the lock."""
-    latest = sa.select(observation_table.c.revision).where(
-        observation_table.c.key == reviews.c.observation_key
-    )
-    keys = end(connection, reviews.c.id.in_(ids), "undone", now, undone_on=latest.scalar_subquery())
-    rows = [row for row in observations.named(connection, keys) if row["review_id"] in ids]
-    put_in_force(connection, program, rows)
-    changes.record(connection, "observation.reviewed", [row for row in rows if row["verdict"]], now)
-    changes.record(connection, "observation.reopened", [row for row in rows if not row["verdict"]], now)
+    latest = sa.select(observations.c.revision).where(observations.c.key == reviews.c.observation_key)
+    ended = end(connection, reviews.c.id.in_(ids), "undone", now, undone_on=latest.scalar_subquery())
+    rows = [row for row in store.load(connection, set(ended.values())) if row.review_id in ids]
+    _fall_back(connection, program, rows, now)
+    if ended and min(ended) <= versions.get(connection, program)["last_review_id"]:
+        trainings.request(connection, program.id, "verdict undone", now)
     return rows
 
 
 def void(
     connection: Connection, program: Program, key_id: int, since: datetime, now: float, dry_run: bool = False
 ) -> Row:
-    """End one key's verdicts, put those items back in the queue, and retrain without them.
+    """End one key's verdicts and every model that learnt from them, and put those items back in the queue.
 
     `program` matters only for an admin's key, which has none of its own.
     """
@@ -141,51 +128,62 @@ def void(
         reviews.c.created_at >= seconds_of(since, program.zone),
         reviews.c.observation_key.between(first, first + (1 << KEY_BITS) - 1),
     )
-    if dry_run:
-        count = connection.scalar(sa.select(sa.func.count()).where(theirs, reviews.c.ended.is_(None)))
+    count = connection.scalar(sa.select(sa.func.count()).where(theirs, reviews.c.ended.is_(None)))
+    if dry_run or not count:
         return {"voided": count, "requeued": 0, "training": None}
     ended = end(connection, theirs, "voided", now)
-    if not ended:
-        return {"voided": 0, "requeued": 0, "training": None}
-    rows = store.load(connection, set(ended))
-    put_in_force(connection, program, rows)
-    changes.record(connection, "observation.reviewed", [row for row in rows if row["verdict"]], now)
-    bare = [row for row in rows if not (row["verdict"] or row["withdrawn"])]
-    _requeue(connection, program, bare, now)
-    training = trainings.request(connection, program.id, trainings.VOIDED, now)
-    return {"voided": len(ended), "requeued": len(bare), "training": training["id"]}
+    versions.bar(connection, program, "it learnt from verdicts that are now void", now, None, min(ended))
+    rows = store.load(connection, set(ended.values()))
+    _fall_back(connection, program, rows, now, reopen=True)
+    training = trainings.request(connection, program.id, "verdicts voided", now)
+    return {
+        "voided": count,
+        "requeued": sum(not (row.verdict or row.withdrawn) for row in rows),
+        "training": training["id"],
+    }
 
 
-def reopen_edited(connection: Connection, program: Program, row: Row, now: float) -> None:
-    end(connection, reviews.c.observation_key == row["key"], "edited", now)
-    put_in_force(connection, program, [row])
-    _requeue(connection, program, [row], now)
-
-
-def put_in_force(connection: Connection, program: Program, rows: Sequence[Row]) -> None:
-    """Copy each observation's latest standing review to its row, where models and filters read it."""
-    standing = fetch_among(connection, _STANDING.order_by(reviews.c.id), [row["key"] for row in rows])
-    latest = {review["observation_key"]: review for review in standing}
+def put_in_force(connection: Connection, rows: Sequence[Observation], reopen: bool = False) -> None:
+    """Copy each one's latest standing review to the row in memory. `reopen` queues those left with none."""
+    standing = {
+        one["observation_key"]: one for one in fetch(connection, _STANDING, among=[row.key for row in rows])
+    }
     for row in rows:
-        review = latest.get(row["key"], _NO_REVIEW)
-        row["review_id"] = review["id"]
-        row |= {name: review[name] for name in ("verdict", "true_value", "true_species")}
-    store.revise(connection, program, rows, ["review_id", "verdict", "true_value", "true_species"])
-    profiles.mark_stale(connection, {row["observer_key"] for row in rows})
+        review = standing.get(row.key, {})
+        row.review_id, row.verdict = review.get("id"), review.get("verdict")
+        row.true_value, row.true_species = review.get("true_value"), review.get("true_species")
+        if reopen and not review:
+            row.reopened, row.history = True, False
 
 
 def end(
     connection: Connection, which: sa.ColumnElement[bool], how: str, now: float, **columns: Any
-) -> list[int]:
+) -> dict[int, int]:
+    """Gives their observations' keys, by their own ids."""
     ending = (
         reviews.update().where(which, reviews.c.ended.is_(None)).values(ended=how, ended_at=now, **columns)
     )
-    return list(connection.scalars(ending.returning(reviews.c.observation_key)))
+    ended = connection.execute(ending.returning(reviews.c.id, reviews.c.observation_key))
+    return {review.id: review.observation_key for review in ended}
 
 
-def _requeue(connection: Connection, program: Program, rows: Sequence[Row], now: float) -> None:
-    for row in rows:
-        row |= {"reopened": True, "history": False}
-    store.change(connection, program, rows, ["reopened", "history"])
-    store.rescore(connection, program, rows, now)
-    changes.record(connection, "observation.reopened", rows, now)
+def _fall_back(
+    connection: Connection, program: Program, rows: Sequence[Observation], now: float, reopen: bool = False
+) -> None:
+    put_in_force(connection, rows, reopen)
+    rescoring.touch(connection, program, rows, now)
+    changes.record(connection, "observation.reviewed", [row for row in rows if row.verdict], now)
+    changes.record(connection, "observation.reopened", [row for row in rows if not row.verdict], now)
+
+
+def _repeats(
+    connection: Connection, program: Program, row: Observation, review: Review, earlier: Row
+) -> bool:
+    """A caller whose answer was lost sends the same verdict again. It counts once."""
+    is_late = review.revision not in (None, row.revision)
+    if not (earlier["given_on"] == review.revision if is_late else earlier["id"] == row.review_id):
+        return False
+    said = {"verdict": review.verdict, "note": review.note or None}
+    if review.verdict == "corrected":
+        said |= kind_of(program).truth(connection, program, row, review)
+    return said.items() <= earlier.items()

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.common.problems import Conflict
 from app.core.access.sessions import Session
-from app.storage.database import Row
+from app.storage.tables.observations import Observation
 from app.storage.tables.sessions import sessions
 
 KEPT = 20
@@ -27,12 +27,14 @@ def remember(
     connection: Connection,
     session: Session,
     program_id: int,
-    reviewed: Sequence[Row] = (),
+    reviewed: Sequence[Observation] = (),
     skipped: int | None = None,
 ) -> None:
     steps = _load(connection, session)
     if reviewed or (skipped and not (steps and steps[-1].skipped == skipped)):
-        step = Step(secrets.token_hex(6), program_id, [row["review_id"] for row in reviewed], skipped)
+        step = Step(
+            secrets.token_hex(6), program_id, [row.review_id for row in reviewed if row.review_id], skipped
+        )
         _save(connection, session, [*steps, step][-KEPT:])
 
 

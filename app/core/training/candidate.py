@@ -28,13 +28,14 @@ MARGIN = 0.02
 class Candidate:
     model: Model
     basis: Row
+    sequence: int
     last_review_id: int
     acceptable: bool
     reason: str
     comparison: Row | None = None
 
 
-def make(database: Database, program_id: int, distrust_active: bool, progress: Progress) -> Candidate:
+def make(database: Database, program_id: int, progress: Progress) -> Candidate:
     progress(0, "Reading the observations")
     with database.read() as connection:
         program = programs.get(connection, program_id)
@@ -47,12 +48,10 @@ def make(database: Database, program_id: int, distrust_active: bool, progress: P
     unseen = [row["key"] for row in verdicts if row["review_id"] > current["last_review_id"]]
     size = min(len(unseen), int(HELD_OUT_SHARE * len(verdicts)), MOST_TO_COMPARE)
     changed = [name for name, value in versions.basis(program).items() if value != current["basis"][name]]
-    previous = kind_of(program).starter(program) if changed or distrust_active else active
+    previous = kind_of(program).starter(program) if changed else active
     acceptable, comparison, done = True, None, 0.1
     if changed:
         reason = f"The program's {' and '.join(changed)} changed, so the models cannot be compared."
-    elif distrust_active:
-        reason = "The model before it may have learnt from verdicts that are now void."
     elif size < FEWEST_TO_COMPARE:
         reason = (
             f"Too few new verdicts to compare: {size} could be held out, and it takes {FEWEST_TO_COMPARE}."
@@ -70,7 +69,9 @@ def make(database: Database, program_id: int, distrust_active: bool, progress: P
     if comparison is None:
         reason += " The new one passed its sanity checks."
     last_review_id = verdicts[-1]["review_id"] if verdicts else 0
-    return Candidate(model, versions.basis(program), last_review_id, acceptable, reason, comparison)
+    return Candidate(
+        model, versions.basis(program), program.sequence, last_review_id, acceptable, reason, comparison
+    )
 
 
 def compare(candidate: Floats, active: Floats) -> tuple[bool, str, Row]:
@@ -101,5 +102,5 @@ def _verdicts(connection: Connection, program_id: int) -> list[Row]:
 
 def _check(model: Model, data: TrainingSet, keys: list[int]) -> None:
     losses = data.losses(model, keys) if keys else np.zeros(0)
-    if not (np.isfinite(model.typical_priorities).all() and np.isfinite(losses).all()):
+    if not np.isfinite(losses).all():
         raise CannotFit("The fitted model failed its sanity checks: it gives scores that are not numbers.")

@@ -4,19 +4,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 
 import sqlalchemy as sa
 import structlog
+from sqlalchemy import Connection
 
 from app.common.problems import Unavailable
 from app.core.models import trainings, versions
-from app.core.observations import rescoring
+from app.core.observations import refreshing
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.core.training import candidate
 from app.inference.common import CannotFit, Progress, no_progress
 from app.storage.database import Database, Row
+from app.storage.tables.imports import imports
 
 HEARTBEAT_SECONDS = 1
 PROFILES_AHEAD = 100_000  # held in memory, at about 2 kB each
@@ -33,16 +36,13 @@ def run(database: Database, id: int, attempt: int, progress: Progress = no_progr
     stored: Row = {}  # once there is a new version, nothing that goes wrong can unsay it
     with _heartbeat(database, training, progress) as progress:
         try:
-            made = candidate.make(
-                database, training["program_id"], training["cause"] == trainings.VOIDED, progress
-            )
+            made = candidate.make(database, training["program_id"], progress)
             progress(0.95, "Updating observers")
             ready = _profiles_ahead(database, training, made)
             outcome = stored = {"status": "succeeded"} | _store(database, training, made)
             profiles.keep(database, training["program_id"], stored["model_version"], ready)
             progress(0.97, "Scoring the queue again")
-            profiles.refresh(database, training["program_id"])
-            rescoring.settle(database, training["program_id"])
+            refreshing.catch_up(database, training["program_id"])
         except Unavailable:
             raise
         except CannotFit as error:
@@ -81,7 +81,7 @@ def _profiles_ahead(database: Database, training: Row, made: candidate.Candidate
         program = programs.get(connection, training["program_id"])
     if program.held or not made.acceptable or versions.basis(program) != made.basis:
         return []
-    parts = profiles.make(database, program, made.model, sa.true())
+    parts = profiles.make(database, replace(program, trained_at=made.sequence), made.model, sa.true())
     return list(islice(parts, PROFILES_AHEAD // profiles.MADE_AT_ONCE))
 
 
@@ -92,7 +92,11 @@ def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:
             raise CannotFit("Another worker has taken this training over.")
         if versions.basis(program) != made.basis:
             raise CannotFit("The program's settings changed while it ran.")
-        version = versions.add(connection, program, made.model, time.time(), made.last_review_id)
+        if program.purged_at > made.sequence or _is_undoing(connection, program.id):
+            raise CannotFit("Data that it had read was voided or undone while it ran.")
+        version = versions.add(
+            connection, program, made.model, time.time(), (made.sequence, made.last_review_id)
+        )
         activated = made.acceptable and not program.held
         if activated:
             versions.activate(connection, program, version, time.time())
@@ -110,6 +114,10 @@ def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:
         }
         trainings.report(connection, training, **outcome)
     return outcome
+
+
+def _is_undoing(connection: Connection, program_id: int) -> bool:
+    return bool(connection.scalar(sa.select(imports.c.id).filter_by(program_id=program_id, status="undoing")))
 
 
 def _failed(reason: str) -> Row:

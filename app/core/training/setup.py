@@ -12,8 +12,7 @@ from app.core.kind.protocol import kind_of
 from app.core.models import trainings, versions
 from app.core.programs import service
 from app.core.programs.schemas import ProgramSettings
-from app.core.programs.service import Program
-from app.storage.tables.programs import programs
+from app.storage.tables.programs import Program, programs
 
 RAINFALL = {"unit": "mm", "minimum": 0.0, "maximum": 200.0, "accumulates": True, "default": True}
 
@@ -27,46 +26,49 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext("fieldcheck programs"))))
     known = connection.scalar(sa.select(programs.c.id).where(programs.c.name == name))
     before = service.lock(connection, known) if known else None
-    settings = _checked((before.settings() if before else {}) | changes)
+    settings = validated(
+        ProgramSettings, **(service.settings(before) if before else {}) | changes
+    ).model_dump()
 
     if settings["default"]:
         connection.execute(programs.update().where(programs.c.default).values(default=False))
     if before:
-        _refuse_fixed(before, settings)
+        _refuse_fixed(connection, before, settings)
         service.update(connection, before, **settings)
     else:
-        connection.execute(programs.insert().values(name=name, secret=secrets.token_bytes(16), **settings))
+        counts = dict.fromkeys(
+            ("active_version", "arrivals", "sequence", "trained_at", "purged_at", "rescored_at"), 0
+        )
+        connection.execute(
+            programs.insert().values(
+                name=name, secret=secrets.token_bytes(16), held=False, **settings, **counts
+            )
+        )
 
     program = service.find(connection, name)
-    methods = kind_of(program).METHODS
-    if program.method not in methods:
-        raise Refusal(f"method: must be {' or '.join(methods)} for a {program.kind} program", field="method")
-    if before is None or versions.basis(before) != versions.basis(program):
-        _replace_model(connection, program, now)
+    kind = kind_of(program)
+    if missing := [name for name in kind.NEEDS if settings[name] is None]:
+        raise Refusal(f"A {program.kind} program needs {' and '.join(missing)}.", field=missing[0])
+    if program.method not in kind.METHODS:
+        raise Refusal(
+            f"method: must be {' or '.join(kind.METHODS)} for a {program.kind} program", field="method"
+        )
+    if (
+        before
+        and versions.basis(before) != versions.basis(program)
+        and versions.get(connection, program)["trained"]
+    ):
+        trainings.request(connection, program.id, "settings changed", now)
+    if before != program:
+        versions.replace_if_unfit(connection, program.id, now)
+        service.touch(connection, program)
     return service.get(connection, program.id)
 
 
-def _replace_model(connection: Connection, program: Program, now: float) -> None:
-    """The active model was made for other settings."""
-    if program.active_version and versions.get(connection, program, program.active_version)["trained"]:
-        trainings.request(connection, program.id, "settings changed", now)
-    else:
-        starter = kind_of(program).starter(program)
-        versions.activate(connection, program, versions.add(connection, program, starter, now), now)
-        service.update(connection, program, held=program.held)  # only an admin's word ends a rollback
-
-
-def _checked(given: dict[str, Any]) -> dict[str, Any]:
-    settings = validated(ProgramSettings, **given).model_dump()
-    missing = [name for name in ("unit", "minimum", "maximum") if settings[name] is None]
-    if settings["kind"] == "reading" and missing:
-        raise Refusal(f"A reading program needs {' and '.join(missing)}.", field=missing[0])
-    return settings
-
-
-def _refuse_fixed(before: Program, settings: dict[str, Any]) -> None:
+def _refuse_fixed(connection: Connection, before: Program, settings: dict[str, Any]) -> None:
     if before.default and not settings["default"]:
         raise Refusal("default: make another program the default instead", field="default")
+    stored = sa.exists().where(kind_of(before).SENT.c.program_id == before.id)
     for name in ("kind", "unit"):
-        if settings[name] != getattr(before, name) and before.sequence:
+        if settings[name] != getattr(before, name) and connection.scalar(sa.select(stored)):
             raise Conflict(f"{name}: cannot change once the program has data", field=name)

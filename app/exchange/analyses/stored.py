@@ -6,19 +6,18 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app.common.problems import Refusal
-from app.core.programs.service import Program
 from app.exchange.analyses.visits import Labels, Needs, Visits, some
 from app.files.values import quoted
 from app.inference.species.sites import group_sites
 from app.kinds.checklists import arrays
+from app.storage.tables.programs import Program
 
 YEAR = 365 * 86400
 
 
 def stored_visits(connection: Connection, program: Program, needs: Needs) -> Visits:
     """The complete lists. An incomplete one shows only presences, so it would bias every rate upwards."""
-    if program.kind != "checklist":
-        raise Refusal(f"Program {program.name!r} has readings. Give a file, or a checklist program.")
+    program.require("checklist")
     stored = arrays.of_program(connection, program)
     rows = np.flatnonzero(stored.lists.complete)
     lists = stored.lists[rows]
@@ -38,7 +37,7 @@ def stored_visits(connection: Connection, program: Program, needs: Needs) -> Vis
             raise Refusal(f"There is no covariate {quoted(name)}. The lists have {some(list(columns), 50)}.")
 
     _, first, site = np.unique(group_sites(lists), return_index=True, return_inverse=True)
-    names = [stored.rows[row]["site"] or f"around {stored.rows[row]['id']}" for row in rows[first]]
+    names = [stored.rows[row].site or f"around {stored.rows[row].id}" for row in rows[first]]
     detected = lists.detections()
     if needs.as_submitted:
         detected[:] = False
@@ -58,7 +57,7 @@ def stored_visits(connection: Connection, program: Program, needs: Needs) -> Vis
         warnings.append("Some sites' visits span years, and the model takes their species never to change.")
     return Visits(
         sites,
-        Labels.of([stored.observers[one]["id"] for one in lists.observer]),
+        Labels.of([stored.observers[one].id for one in lists.observer]),
         [lists.names[species] for species in place],
         detected[:, real],
         (searched | detected)[:, real],

@@ -1,125 +1,114 @@
 """A program's observations with their scores and verdicts, as CSV that can be imported again."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import orjson
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.common.fields import time_of
-from app.core.kind.protocol import kind_of
+from app.common.problems import Refusal
+from app.core.kind.protocol import Estimates, kind_of
 from app.core.models import versions
-from app.core.observations import reviews as history
-from app.core.observations import service as observations
-from app.core.observations import store
-from app.core.programs.service import Program
-from app.exchange.exports.estimates import ReadingEstimates, SpeciesEstimates, cell, estimates_of, value_cell
+from app.core.observations import flags, refreshing, rescoring, reviews, service, store
+from app.core.programs import service as programs
 from app.files.layout import covariate_field
-from app.files.values import guard
-from app.kinds.checklists import service as checklists
-from app.storage.database import Database, Row, fetch
-from app.storage.tables.checklists import checklists as checklist_table
-from app.storage.tables.observations import observations as observation_table
-from app.storage.tables.observers import observers
+from app.files.values import guard, is_missing_code
+from app.files.writing import cell, csv_text
+from app.storage.database import Database, Row, fetch_as
+from app.storage.tables.observations import WHOLE, Observation, in_program, observations
+from app.storage.tables.programs import Program
 
-LISTS_AT_ONCE = 2_000
-
-_SUBMITTED = {
-    "reading": (
-        *("id", "observer", "value", "qualifier", "observed_at", "event"),
-        *("latitude", "longitude", "prior_mean", "prior_sd", "photo_url"),
-    ),
-    "checklist": (
-        *("id", "checklist", "observer", "observed_at", "species", "count", "site"),
-        *("latitude", "longitude", "duration_minutes", "complete", "photo_url"),
-    ),
-}
-_REVIEWED = {
-    "reading": ("verdict", "true_value", "note", "revision"),
-    "checklist": ("verdict", "true_species", "true_value", "note", "revision"),
-}
-_list = checklist_table.c
-
-
-def csv_text(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue()
+ROWS_AT_ONCE = 2_000
 
 
 def lines(database: Database, program: Program, estimates_above: float | None = None) -> Iterator[str]:
     """The export, a part at a time, in order of arrival. No transaction stays open between parts."""
     with database.read() as connection:
-        estimates = estimates_of(program, versions.active(connection, program), estimates_above)
-        covariates = _covariates(connection, program)
+        estimates = estimates_of(connection, program, estimates_above)
     # Apart from the rest, so that a refusal comes before any output.
-    return _lines(database, program, estimates, covariates)
+    return _lines(database, program, estimates)
 
 
-def _lines(
-    database: Database,
-    program: Program,
-    estimates: ReadingEstimates | SpeciesEstimates,
-    covariates: list[str],
-) -> Iterator[str]:
-    names = [*_SUBMITTED[program.kind], *map(covariate_field, covariates), *_REVIEWED[program.kind]]
+def estimates_of(connection: Connection, program: Program, above: float | None) -> Estimates:
+    """Only with `above` does a correction of at least that probability become the best value."""
+    if above is not None and not 0 < above <= 1:
+        cause = "estimates_above: must be a probability above 0 and at most 1, such as 0.95"
+        raise Refusal(cause, field="estimates_above")
+    return kind_of(program).estimates(program, versions.active(connection, program), above)
+
+
+def _lines(database: Database, program: Program, estimates: Estimates) -> Iterator[str]:
+    kind = kind_of(program)
+    with database.read() as connection:
+        names = kind.exported(connection, program)
     yield csv_text([[*map(guard, names), *estimates.names]])
-    for rows in observations.with_active_scores(database, program.id):
+    refreshing.catch_up(database, program.id)
+    query, after = WHOLE.where(~observations.c.withdrawn).order_by(observations.c.key).limit(ROWS_AT_ONCE), 0
+    while True:
         with database.read() as connection:
-            # An answer that release 0.1.0 stored holds no correction, and its reason may overstate.
-            old = [row for row in rows if "correction" not in row["score"]]
-            for row, answer in zip(old, store.score_afresh(connection, program, old), strict=True):
-                row["score"] = answer
-            submitted = kind_of(program).submitted(connection, program, rows)
-            reviews = history.by_id(connection, program, {row["review_id"] for row in rows} - {None})
-        for row, fields in zip(rows, submitted, strict=True):
-            row |= _flat(fields)
-            row["note"] = reviews[row["review_id"]]["note"] if row["review_id"] in reviews else None
-        yield csv_text([*_cells(row, names, program), *estimates.cells(row, row["score"])] for row in rows)
-    for rows in _empty_lists(database, program):
-        yield csv_text([*map(cell, map(row.get, names)), *(None for _ in estimates.names)] for row in rows)
-
-
-def _cells(row: Row, names: list[str], program: Program) -> list[Any]:
-    return [value_cell(row[name], program) if name == "value" else cell(row.get(name)) for name in names]
-
-
-def _flat(fields: Row) -> Row:
-    if covariates := fields.get("covariates"):
-        fields |= {covariate_field(name): value for name, value in covariates.items()}
-    return fields
-
-
-def _covariates(connection: Connection, program: Program) -> list[str]:
-    query = sa.select(_list.covariates).where(_list.program_id == program.id, ~_list.withdrawn)
-    texts = connection.scalars(query.execution_options(yield_per=LISTS_AT_ONCE))
-    return sorted({name for text in texts for name in orjson.loads(text)})
-
-
-def _empty_lists(database: Database, program: Program) -> Iterator[list[Row]]:
-    """They have no observation, yet a complete one tells of absences."""
-    record = observation_table.c
-    query = (
-        sa.select(checklist_table, observers.c.id.label("observer"))
-        .join_from(checklist_table, observers)
-        .where(_list.program_id == program.id, ~_list.withdrawn)
-        .where(~sa.exists().where(record.checklist_key == _list.key, ~record.withdrawn))
-        .order_by(_list.key)
-        .limit(LISTS_AT_ONCE)
-    )
+            rows = fetch_as(Observation, connection, query.where(in_program(program.id, after)))
+            if not rows:
+                break
+            # The columns were named for one version, so all rows are scored by it.
+            latest = replace(program, sequence=programs.get(connection, program.id).sequence)
+            fields, scores = _fields(connection, program, rows), _scores(connection, latest, rows)
+        yield csv_text(
+            [*_cells(one, names, program), *estimates.cells(row, scores[row.key])]
+            for row, one in zip(rows, fields, strict=True)
+        )
+        after = rows[-1].key
     after = 0
     while True:
         with database.read() as connection:
-            rows = fetch(connection, query.where(_list.key > after))
-        if not rows:
-            return
-        after = rows[-1]["key"]
-        yield [
-            row
-            | _flat(checklists.fields_of(row))
-            | {"id": None, "checklist": row["id"], "observed_at": time_of(row["observed_at"], program.zone)}
-            for row in rows
-        ]
+            if not (others := kind.unlisted(connection, program, after)):
+                return
+        yield csv_text([*_cells(one, names, program), *(None for _ in estimates.names)] for one in others)
+        after = others[-1]["key"]
+
+
+def _fields(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
+    given = reviews.by_id(connection, program, [row.review_id for row in rows])
+    return [
+        submitted
+        | {"id": row.id, "observer": row.observer, "revision": row.revision}
+        | {
+            "prior_mean": row.prior_mean,
+            "prior_sd": row.prior_sd,
+            "note": given.get(row.review_id, {}).get("note"),
+        }
+        | {"verdict": row.verdict, "true_value": row.true_value, "true_species": row.true_species}
+        for row, submitted in zip(rows, kind_of(program).submitted(connection, program, rows), strict=True)
+    ]
+
+
+def _scores(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:
+    """The active model's, by key."""
+    scores = service.scores_afresh(connection, program, rows)
+    rows = [row for row in rows if row.key not in scores]
+    texts = store.score_texts(connection, rows)
+    scores |= {
+        row.key: flags.shown(orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"]), row)
+        for row in rows
+    }
+    # An answer that release 0.1.0 stored holds no correction, and its reason may overstate.
+    old = [row for row in rows if "correction" not in scores[row.key]]
+    return scores | {
+        row.key: score
+        for row, score in zip(old, rescoring.score_afresh(connection, program, old), strict=True)
+    }
+
+
+def _cells(fields: Row, names: Sequence[str], program: Program) -> list[Any]:
+    fields |= {covariate_field(name): value for name, value in fields.get("covariates", {}).items()}
+    cells, value = {name: cell(fields.get(name)) for name in names}, fields.get("value")
+    # Written plainly, a stored -99 that the range rules out would be read back as missing.
+    if (
+        value
+        and value < 0
+        and is_missing_code(f"{value:.15g}")
+        and not kind_of(program).is_possible(program, value)
+    ):
+        cells["value"] = np.format_float_scientific(value, min_digits=3)
+    return list(cells.values())

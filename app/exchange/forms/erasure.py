@@ -7,14 +7,15 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observers.erased import stored
-from app.core.programs.service import Program
 from app.exchange.forms import service
 from app.exchange.forms.mapping import Answers
 from app.exchange.forms.submission import Submission
 from app.files.values import read_id
-from app.storage.database import Row, among, fetch, fetch_among
+from app.storage.database import Row, among, fetch
 from app.storage.tables.forms import form_erasures, unread
+from app.storage.tables.observations import Observation
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 _ERASED = sa.select(observers.c.key).where(observers.c.erased, among(observers.c.key))
 
@@ -63,16 +64,16 @@ def unread_of(connection: Connection, program: Program, observer: str) -> list[R
 class Erased:
     """The erased people of a program, for one batch of submissions and its stored observations."""
 
-    def __init__(self, connection: Connection, program: Program, stored: Iterable[Row]) -> None:
+    def __init__(self, connection: Connection, program: Program, stored: Iterable[Observation]) -> None:
         self._program = program
         rows = fetch(connection, form_erasures.select().where(form_erasures.c.program_id == program.id))
         self._times = {row["digest"]: row["erased_at"] for row in rows}
         self._keys = {
-            row["key"] for row in fetch_among(connection, _ERASED, {row["observer_key"] for row in stored})
+            row["key"] for row in fetch(connection, _ERASED, among={row.observer_key for row in stored})
         }
 
-    def covers(self, submission: Submission, observer: str | None, stored: Row | None) -> bool:
-        if stored and stored["observer_key"] in self._keys:
+    def covers(self, submission: Submission, observer: str | None, stored: Observation | None) -> bool:
+        if stored and stored.observer_key in self._keys:
             return True
         return bool(self._times) and any(
             submission.submitted_at <= self._times.get(_digest(self._program, sender), 0)

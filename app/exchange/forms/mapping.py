@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 from app.common.problems import Refusal, validated
-from app.core.programs.service import Program
 from app.exchange.forms.schemas import Mapping
 from app.exchange.forms.submission import LOCATION, Submission
 from app.files import values
@@ -14,6 +13,7 @@ from app.files.formats import KOBO
 from app.files.table import key
 from app.files.times import DayOrder, read_time
 from app.kinds.readings.schemas import Reading
+from app.storage.tables.programs import Program
 
 # The names that a Kobo export's columns go by, so that a form reads the same by either way in.
 # A question called `event` is seldom one true value that several read, so that is never assumed.

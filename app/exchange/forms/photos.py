@@ -13,10 +13,10 @@ from sqlalchemy import Connection
 from app.common import limits, remote
 from app.common.problems import NotFound
 from app.common.remote import Answer, RemoteFault, origin_of
-from app.core.observations import service as observations
-from app.core.programs.service import Program
+from app.core.observations import store
 from app.exchange.forms import kobo, odk, service
 from app.storage.database import Database, Row
+from app.storage.tables.programs import Program
 
 ANSWER_SECONDS = 30
 REDIRECTS = 4
@@ -53,9 +53,7 @@ async def fetch(database: Database, program: Program, observation_id: str) -> Ph
 
     def locate() -> tuple[Row, str] | None:
         with database.read() as connection:
-            return _locate(
-                connection, program, observations.find(connection, program, observation_id)["photo_url"]
-            )
+            return _locate(connection, program, store.find(connection, program, observation_id).photo_url)
 
     found = await asyncio.to_thread(locate)
     if found is None:

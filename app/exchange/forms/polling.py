@@ -69,7 +69,7 @@ def _take_page(database: Database, form: Row) -> Row:
             programs.lock(connection, form["program_id"])
             if not service.update(connection, form, polled_at=time.time()):
                 return {}
-            receiving.take(
+            receiving.receive(
                 connection, form["program_id"], "odk", ordered[start : start + receiving.AT_ONCE], time.time()
             )
         database.give_way()

@@ -1,4 +1,4 @@
-"""Taking submissions in: each revision once, and never an older over a newer."""
+"""Receiving submissions: each revision once, and never an older over a newer."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,11 +9,9 @@ from sqlalchemy import Connection
 
 from app.common.problems import Refusal
 from app.core.access.apps import App, reaches
-from app.core.observations import service as observations
-from app.core.observations import withdrawals
-from app.core.observations.store import History
+from app.core.kind.submissions import History
+from app.core.observations import store, withdrawals
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.core.reviews import edits
 from app.exchange.forms import erasure, service
 from app.exchange.forms.mapping import Answers
@@ -21,8 +19,10 @@ from app.exchange.forms.schemas import Service, Status
 from app.exchange.forms.submission import Submission
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
-from app.storage.database import Row, among, fetch_among, to_json, update_many
+from app.storage.database import Row, among, fetch, to_json, update_many
 from app.storage.tables.forms import form_submissions, unread
+from app.storage.tables.observations import Observation
+from app.storage.tables.programs import Program
 
 AT_ONCE = 25  # in one transaction, which stays short even if all are edits
 RECENT_SECONDS = 30 * 86_400  # what was older than this when Central was connected is history
@@ -34,7 +34,7 @@ _SEEN = form_submissions.select().where(
 
 
 @dataclass
-class Taken:
+class Received:
     """A submission on its way in, and what became of it."""
 
     submission: Submission
@@ -43,7 +43,7 @@ class Taken:
     cause: str | None = None
 
 
-def take(
+def receive(
     connection: Connection,
     program_id: int,
     source: Service,
@@ -52,23 +52,23 @@ def take(
     *,
     app: App | None = None,
     again: bool = False,
-) -> list[Taken]:
+) -> list[Received]:
     """Store, edit or withdraw, or else keep as unread. Ids must differ. `again` is for those so kept."""
     program = programs.lock(connection, program_id)
-    service.require_readings(program)
+    program.require("reading")
     form = service.find(connection, program_id, source)
     mapping = service.mapping_of(form)
     ids = [submission.id for submission in submissions]
-    seen = {row["id"]: row for row in fetch_among(connection, _SEEN, ids, program_id=program_id)}
-    stored = observations.find_all(connection, program, ids)
+    seen = {one["id"]: one for one in fetch(connection, _SEEN, among=ids, program_id=program_id)}
+    stored = store.find_all(connection, program, ids)
     erased = erasure.Erased(connection, program, stored.values())
 
-    taken = [Taken(one, seen.get(one.id) or _unseen(program, one.id)) for one in submissions]
-    new: dict[History | None, list[tuple[Taken, Reading]]] = {}
-    for one in taken:
+    received = [Received(one, seen.get(one.id) or _unseen(program, one.id)) for one in submissions]
+    new: dict[History | None, list[tuple[Received, Reading]]] = {}
+    for one in received:
         submission, row = one.submission, stored.get(one.submission.id)
         if row and not reaches(app, row):
-            if row["import_id"] and not submission.revision:  # the form's export came first
+            if row.import_id and not submission.revision:  # the form's export came first
                 one.status = "duplicate"
             else:
                 one.status, one.cause = "unread", f"id: {submission.id!r} is taken by another sender"
@@ -88,7 +88,7 @@ def take(
             reading = answers.reading()
             if row and submission.revision:
                 fields = reading.model_dump(exclude_unset=True)
-                edits.edit(connection, program_id, row["id"], fields, now, app)
+                edits.edit(connection, program_id, row.id, fields, now, app)
                 one.status = "edited"
             else:
                 new.setdefault(_history(form, submission), []).append((one, reading))
@@ -109,8 +109,8 @@ def take(
                 _keep_unread(one, outcome.refusal)
             else:
                 one.status = "stored" if outcome.status == "stored" else "duplicate"
-    _save(connection, program, source, app, taken, now, again)
-    return taken
+    _save(connection, program, source, app, received, now, again)
+    return received
 
 
 def _unseen(program: Program, id: str) -> Row:
@@ -118,7 +118,7 @@ def _unseen(program: Program, id: str) -> Row:
     return blank | {"program_id": program.id, "id": id}
 
 
-def _is_news(program: Program, one: Taken) -> bool:
+def _is_news(program: Program, one: Received) -> bool:
     """Note this revision, and say whether it brings anything. Approving one in Central does not."""
     submission, seen = one.submission, one.seen
     if submission.revision < seen["revision"]:
@@ -134,17 +134,20 @@ def _is_news(program: Program, one: Taken) -> bool:
     return news
 
 
-def _is_wanted(connection: Connection, program: Program, one: Taken, row: Row | None, now: float) -> bool:
+def _is_wanted(
+    connection: Connection, program: Program, one: Received, row: Observation | None, now: float
+) -> bool:
     """Follow a rejection or deletion on the server, and its undoing. A withdrawal made here stands."""
     if one.submission.removed:
-        if row and not row["withdrawn"]:
+        if row and not row.withdrawn:
             withdrawals.withdraw(connection, program, [row], None, now)
             one.status, one.seen["withdrew"] = "withdrawn", True
         return False
     if row and one.seen["withdrew"]:
         one.seen["withdrew"] = False
         withdrawals.restore(connection, program, [row], now)
-    return not (row and row["withdrawn"])
+        return True
+    return not (row and row.withdrawn)
 
 
 def _history(form: Row | None, submission: Submission) -> History | None:
@@ -154,7 +157,7 @@ def _history(form: Row | None, submission: Submission) -> History | None:
     return None
 
 
-def _keep_unread(one: Taken, refusal: Refusal) -> None:
+def _keep_unread(one: Received, refusal: Refusal) -> None:
     if refusal.status >= 500:
         raise refusal
     one.status, one.cause = "unread", str(refusal)
@@ -165,17 +168,17 @@ def _save(
     program: Program,
     source: Service,
     app: App | None,
-    taken: Sequence[Taken],
+    received: Sequence[Received],
     now: float,
     again: bool,
 ) -> None:
-    update_many(connection, form_submissions, [one.seen for one in taken if "key" in one.seen], _NOTED)
-    if first := [one.seen for one in taken if "key" not in one.seen]:
+    update_many(connection, form_submissions, [one.seen for one in received if "key" in one.seen], _NOTED)
+    if first := [one.seen for one in received if "key" not in one.seen]:
         connection.execute(form_submissions.insert(), first)
     common = {"program_id": program.id, "service": source, "app_id": app and app.id, "received_at": now}
     kept = [
         common | {"submission_id": one.submission.id, "cause": one.cause, "content": asdict(one.submission)}
-        for one in taken
+        for one in received
         if one.cause
     ]
     if kept and not again:

@@ -9,11 +9,11 @@ from app.common.fields import time_of
 from app.common.problems import NotFound, Refusal
 from app.common.remote import origin_of
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.exchange.forms.schemas import KoboSettings, Mapping, OdkSettings, Service
 from app.files.values import convert
 from app.storage.database import Row, fetch
 from app.storage.tables.forms import forms, unread
+from app.storage.tables.programs import Program
 
 SERVICES: dict[Service, str] = {"kobo": "KoboToolbox", "odk": "ODK Central"}
 
@@ -42,7 +42,7 @@ def configure(
 ) -> Row:
     """Replace a form's settings. They hold for what is taken from now on."""
     program = programs.lock(connection, program.id)
-    require_readings(program)
+    program.require("reading")
     try:
         convert(1, wanted.unit or "", program.unit)
     except ValueError as error:
@@ -84,11 +84,6 @@ def update(connection: Connection, form: Row, **columns: Any) -> bool:
     """Write to a form, unless its settings have changed since it was read."""
     this = forms.update().filter_by(id=form["id"], version=form["version"])
     return bool(connection.execute(this.values(columns)).rowcount)
-
-
-def require_readings(program: Program) -> None:
-    if program.kind != "reading":
-        raise Refusal(f"Program {program.name!r} takes checklists, and form servers give only readings.")
 
 
 def _lock(connection: Connection, program: Program, service: Service) -> Row:

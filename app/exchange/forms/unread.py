@@ -10,12 +10,12 @@ from app.common.fields import time_of
 from app.common.problems import NotFound
 from app.core.access import apps
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.exchange.forms import receiving
 from app.exchange.forms.submission import Submission
 from app.storage.database import Database, Row, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.forms import unread
+from app.storage.tables.programs import Program
 
 
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def retry(database: Database, program_id: int) -> dict[str, int]:
             if not rows:
                 return counts
             submissions = [Submission(**row["content"]) for row in rows]
-            taken = receiving.take(
+            taken = receiving.receive(
                 connection,
                 program_id,
                 rows[0]["service"],

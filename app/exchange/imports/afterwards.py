@@ -2,26 +2,27 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict
-from app.core.models import trainings
-from app.core.observations import store
+from app.core.kind.protocol import kind_of
+from app.core.models import trainings, versions
+from app.core.observations import rescoring, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.core.reviews import service as reviews
 from app.exchange.imports import service
 from app.exchange.imports.schemas import Queued, Undone
-from app.kinds.readings.neighbours import CHANGES_TO_FOLLOW
-from app.storage.database import Database, Row, update_many
+from app.storage.database import Database, fetch
 from app.storage.tables.checklists import checklists
-from app.storage.tables.observations import in_program, observations, revisions
+from app.storage.tables.imports import imports, repeats
+from app.storage.tables.observations import KEY_BITS, QUEUED, in_program, observations, revisions
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews as review_table
-from app.storage.tables.training import trainings as training_table
 
 ROWS_AT_ONCE = 1_000
 
@@ -30,66 +31,79 @@ _c, _review = observations.c, review_table.c
 
 def queue(database: Database, program_id: int, import_id: int) -> Queued:
     """Put before the reviewers those of its rows that the active model doubts, and that have no verdict."""
+    in_queue = sa.select(sa.func.count()).where(
+        _c.program_id == program_id, QUEUED, _c.import_id == import_id
+    )
     with database.write() as connection:
-        program = programs.lock(connection, program_id)
-        report = service.get(connection, program, import_id)
-        report.queued = True
-        service.save(connection, report)
+        report = service.get(connection, programs.lock(connection, program_id), import_id)
+        service.save(connection, report.model_copy(update={"queued": True}))
+        before = connection.execute(in_queue).scalar_one()
     profiles.refresh(database, program_id)
     waiting = sa.select(_c.key).where(
         _c.import_id == import_id, _c.history, _c.verdict.is_(None), ~_c.withdrawn
     )
-    queued = 0
     for keys in _parts(database, waiting):
         with database.read() as connection:
             rows = store.load(connection, keys)
-            store.score_afresh(connection, programs.get(connection, program_id), rows)
+            doubted = {row.key for row in rows if row.doubt}  # by whichever model scored them last
+            rescoring.score_afresh(connection, programs.get(connection, program_id), rows)
         with database.write() as connection:
             program = programs.lock(connection, program_id)
-            rows = store.load(connection, [row["key"] for row in rows if row["flag_reason"]])
-            rows = [row | {"history": False} for row in rows if not (row["verdict"] or row["withdrawn"])]
-            update_many(connection, observations, rows, ["history"])
-            store.rescore(connection, program, rows, time.time())
-            queued += sum(row["flagged"] for row in rows)
-    return Queued(queued=queued)
+            rows = store.load(connection, doubted | {row.key for row in rows if row.doubt})
+            rescoring.touch(connection, program, [replace(row, history=False) for row in rows], time.time())
+    with database.read() as connection:
+        return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))
 
 
 def undo(database: Database, program_id: int, import_id: int, discard_later_work: bool = False) -> Undone:
-    """Delete what it stored, so that a mended file can bring the same ids. If cut short, run it again.
+    """Leave the program as if the import had never been made. If cut short, it is finished by the next call.
 
-    Withdrawn observations stay, since no import may revive them.
+    What has come again since stays, as do withdrawn observations, since no import may revive them.
     """
-    with database.read() as connection:
-        program = programs.get(connection, program_id)
-        began = service.find(connection, program, import_id)["created_at"]
-        if not discard_later_work:
+    with database.write() as connection:
+        program = programs.lock(connection, program_id)
+        report = service.get(connection, program, import_id)
+        if report.status == "undone":
+            return Undone(observations=0, verdicts=0, training=None)
+        _hand_over(connection, program, import_id)
+        if not discard_later_work and report.status != "undoing":
             _refuse_if_worked_on(connection, program, import_id)
-    with database.write() as connection:
-        report = service.get(connection, programs.lock(connection, program_id), import_id)
-        if report.status != "undone":
-            report.status, report.refusals = "undone", []
-            service.save(connection, report, refused_rows=None)
+        _bar_models(connection, program, import_id)
+        report.status, report.refusals = "undoing", []
+        service.save(connection, report, refused_rows=None, choices=None)
 
-    people: set[int] = set()
-    undone = Undone(observations=0, verdicts=0, training=None)
-    undone.observations = _delete(database, program_id, observations, import_id, people)
-    _delete(database, program_id, checklists, import_id, people)
-    given = sa.select(_review.id).where(_review.import_id == import_id, _review.ended.is_(None))
-    for ids in _parts(database, given):
+    undone = Undone(
+        observations=_delete(database, program_id, observations, import_id), verdicts=0, training=None
+    )
+    _delete(database, program_id, checklists, import_id)
+    for ids in _parts(
+        database, sa.select(_review.id).where(_review.import_id == import_id, _review.ended.is_(None))
+    ):
         with database.write() as connection:
-            program = programs.lock(connection, program_id)
-            keys = reviews.end(connection, _review.id.in_(ids), "undone", time.time())
-            reviews.put_in_force(connection, program, store.load(connection, set(keys)))
-            undone.verdicts += len(keys)
+            program, now = programs.lock(connection, program_id), time.time()
+            rows = store.load(
+                connection, set(reviews.end(connection, _review.id.in_(ids), "undone", now).values())
+            )
+            reviews.put_in_force(connection, rows)
+            rescoring.touch(connection, program, rows, now)
+            undone.verdicts += len(ids)
     with database.write() as connection:
-        programs.lock(connection, program_id)
-        _forget_strangers(connection, people)
-        since = (training_table.c.program_id == program_id) & (training_table.c.started_at >= began)
-        if (undone.observations or undone.verdicts) and connection.scalar(
-            sa.select(sa.exists().where(since))
-        ):
-            undone.training = trainings.request(connection, program_id, trainings.VOIDED, time.time())["id"]
+        program = programs.lock(connection, program_id)
+        programs.purge(connection, program)
+        kind_of(program).after_undo(connection, program)
+        undone.training = _retrain(
+            connection, program, service.find(connection, program, import_id)["created_at"]
+        )
+        service.save(connection, report.model_copy(update={"status": "undone"}))
     return undone
+
+
+def finish_undoing(database: Database) -> None:
+    """For the worker, in case the process that began an undo has died."""
+    with database.read() as connection:
+        begun = fetch(connection, sa.select(imports.c.id, imports.c.program_id).filter_by(status="undoing"))
+    for one in begun:
+        undo(database, one["program_id"], one["id"])
 
 
 def _parts(database: Database, query: sa.Select) -> Iterator[list[int]]:
@@ -108,6 +122,34 @@ def _parts(database: Database, query: sa.Select) -> Iterator[list[int]]:
         database.give_way()
 
 
+def _bar_models(connection: Connection, program: Program, import_id: int) -> None:
+    sent = kind_of(program).SENT.c
+    first = connection.scalar(
+        sa.select(sa.func.min(sent.key)).filter_by(program_id=program.id, import_id=import_id)
+    )
+    review = connection.scalar(sa.select(sa.func.min(_review.id)).filter_by(import_id=import_id, ended=None))
+    if first or review:
+        sequence = first and first % (1 << KEY_BITS)
+        versions.bar(
+            connection, program, "it learnt from an import that was undone", time.time(), sequence, review
+        )
+
+
+def _hand_over(connection: Connection, program: Program, import_id: int) -> None:
+    """What came again passes to the first import that repeated it, or to none if a call did."""
+    connection.execute(repeats.delete().filter_by(import_id=import_id))
+    sent = kind_of(program).SENT
+    for table, key in ((sent, sent.c.key), (review_table, _review.id)):
+        again = sa.select(repeats.c.import_id).where(repeats.c.table_name == table.name, repeats.c.key == key)
+        heir = again.order_by(repeats.c.import_id.nulls_first()).limit(1).scalar_subquery()
+        connection.execute(
+            table.update().where(table.c.import_id == import_id, again.exists()).values(import_id=heir)
+        )
+    of_list = sa.select(checklists.c.import_id).where(checklists.c.key == _c.checklist_key).scalar_subquery()
+    records = observations.update().where(_c.import_id == import_id, _c.checklist_key.is_not(None))
+    connection.execute(records.where(of_list.is_distinct_from(import_id)).values(import_id=of_list))
+
+
 def _refuse_if_worked_on(connection: Connection, program: Program, import_id: int) -> None:
     reviewed = sa.exists().where(_review.id == _c.review_id, _review.import_id.is_distinct_from(import_id))
     edited = sa.exists().where(revisions.c.observation_key == _c.key)
@@ -119,7 +161,7 @@ def _refuse_if_worked_on(connection: Connection, program: Program, import_id: in
         )
 
 
-def _delete(database: Database, program_id: int, table: sa.Table, import_id: int, people: set[int]) -> int:
+def _delete(database: Database, program_id: int, table: sa.Table, import_id: int) -> int:
     c, count = table.c, 0
     theirs = (c.import_id == import_id) & ~c.withdrawn
     if table is checklists:
@@ -127,24 +169,29 @@ def _delete(database: Database, program_id: int, table: sa.Table, import_id: int
     for keys in _parts(database, sa.select(c.key).where(theirs)):
         with database.write() as connection:
             program = programs.lock(connection, program_id)
-            deleting = table.delete().where(c.key.in_(keys), theirs).returning(c.observer_key)
-            gone = list(connection.scalars(deleting))
-            profiles.mark_stale(connection, set(gone))
-            # No process can follow a deletion, so make each read its neighbours afresh.
-            programs.advance(connection, program, CHANGES_TO_FOLLOW + 1)
-        people.update(gone)
+            gone = connection.scalars(
+                table.delete().where(c.key.in_(keys), theirs).returning(c.observer_key)
+            ).all()
+            _forget_strangers(connection, set(gone))
+            profiles.touch(connection, set(gone))
+            programs.purge(connection, program)
         count += len(gone)
     return count
 
 
 def _forget_strangers(connection: Connection, keys: set[int]) -> None:
     """A wrongly mapped column makes observers of whom nothing else is known."""
-    people: list[Row] = profiles.load(connection, keys)
     unused = [
         ~sa.exists().where(table.c.observer_key == observers.c.key)
         for table in (observations, revisions, checklists)
     ]
-    if strangers := [{"stranger": one["key"]} for one in people if not one["characteristics"]]:
-        connection.execute(
-            observers.delete().where(observers.c.key == sa.bindparam("stranger"), *unused), strangers
-        )
+    strangers = [one.key for one in profiles.load(connection, keys) if not one.described]
+    connection.execute(observers.delete().where(observers.c.key.in_(strangers), *unused))
+
+
+def _retrain(connection: Connection, program: Program, since: float) -> int | None:
+    """If there has been a training since the import, and anything is left to learn from."""
+    remains = connection.scalar(sa.select(sa.exists().where(in_program(program.id))))
+    if remains and trainings.has_started_since(connection, program, since):
+        return trainings.request(connection, program.id, "import undone", time.time())["id"]
+    return None

@@ -9,9 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from app.common import limits
 from app.common.fields import Characteristics, Id
 from app.common.problems import Refusal, TooLarge
+from app.core.observers import roster
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.core.reports import observers
 from app.exchange.forms import erasure
 from app.exchange.imports import service as imports
 from app.exchange.imports.schemas import ObserversReport, RefusedRow
@@ -21,6 +20,7 @@ from app.files.table import Table, key
 from app.files.values import is_blank, quoted, read_id, read_text
 from app.kinds.checklists.schemas import MOST_TAXA, Taxon
 from app.storage.database import Database
+from app.storage.tables.programs import Program
 
 MOST_OBSERVERS = 500_000
 OBSERVERS_AT_ONCE = 1_000
@@ -49,7 +49,7 @@ class ObserversFile:
             with database.write() as connection:
                 gone = erasure.gone(connection, programs.lock(connection, program.id), dict(part))
                 kept = {id: described for id, described in part if id not in gone}
-                observers.describe(connection, program.id, kept, replace=False)
+                roster.describe(connection, program.id, kept, replace=False)
             database.give_way()
 
 

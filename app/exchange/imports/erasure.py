@@ -8,31 +8,30 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observers.names import Name
-from app.core.programs.service import Program
-from app.exchange.exports.service import csv_text
 from app.exchange.imports.service import remembered
 from app.files.layout import Remembered
 from app.files.table import key
 from app.files.values import read_id
+from app.files.writing import csv_text
 from app.storage.database import Row, fetch
-from app.storage.tables.imports import file_options, imports
+from app.storage.tables.imports import imports
 from app.storage.tables.observations import observations
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 _FIELDS = ("observer", "checklist", "id")
 _ADDED = 3  # cells before a refused row's own: its number, column and cause
 
 
 def erase(connection: Connection, program: Program, name: Name, import_id: int | None = None) -> None:
-    """From one import or from all, and from the remembered options. Call it while they have their id."""
+    """From one import or from all. Call it while they have their id."""
     for row in _imports(connection, program, import_id):
         report, rows = _without(connection, program, name, row)
         text = csv_text(rows) if len(rows) > 1 else None
-        if (report, text) != (row["report"], row["refused_rows"]):
+        choices = row["choices"] and _forget(Remembered(**row["choices"]), name).model_dump()
+        if (report, text, choices) != (row["report"], row["refused_rows"], row["choices"]):
             this = imports.update().where(imports.c.id == row["id"])
-            connection.execute(this.values(report=report, refused_rows=text))
-    kept = _forget(remembered(connection, program), name).model_dump()
-    connection.execute(file_options.update().filter_by(program_id=program.id).values(remembered=kept))
+            connection.execute(this.values(report=report, refused_rows=text, choices=choices))
 
 
 def left(connection: Connection, program: Program, name: Name) -> list[str]:

@@ -1,30 +1,23 @@
-"""The ids that an import makes, and knowing the rows that it has met before."""
+"""Knowing the rows that an import has met before."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.observers import erased as ids
-from app.core.programs.service import Program
+from app.core.kind.protocol import kind_of
+from app.core.observers import erased
 from app.exchange.forms import erasure
 from app.files.submissions import Submission
-from app.storage.database import among, fetch_among
-from app.storage.tables.checklists import checklists
-from app.storage.tables.observations import observations
+from app.storage.database import among, fetch
 from app.storage.tables.observers import observers
-
-
-def keyed(program: Program, plain: str, size: int) -> str:
-    """Anyone with a list of names could work out a plain hash of what a row says."""
-    return blake2b(plain.encode(), key=program.secret, person=b"import", digest_size=size).hexdigest()
+from app.storage.tables.programs import Program
 
 
 def adopt(connection: Connection, program: Program, submissions: Sequence[Submission]) -> None:
     """Release 0.1.0 stored rows under the plain hash, and such a row keeps its id."""
     made = [one for one in submissions if one.plain_id]
-    held = ids.stored(connection, program, _table(program), (one.plain_id for one in made))
+    held = erased.stored(connection, program, kind_of(program).SENT, (one.plain_id for one in made))
     for one in made if held else ():
         if one.plain_id in held:
             one.content.id = one.plain_id
@@ -36,13 +29,13 @@ def leave_out_erased(
     """The others. What an erased person had observed by then counts as a duplicate, stored or not."""
     if not erasure.has_any(connection, program):
         return list(submissions)
-    table, sent = _table(program), [one.content.id for one in submissions]
+    table, sent = kind_of(program).SENT, [one.content.id for one in submissions]
     times = erasure.erased_at(connection, program, {one.content.observer for one in submissions})
-    back = ids.stored(connection, program, observers, times)
-    replaced = ids.replaced(connection, program, table, [*sent, *(one.plain_id for one in submissions)])
+    back = erased.stored(connection, program, observers, times)
+    replaced = erased.replaced(connection, program, table, [*sent, *(one.plain_id for one in submissions)])
     query = sa.select(table.c.id, observers.c.id.label("observer")).join_from(table, observers)
     query = query.where(table.c.program_id == program.id, among(table.c.id), observers.c.erased)
-    unnamed = {row["id"]: row["observer"] for row in fetch_among(connection, query, sent)}
+    unnamed = {row["id"]: row["observer"] for row in fetch(connection, query, among=sent)}
 
     kept = []
     for one in submissions:
@@ -54,7 +47,3 @@ def leave_out_erased(
         else:
             kept.append(one)
     return kept
-
-
-def _table(program: Program) -> sa.Table:
-    return observations if program.kind == "reading" else checklists

@@ -7,24 +7,25 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from app.common.fields import time_of
+from app.core.kind.protocol import kind_of
+from app.core.kind.submissions import History
 from app.core.observations import flags
-from app.core.observations.store import History
 from app.core.observers import profiles
 from app.core.observers.names import Name
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.exchange.exports.service import csv_text
 from app.exchange.forms import erasure as erased
 from app.exchange.imports import erasure, identity, service, verdicts
 from app.exchange.imports.schemas import RefusedRow, Report
 from app.files import sources
-from app.files.cells import Entry, Reader
-from app.files.layout import Options
+from app.files.cells import Entry
+from app.files.layout import Layout, Options
 from app.files.spool import batched
-from app.files.submissions import Submission, file_kind
+from app.files.submissions import Submission
 from app.files.values import guard, guard_cell
+from app.files.writing import csv_text
 from app.inference.common import Progress, no_progress
 from app.storage.database import Database
+from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
 REFUSED_KEPT = 50_000
@@ -44,12 +45,13 @@ class Import:
         name: str | None = None,
         queue: bool = False,
         dry_run: bool = False,
+        layout: Layout | None = None,
     ) -> None:
         self.database, self.program, self.dry_run = database, program, dry_run
-        self.layout = layout = service.layout_of(database, program, path, options)
+        self.layout = layout = layout or service.layout_of(database, program, path, options)
         if not layout.only_verdicts():
             layout.require()
-        self.reader = Reader(layout, program)
+        self.reader = service.reader_of(program, layout)
         self.report = Report(
             name=(name or path.name).encode(errors="replace").decode()[:200],
             status="dry_run" if dry_run else "unfinished",
@@ -67,7 +69,7 @@ class Import:
         self._left_out = 0
 
     def run(self, progress: Progress = no_progress) -> Report:
-        report, kind = self.report, file_kind(self.program)
+        report, kind = self.report, kind_of(self.program)
         if not self.dry_run:
             digest = sources.digest(self.layout.table.path)
             with self.database.write() as connection:
@@ -78,10 +80,12 @@ class Import:
         batches = (
             batched(self.reader.entries(), ROWS_AT_ONCE)
             if only_verdicts
-            else kind.batches(self.reader, ROWS_AT_ONCE)
+            else kind.batches(self.program, self.reader, ROWS_AT_ONCE)
         )
         for entries in batches:
-            self._store(entries, None if only_verdicts else kind.submissions(self.reader, entries))
+            self._store(
+                entries, None if only_verdicts else kind.submissions(self.program, self.reader, entries)
+            )
             progress(
                 (report.stored + report.duplicate + report.missing + report.refused) / report.rows,
                 "Importing",
@@ -97,9 +101,12 @@ class Import:
             report.status = "finished"
             with self.database.write() as connection:
                 programs.lock(connection, self.program.id)
-                service.save(connection, report, refused_rows=refused_rows)
-                if report.stored or report.duplicate:
-                    service.remember(connection, self.program, self.layout)
+                chosen = (
+                    self.layout.choices().model_dump(exclude_defaults=True)
+                    if report.stored or report.duplicate
+                    else {}
+                )
+                service.save(connection, report, refused_rows=refused_rows, choices=chosen or None)
                 self._hide_erased(connection)
             progress(1, "Updating observers")
             profiles.refresh(self.database, self.program.id)
@@ -130,7 +137,8 @@ class Import:
             else:
                 programs.lock(connection, self.program.id)
                 submissions = identity.leave_out_erased(connection, self.program, submissions)
-                file_kind(self.program).submit(connection, self.program, submissions, now, history)
+                identity.adopt(connection, self.program, submissions)
+                kind_of(self.program).submit_rows(connection, self.program, submissions, history, False)
             self.report.verdicts += verdicts.record(connection, self.program, entries, self.report.id, now)
             self._count(entries)
             self._end(connection, submissions or [])
@@ -176,8 +184,8 @@ class Import:
                 continue
             counts[entry["status"]] += 1
             if entry["status"] == "stored" and (row := entry.get("observation")):
-                counts["suspect"] += flags.is_suspect(row) and not row["verdict"]
-                counts["doubtful"] += row["flag_reason"] not in (None, "audit") and not row["verdict"]
+                counts["suspect"] += flags.is_suspect(row) and not row.verdict
+                counts["doubtful"] += row.flag_reason not in (None, "audit") and not row.verdict
         for name, count in counts.items():
             setattr(self.report, name, getattr(self.report, name) + count)
 

@@ -14,7 +14,7 @@ class Report(BaseModel):
 
     id: int | None = Field(default=None, description="None for a dry run.")
     name: str
-    status: Literal["dry_run", "unfinished", "finished", "undone"]
+    status: Literal["dry_run", "unfinished", "finished", "undoing", "undone"]
     created_at: str | None
     format: str
     columns: dict[str, str] = Field(description="The file's column for each field.")

@@ -1,33 +1,29 @@
 """Scoring a file without storing it."""
 
-import time
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import orjson
-from cachetools import LRUCache
 
+from app.core.kind.protocol import kind_of
+from app.core.kind.submissions import History
 from app.core.models import versions
-from app.core.observations.store import History
 from app.core.observers import profiles
-from app.core.programs.service import Program
-from app.exchange.exports.estimates import estimates_of
-from app.exchange.exports.service import csv_text
+from app.exchange.exports.service import estimates_of
+from app.exchange.imports import identity
 from app.exchange.imports import service as imports
-from app.files.cells import Entry, Reader
+from app.files.cells import Entry
 from app.files.layout import Options
-from app.files.spool import BATCH_BYTES, Spool, batched, weight
-from app.files.submissions import file_kind
+from app.files.spool import Spool
 from app.files.table import key
 from app.files.values import guard, guard_cell
+from app.files.writing import csv_text
 from app.inference.common import Progress, no_progress
-from app.kinds.readings import files as readings
 from app.storage.database import Database
+from app.storage.tables.programs import Program
 
-ROWS_AT_ONCE = {"reading": 20_000, "checklist": 100_000}
-CONTEXT_ROWS = 40_000  # from other batches
 _IGNORED = ("true_value", "true_species", "verdict", "note")
 
 
@@ -48,20 +44,21 @@ class Scoring:
         layout.require()
         for field in _IGNORED:
             layout.places.pop(field, None)
-        self._reader, self._results = Reader(layout, program), Spool()
+        self._reader, self._results = imports.reader_of(program, layout), Spool()
         self.rows, self.scored, self.refused = self._reader.size, 0, 0
         profiles.refresh(database, program.id)
         with database.read() as connection:
             model = versions.active(connection, program)
-        self._estimates = estimates_of(program, model, estimates_above)
+            self._estimates = estimates_of(connection, program, estimates_above)
 
-        kind, done = file_kind(program), 0
-        for entries, context in self._batches(program, model):
-            submissions = kind.submissions(self._reader, [*entries, *context])
+        kind, done = kind_of(program), 0
+        for entries, context in kind.batches_to_score(program, self._reader, model):
+            submissions = kind.submissions(program, self._reader, [*entries, *context])
             for one in submissions if characteristics else ():
                 one.content.characteristics = (characteristics or {}).get(one.content.observer)
             with database.read() as connection:
-                kind.submit(connection, program, submissions, time.time(), History(), dry_run=True)
+                identity.adopt(connection, program, submissions)
+                kind.submit_rows(connection, program, submissions, History(), dry_run=True)
             self._results.add((entry["row"], None, None, self._cells(entry)) for entry in entries)
             progress((done := done + len(entries)) / self.rows, "Scoring")
 
@@ -84,7 +81,7 @@ class Scoring:
     def _cells(self, entry: Entry) -> list[Any]:
         if "answer" in entry:
             self.scored += 1
-            row = entry["observation"] | {"verdict": None}
+            row = replace(entry["observation"], verdict=None)
             return [*self._estimates.cells(row, orjson.loads(entry["answer"])), None]
         if "refused" in entry:
             self.refused += 1
@@ -93,34 +90,3 @@ class Scoring:
         else:
             problem = "no species was found" if entry["status"] == "stored" else entry["status"]
         return [*(None for _ in self._estimates.names), guard(problem)]
-
-    def _batches(self, program: Program, model: Any) -> Iterator[tuple[list[Entry], list[Entry]]]:
-        """Each with the rows of other batches that are its context."""
-        reader, size = self._reader, ROWS_AT_ONCE[program.kind]
-        if (
-            program.kind != "reading"
-            or reader.size <= size
-            or reader.places.keys().isdisjoint(("event", "observed_at"))
-        ):
-            yield from ((entries, []) for entries in file_kind(program).batches(reader, size))
-            return
-        margin = model.reach.seconds if model.reach and "latitude" in reader.places else None
-        # Each observer's reading before the batch, which tells of a gap.
-        latest: LRUCache[str, Entry] = LRUCache(BATCH_BYTES, weight)
-        with readings.spooled(reader) as spool:
-            spool.index()
-            for entries in batched(spool.by_time(), size):
-                times = [seconds for entry in entries if (seconds := entry.get("observed_at")) is not None]
-                events = {entry.get("event") for entry in entries}
-                around = chain(
-                    (dict(latest[id]) for id in {entry["observer"] for entry in entries} & latest.keys()),
-                    chain.from_iterable(spool.of_bunch(event) for event in events if event),
-                    spool.between(times[0] - margin, times[-1] + margin) if times and margin else (),
-                )
-                own = {entry["row"] for entry in entries}
-                unseen = (entry for entry in around if entry["row"] not in own)
-                others = next(batched(unseen, CONTEXT_ROWS), [])
-                context = list({entry["row"]: entry for entry in others}.values())
-                if program.accumulates:
-                    latest.update({entry["observer"]: dict(entry) for entry in entries if entry["value"]})
-                yield entries, context

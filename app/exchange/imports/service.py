@@ -1,5 +1,6 @@
 """The record of imports, and the options that a program remembers."""
 
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,15 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict, NotFound
-from app.core.programs.service import Program
+from app.core.kind.protocol import kind_of
 from app.exchange.forms import service as forms
 from app.exchange.imports.schemas import Preview, Report
-from app.files import formats
-from app.files.layout import Layout, Options, Remembered
+from app.files.cells import Reader
+from app.files.layout import Form, Layout, Options, Remembered
 from app.storage.database import Database, Row, fetch
 from app.storage.paging import page_of, read_cursor
-from app.storage.tables.imports import file_options, imports
+from app.storage.tables.imports import imports
+from app.storage.tables.programs import Program
 
 PREVIEW_ROWS = 10
 
@@ -25,8 +27,19 @@ _SHOWN = sa.select(*imports.c["id", "status", "report", "created_at"])
 def layout_of(database: Database, program: Program, path: Path, options: Options) -> Layout:
     with database.read() as connection:
         kept = remembered(connection, program)
-        form = forms.mapping_of(forms.find(connection, program.id, "kobo"))
-    return Layout.of(path, program, options, kept, form)
+        mapping = forms.mapping_of(forms.find(connection, program.id, "kobo"))
+    questions = {
+        field: path for field, path in mapping.fields.model_dump(exclude={"characteristics"}).items() if path
+    }
+    return Layout.of(
+        path, kind_of(program).COLUMNS, program.unit, options, kept, Form(questions, mapping.unit or "")
+    )
+
+
+def reader_of(program: Program, layout: Layout) -> Reader:
+    return Reader(
+        layout, program.unit or "individuals", program.zone, partial(kind_of(program).is_possible, program)
+    )
 
 
 def preview(database: Database, program: Program, path: Path, options: Options) -> Preview:
@@ -38,7 +51,7 @@ def preview(database: Database, program: Program, path: Path, options: Options) 
         encoding=layout.table.encoding,
         header=layout.table.header,
         rows=[[cell.strip()[:200] for cell in row] for row in islice(rows, PREVIEW_ROWS)],
-        fields=list(formats.FIELDS[program.kind]),
+        fields=list(layout.plain.columns),
         columns=layout.columns(),
         covariates=list(layout.covariates),
         lacking=[] if layout.only_verdicts() else layout.lacking(),
@@ -46,17 +59,12 @@ def preview(database: Database, program: Program, path: Path, options: Options) 
 
 
 def remembered(connection: Connection, program: Program) -> Remembered:
-    kept = connection.scalar(
-        sa.select(file_options.c.remembered).where(file_options.c.program_id == program.id)
+    """The choices of the imports that stand, the latest counting most."""
+    query = sa.select(imports.c.choices).where(
+        imports.c.program_id == program.id, imports.c.choices.is_not(None)
     )
-    return Remembered(**kept or {})
-
-
-def remember(connection: Connection, program: Program, layout: Layout) -> None:
-    """Needs the program's lock."""
-    kept = layout.remember(remembered(connection, program)).model_dump()
-    connection.execute(file_options.delete().where(file_options.c.program_id == program.id))
-    connection.execute(file_options.insert().values(program_id=program.id, remembered=kept))
+    choices = (Remembered(**one) for one in connection.scalars(query.order_by(imports.c.id)))
+    return reduce(Remembered.then, choices, Remembered())
 
 
 def begin(connection: Connection, program: Program, digest: str, now: float) -> int:
@@ -73,8 +81,13 @@ def begin(connection: Connection, program: Program, digest: str, now: float) -> 
 
 
 def save(connection: Connection, report: Report, **columns: Any) -> None:
-    """Refuses once the import is undone, which stops one that is still running."""
-    update = imports.update().where(imports.c.id == report.id, imports.c.status != "undone")
+    """Refuses once its undoing has begun, which stops one that is still running."""
+    update = imports.update().where(
+        imports.c.id == report.id,
+        imports.c.status.not_in(
+            ("undone", "undoing") if report.status in ("unfinished", "finished") else ["undone"]
+        ),
+    )
     if not connection.execute(
         update.values(status=report.status, report=report.model_dump(), **columns)
     ).rowcount:

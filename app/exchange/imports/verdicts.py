@@ -1,23 +1,23 @@
 """The verdicts and true values that a file gives."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from sqlalchemy import Connection
 
 from app.common.problems import Refusal
-from app.core.observations import reviews as history
-from app.core.observations import service as observations
-from app.core.observers import erased as ids
+from app.core.kind.protocol import kind_of
+from app.core.observations import admission, store
+from app.core.observers import erased
 from app.core.programs import service as programs
-from app.core.programs.service import Program
-from app.core.reviews import service as reviews
+from app.core.reviews import service
+from app.core.reviews.cells import check_verdict
 from app.files.cells import Entry
-from app.files.submissions import check_verdict, lacks, why
-from app.kinds.checklists import taxonomy
-from app.kinds.readings import content
-from app.storage.database import Row
+from app.files.submissions import lacks, why
+from app.storage.database import Row, among, fetch
+from app.storage.tables.observations import Observation
 from app.storage.tables.observations import observations as observation_table
+from app.storage.tables.programs import Program
+from app.storage.tables.reviews import reviews
 
 _TRUTH = ("verdict", "true_value", "true_species")
 
@@ -25,18 +25,18 @@ _TRUTH = ("verdict", "true_value", "true_species")
 def match(connection: Connection, program: Program, entries: Sequence[Entry]) -> None:
     """Find the observations of a file that has only ids and verdicts."""
     program = programs.lock(connection, program.id)
-    held = observations.find_all(
+    held = store.find_all(
         connection, program, [one["id"] for one in entries if "\0" not in (one["id"] or "\0")]
     )
     unknown = (one["id"] for one in entries if one["id"] and one["id"] not in held)
-    erased = ids.replaced(connection, program, observation_table, unknown)
+    gone = erased.replaced(connection, program, observation_table, unknown)
     for entry in entries:
         check_verdict(entry)
         if "refused" in entry or lacks(entry, "id"):
             continue
         if entry["id"] in held:
             entry["status"], entry["observation"] = "duplicate", held[entry["id"]]
-        elif entry["id"] in erased:
+        elif entry["id"] in gone:
             entry["status"], entry["erased"] = "duplicate", True
         else:
             entry["refused"] = "id", "no observation has this id"
@@ -46,56 +46,49 @@ def record(
     connection: Connection, program: Program, entries: Sequence[Entry], import_id: int | None, now: float
 ) -> int:
     """Store those that are new, and say how many. A file never overrules a reviewer."""
-    judged = [
-        entry
+    judged: list[tuple[Entry, Observation]] = [
+        (entry, entry["observation"])
         for entry in entries
         if any(entry.get(field) is not None for field in _TRUTH)
         and entry.get("observation")
-        and not entry["observation"]["withdrawn"]
+        and not entry["observation"].withdrawn
     ]
-    if not judged:
-        return 0
-    earlier = history.by_id(
-        connection, program, {entry["observation"]["review_id"] for entry in judged} - {None}
-    )
-    identify = cache(lambda name: taxonomy.identify(connection, program, name, is_new=True))
-    rows: dict[int, Row] = {}
+    in_force = reviews.select().where(among(reviews.c.id))
+    earlier = {
+        one["id"]: one
+        for one in fetch(connection, in_force, among={row.review_id for _, row in judged} - {None})
+    }
+    rows: list[Observation] = []
     verdicts: dict[int, Row] = {}
-    for entry in judged:
-        row = entry["observation"]
-        held = verdicts.get(row["key"]) or earlier.get(row["review_id"])
+    repeated = []
+    for entry, row in judged:
+        held = verdicts.get(row.key) or earlier.get(row.review_id)
         try:
-            verdict = _verdict(entry, row, entry.get("true_species") and identify(entry["true_species"]))
+            verdict = _verdict(connection, program, entry, row)
             if held and _meaning(held) == _meaning(verdict):
+                repeated.append((held.get("id", 0), held["import_id"]))
                 continue
-            if program.kind == "reading" and verdict["true_value"] is not None:
-                content.require_possible(verdict["true_value"], program, "true_value")
-            if entry["status"] != "stored" and not (held and held.get("key_id")):
-                reviews.require_seen(connection, row, _revision(entry, row), None)
+            if held and (row.key in verdicts or held["key_id"] is not None):
+                who = "an earlier row" if row.key in verdicts else "a reviewer"
+                field = "verdict" if entry.get("verdict") else "true_value"
+                raise Refusal(f"{who} has given this observation another verdict, which stands", field=field)
+            if entry["status"] != "stored":
+                service.require_seen(connection, row, _revision(entry, row), None)
         except Refusal as refusal:
             entry["refused"] = why(refusal)
             continue
-        if held and (row["key"] in verdicts or held["key_id"] is not None):
-            who = "an earlier row" if row["key"] in verdicts else "a reviewer"
-            field = "verdict" if entry.get("verdict") else "true_value"
-            entry["refused"] = field, f"{who} has given this observation another verdict, which stands"
-            continue
-        rows[row["key"]], verdicts[row["key"]] = (
-            row,
-            verdict | {"note": entry.get("note"), "import_id": import_id},
-        )
-    reviews.record(connection, program, list(rows.values()), list(verdicts.values()), now)
+        rows.append(row)
+        verdicts[row.key] = verdict | {"note": entry.get("note"), "import_id": import_id}
+    admission.note_repeats(connection, reviews, repeated, import_id)
+    service.record(connection, program, rows, list(verdicts.values()), now)
     return len(rows)
 
 
-def _revision(entry: Entry, row: Row) -> int | None:
+def _revision(entry: Entry, row: Observation) -> int | None:
     """A row that repeats what the observation now holds has seen it, whether or not it names a revision."""
-    said = {
-        "value": entry["value"][0] if entry.get("value") else entry.get("count"),
-        "species": entry.get("species"),
-    }
-    if any(value is not None for value in said.values()):
-        return row["revision"] if all(value in (None, row[name]) for name, value in said.items()) else None
+    value, species = entry["value"][0] if entry.get("value") else entry.get("count"), entry.get("species")
+    if (value, species) != (None, None):
+        return row.revision if value in (None, row.value) and species in (None, row.species) else None
     return int(named) if (named := entry.get("revision") or "").isdecimal() else None
 
 
@@ -104,11 +97,12 @@ def _meaning(verdict: Row) -> tuple:
     return verdict["verdict"].replace("corrected", "correct"), verdict["true_value"], verdict["true_species"]
 
 
-def _verdict(entry: Entry, row: Row, species: str | None) -> Row:
-    verdict, value = entry.get("verdict"), entry.get("true_value")
-    if verdict in ("rejected", "cannot_tell"):
+def _verdict(connection: Connection, program: Program, entry: Entry, row: Observation) -> Row:
+    if (verdict := entry.get("verdict")) in ("rejected", "cannot_tell"):
         return {"verdict": verdict, "true_value": None, "true_species": None}
-    species = species or row["species"]
-    if verdict != "corrected" and value in (None, row["value"]) and species == row["species"]:
-        return {"verdict": "correct", "true_value": row["value"], "true_species": species}
-    return {"verdict": "corrected", "true_value": value, "true_species": species}
+    truth = kind_of(program).stored_truth(connection, program, row, entry)
+    is_same = verdict != "corrected" and (truth["true_value"], truth["true_species"]) == (
+        row.value,
+        row.species,
+    )
+    return truth | {"verdict": "correct" if is_same else "corrected"}

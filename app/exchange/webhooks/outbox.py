@@ -1,7 +1,5 @@
 """Turning changes into deliveries, for the worker to give jobs to."""
 
-from collections.abc import Collection
-
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
@@ -13,43 +11,30 @@ from app.storage.tables.webhooks import PENDING, deliveries, webhooks
 AT_ONCE = 50  # for each webhook, so that one's backlog holds up no other work
 KEEP_SECONDS = 30 * 86_400
 
-_UNQUEUED = PENDING & ~deliveries.c.queued
-_BUSY = sa.select(webhooks.c.id).where(
+_BEHIND = webhooks.select().where(
     webhooks.c.enabled,
-    sa.exists().where(changes.c.program_id == webhooks.c.program_id, changes.c.id > webhooks.c.last_change)
-    | sa.exists().where(deliveries.c.webhook_id == webhooks.c.id, _UNQUEUED),
+    sa.exists().where(changes.c.program_id == webhooks.c.program_id, changes.c.id > webhooks.c.last_change),
 )
-_TURN = deliveries.c["id", "turn", "webhook_id", "due_at"]
 
 
 def collect(database: Database, now: float) -> list[Row]:
-    """The turns that need a job. However many workers ask, each is given out once."""
+    """The turns that are due. Each stays due until it has been taken, so no lost job loses one."""
     with database.read() as connection:
-        busy = connection.scalars(_BUSY).all()
-    turns = []
-    for id in busy:
+        behind = fetch(connection, _BEHIND)
+    for id in (webhook["id"] for webhook in behind):
         with database.write() as connection:
-            for webhook in fetch(connection, webhooks.select().where(webhooks.c.id == id).with_for_update()):
+            for webhook in fetch(connection, webhooks.select().filter_by(id=id).with_for_update()):
                 _add_deliveries(connection, webhook, now)
-                first = sa.select(deliveries.c.id).where(deliveries.c.webhook_id == id, _UNQUEUED)
-                these = deliveries.c.id.in_(first.order_by(deliveries.c.id).limit(AT_ONCE))
-                turns += fetch(
-                    connection, deliveries.update().where(these).values(queued=True).returning(*_TURN)
-                )
-    return sorted(turns, key=lambda turn: turn["id"])
-
-
-def overdue(connection: Connection, before: float) -> list[Row]:
-    query = sa.select(*_TURN).where(PENDING, deliveries.c.queued, deliveries.c.due_at < before)
-    return fetch(connection, query)
-
-
-def give_back(connection: Connection, turns: Collection[Row]) -> None:
-    """These have lost their jobs, so `collect` must give them out again."""
-    this = deliveries.update().filter_by(id=sa.bindparam("lost"), turn=sa.bindparam("lost_turn"))
-    connection.execute(
-        this.values(queued=False), [{"lost": one["id"], "lost_turn": one["turn"]} for one in turns]
+    c = deliveries.c
+    due = (
+        sa.select(*c["id", "turn", "webhook_id"])
+        .where(PENDING, c.due_at <= now)
+        .order_by(c.due_at, c.id)
+        .limit(AT_ONCE)
     )
+    with database.read() as connection:
+        enabled = connection.scalars(sa.select(webhooks.c.id).where(webhooks.c.enabled)).all()
+        return [turn for id in enabled for turn in fetch(connection, due.where(c.webhook_id == id))]
 
 
 def forget_old(connection: Connection, now: float) -> None:

@@ -48,7 +48,7 @@ def attempt(database: Database, id: int, turn: int) -> None:
         if gone:
             asked = (webhooks.c.id == delivery["webhook_id"]) & (webhooks.c.url == delivery["url"])
             connection.execute(webhooks.update().where(asked).values(enabled=False))
-        connection.execute(deliveries.update().where(this).values(**outcome, turn=turn + 1, queued=False))
+        connection.execute(deliveries.update().where(this).values(**outcome, turn=turn + 1))
 
 
 def _message(connection: Connection, delivery: Row) -> Row | None:

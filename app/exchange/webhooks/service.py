@@ -12,12 +12,12 @@ from app.common.fields import time_of
 from app.common.problems import Conflict, NotFound
 from app.common.remote import origin_of
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.exchange.webhooks.schemas import NewWebhook, Status, WebhookChange
 from app.exchange.webhooks.sending import TEST, message_id
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.changes import changes
+from app.storage.tables.programs import Program
 from app.storage.tables.webhooks import PENDING, deliveries, webhooks
 
 _FAILED = deliveries.c.status == "failed"
@@ -113,7 +113,7 @@ def _lock(connection: Connection, program: Program, id: int) -> Row:
 
 
 def _make_due(connection: Connection, id: int, which: sa.ColumnElement[bool], now: float) -> int:
-    anew = {"status": "pending", "turn": deliveries.c.turn + 1, "queued": False, "due_at": now}
+    anew = {"status": "pending", "turn": deliveries.c.turn + 1, "due_at": now}
     return connection.execute(
         deliveries.update().where(deliveries.c.webhook_id == id, which).values(anew)
     ).rowcount

@@ -66,10 +66,11 @@ class Lines:
         return cls(Line(**line) for line in saved)
 
 
-def is_right(value: Floats, truth: Floats, tolerance: tuple[float, float]) -> Bools:
-    """Within the absolute tolerance or the relative one, give or take floating point."""
-    size = np.abs(truth)
-    return np.abs(value - truth) <= np.maximum(tolerance[0], tolerance[1] * size) + 1e-9 * size + 1e-12
+def is_right(value: Any, truth: Any, tolerance: tuple[float, float], magnitude: Any = np.abs) -> Any:
+    """Within either tolerance, give or take floating point. With SQL's `abs`, it works on columns too."""
+    # The sum keeps tiny truths from a product that rounds to zero, which PostgreSQL refuses.
+    miss, size = magnitude(value - truth), magnitude(truth) + 1e-3
+    return (miss <= tolerance[0] + 1e-9 * size) | (miss <= tolerance[1] * (size - 1e-3) + 1e-9 * size)
 
 
 def was_right(judged: Readings, tolerance: tuple[float, float]) -> Bools:

@@ -12,15 +12,15 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observations.flags import is_future
-from app.core.programs.service import Program
 from app.inference.common import VERDICT_CODES, Floats, Ints
 from app.inference.species.data import Checklists, key_of
-from app.kinds.checklists.places import STORED
 from app.kinds.checklists.schemas import MOST_COVARIATES
-from app.storage.database import Row, among, fetch
-from app.storage.tables.checklists import checklists
+from app.kinds.checklists.stored import BRIEF
+from app.storage.database import among, fetch_as
+from app.storage.tables.checklists import ListRow, checklists
 from app.storage.tables.observations import observations
-from app.storage.tables.observers import observers
+from app.storage.tables.observers import Observer, observers
+from app.storage.tables.programs import Program
 
 # A record is a tuple of these. A list's records are many, so they are never made into dicts.
 RECORD = ("checklist_key", "key", "species", "value", "verdict", "true_species")
@@ -38,19 +38,19 @@ class Stored:
     """A whole program, less what was withdrawn."""
 
     lists: Checklists
-    rows: list[Row]  # a row of the table for each list
+    rows: list[ListRow]  # a row of the table for each list
     keys: Ints  # each record's observation
-    observers: list[Row]  # `key`, `id` and `characteristics`, as `lists.observer` numbers them
+    observers: list[Observer]  # as `lists.observer` numbers them
 
 
 def of_program(connection: Connection, program: Program) -> Stored:
-    query = STORED.where(checklists.c.program_id == program.id, ~checklists.c.withdrawn)
-    rows = fetch(connection, query.order_by(checklists.c.key))
-    everyone = sa.select(*observers.c["key", "id", "characteristics"]).where(
-        observers.c.program_id == program.id
+    query = BRIEF.where(checklists.c.program_id == program.id, ~checklists.c.withdrawn)
+    rows = fetch_as(ListRow, connection, query.order_by(checklists.c.key))
+    everyone = sa.select(*observers.c["key", "program_id", "id", "characteristics"]).filter_by(
+        program_id=program.id
     )
-    people = fetch(connection, everyone.order_by(observers.c.key))
-    lists, keys = build(rows, records_of(connection, [row["key"] for row in rows]), people)
+    people = fetch_as(Observer, connection, everyone.order_by(observers.c.key))
+    lists, keys = build(rows, records_of(connection, [row.key for row in rows]), people)
     return Stored(lists, rows, keys, people)
 
 
@@ -61,14 +61,16 @@ def records_of(connection: Connection, list_keys: Collection[int]) -> Iterator[R
         yield connection.execute(_RECORDS, {"among": listed[start : start + LISTS_AT_ONCE]}).all()
 
 
-def labels_of(people: Sequence[Row]) -> Floats:
+def labels_of(people: Sequence[Observer]) -> Floats:
     """An observer whose characteristic `expertise` is `expert` or `novice` is known to be one."""
-    return np.array([_LABELS.get(one["characteristics"].get("expertise", "").lower(), 0.0) for one in people])
+    return np.array([_LABELS.get(one.characteristics.get("expertise", "").lower(), 0.0) for one in people])
 
 
-def build(rows: Sequence[Row], records: Iterable[Records], people: Sequence[Row]) -> tuple[Checklists, Ints]:
+def build(
+    rows: Sequence[ListRow], records: Iterable[Records], people: Sequence[Observer]
+) -> tuple[Checklists, Ints]:
     """The lists in this order, and their records' keys. Observers who are not in `people` follow its end."""
-    place = {row["key"]: index for index, row in enumerate(rows)}
+    place = {row.key: index for index, row in enumerate(rows)}
     names: dict[str | None, int] = defaultdict(count().__next__, {None: -1})
     parts, counts = [np.empty((5, 0), np.int64)], [np.empty(0)]
     for part in filter(None, records):
@@ -80,34 +82,32 @@ def build(rows: Sequence[Row], records: Iterable[Records], people: Sequence[Row]
     order = np.lexsort(table[:2])
     keys, checklist, kinds, verdicts, true_kinds = table[:, order]
 
-    observer = defaultdict(
-        count(len(people)).__next__, {one["key"]: index for index, one in enumerate(people)}
-    )
+    observer = defaultdict(count(len(people)).__next__, {one.key: index for index, one in enumerate(people)})
     site: dict[str | None, int] = defaultdict(count().__next__, {None: -1})
     numbers = [
         (
-            None if is_future(row) else row["observed_at"],
-            row["latitude"],
-            row["longitude"],
-            row["duration_minutes"],
+            None if is_future(row.observed_at, row.received_at) else row.observed_at,
+            row.latitude,
+            row.longitude,
+            row.duration_minutes,
         )
         for row in rows
     ]
     time, latitude, longitude, minutes = np.array(numbers, float).reshape(-1, 4).T
-    covariates = [orjson.loads(row["covariates"]) for row in rows]
+    covariates = [orjson.loads(row.covariates) for row in rows]
     commonest = Counter(name for given in covariates for name in given).most_common(MOST_COVARIATES)
     lists = Checklists.of(
         [name for name in names if name is not None],
         {name: np.array([given.get(name) for given in covariates], float) for name, _ in commonest},
-        observer=[observer[row["observer_key"]] for row in rows],
-        key=[key_of(row["id"]) for row in rows],
-        site=[site[row["site"]] for row in rows],
+        observer=[observer[row.observer_key] for row in rows],
+        key=[key_of(row.id) for row in rows],
+        site=[site[row.site] for row in rows],
         time=time,
         latitude=latitude,
         longitude=longitude,
         minutes=minutes,
-        complete=[row["complete"] for row in rows],
-        counted=[row.get("counted", True) for row in rows],
+        complete=[row.complete for row in rows],
+        counted=[row.counted for row in rows],
         checklist=checklist,
         species=kinds,
         count=np.concatenate(counts)[order],

@@ -1,28 +1,41 @@
-"""A file's rows as checklists: see `app.files.submissions.FileKind`."""
+"""A file's rows as checklists: see `Kind`."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import chain, groupby
 from operator import itemgetter
+from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict
-from app.core.observations.store import History
-from app.core.programs.service import Program
-from app.exchange.imports import identity
+from app.core.kind.submissions import History
+from app.core.observations import admission
+from app.core.observers import erased
+from app.core.reviews.cells import check_verdict
 from app.files.cells import Entry, Reader
-from app.files.formats import DARWIN_CORE, EBIRD
+from app.files.formats import DARWIN_CORE, EBIRD, Format
 from app.files.layout import covariate_field
 from app.files.spool import Spool, batched, joined
-from app.files.submissions import Submission, check_verdict, lacks, moment_of, why
+from app.files.submissions import Submission, lacks, moment_of, why
 from app.files.values import quoted
-from app.kinds.checklists import submit as checklists
-from app.kinds.checklists import taxonomy
+from app.kinds.checklists import stored, taxonomy
 from app.kinds.checklists.schemas import Checklist
+from app.kinds.checklists.submit import submit
+from app.storage.tables.checklists import checklists
+from app.storage.tables.programs import Program
 
+COLUMNS = Format.plain(
+    "checklist",
+    dict.fromkeys(("count", "site", "duration_minutes", "complete", "true_species"), "")
+    | {"checklist": "checklist_id", "species": "scientific_name common_name"},
+    required=("observer", "observed_at", "species"),
+    has_covariates=True,
+)
+SCORED_AT_ONCE = 100_000  # rows
 UNKNOWN_OBSERVER = "unknown"
 MOST_LIST_ROWS = 20_000  # with repeated rows, and every member's copy of a shared list
 
@@ -30,11 +43,19 @@ _OF_THE_LIST = ("observer", "observed_at", "latitude", "longitude", "site", "dur
 _BINOMIAL = re.compile(r"(\S+)(?: \([^ ,]+\))?( [a-z][a-z-]+\b)?")
 
 
-def batches(reader: Reader, size: int) -> Iterator[list[Entry]]:
+def batches(program: Program, reader: Reader, size: int) -> Iterator[list[Entry]]:
     """Whole lists, wherever in the file their rows are."""
     with Spool() as spool:
-        spool.add((entry["row"], None, _name_list(reader, entry), entry) for entry in reader.entries())
+        spool.add(
+            (entry["row"], None, _name_list(program, reader, entry), entry) for entry in reader.entries()
+        )
         yield from joined(_lists(spool), size)
+
+
+def batches_to_score(
+    program: Program, reader: Reader, model: Any
+) -> Iterator[tuple[list[Entry], list[Entry]]]:
+    return ((entries, []) for entries in batches(program, reader, SCORED_AT_ONCE))
 
 
 def _lists(spool: Spool) -> Iterator[list[Entry]]:
@@ -49,7 +70,7 @@ def _lists(spool: Spool) -> Iterator[list[Entry]]:
             yield from ([entry | refusal for entry in part] for part in chain([first, second], parts))
 
 
-def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
+def submissions(program: Program, reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
     made = []
     for _, found in groupby(entries, itemgetter("list")):
         if not (rows := _own_rows(reader, list(found))):
@@ -65,39 +86,38 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
     return made
 
 
-def submit(
+def submit_rows(
     connection: Connection,
     program: Program,
     submissions: Sequence[Submission],
-    now: float,
     history: History,
-    dry_run: bool = False,
+    dry_run: bool,
 ) -> None:
-    identity.adopt(connection, program, submissions)
     sent = [submission.content for submission in submissions]
-    outcomes = checklists.submit(connection, program.id, sent, now, history=history, dry_run=dry_run)
+    outcomes = submit(connection, program.id, sent, time.time(), history=history, dry_run=dry_run)
     for submission, outcome in zip(submissions, outcomes, strict=True):
         rows = submission.entries
         if outcome.refusal is None:
             for row in rows:
                 row["status"] = outcome.status
-            for row, record in zip(
-                [row for row in rows if row.get("species")], outcome.row["entries"], strict=True
-            ):
+            named = [row for row in rows if row.get("species")]
+            for row, record, answer in zip(named, outcome.observations, outcome.answers, strict=True):
                 if record:
-                    row["observation"], row["answer"] = record, record["answer"]
-        elif not (isinstance(outcome.refusal, Conflict) and _recognise(connection, program, submission)):
+                    row["observation"], row["answer"] = record, answer
+        elif not (
+            isinstance(outcome.refusal, Conflict) and _recognise(connection, program, submission, history)
+        ):
             for row in rows:
                 row["refused"] = "checklist", why(outcome.refusal)[1]
 
 
-def _name_list(reader: Reader, entry: Entry) -> str:
+def _name_list(program: Program, reader: Reader, entry: Entry) -> str:
     """Set the id of the entry's list: the file's, or else one from who made it, when and where."""
     when = entry["observed_at"]
     if reader.layout.format is DARWIN_CORE:
         _tidy_darwin_core(entry)
         # Each record has a time of its own, so a list is a day's.
-        when = when and moment_of(when).astimezone(reader.program.zone).toordinal()
+        when = when and moment_of(when).astimezone(program.zone).toordinal()
     if reader.layout.format is EBIRD and not entry.get("duration_minutes"):
         entry["duration_minutes"] = None
     id = entry.get("group") or entry.get("checklist")
@@ -108,7 +128,7 @@ def _name_list(reader: Reader, entry: Entry) -> str:
             *map(entry.get, ("site", "latitude", "longitude")),
         ]
         entry["plain_id"] = blake2b(repr(said).encode(), digest_size=10).hexdigest()
-        id = identity.keyed(reader.program, entry["plain_id"], 10)
+        id = erased.keyed(program, entry["plain_id"], 10)
     entry["list"] = id
     return id
 
@@ -197,28 +217,27 @@ def _checklist(reader: Reader, rows: list[Entry]) -> Checklist | None:
         return None
 
 
-def _recognise(connection: Connection, program: Program, submission: Submission) -> bool:
+def _recognise(connection: Connection, program: Program, submission: Submission, history: History) -> bool:
     """Whether a list that was sent otherwise says nothing new, as when it comes from an export."""
     rows = submission.entries
-    held = checklists.find_all(connection, program, [submission.content.id]).get(submission.content.id)
+    held = stored.find_all(connection, program, [submission.content.id]).get(submission.content.id)
     if held is None:
         return False
     if not rows[0].get("group"):  # of a shared list, any member's copy will do
-        records = {
-            record["species"]: record for record in checklists.stored_records(connection, [held["key"]])
-        }
+        records = {record.species: record for record in stored.records(connection, [held.key])}
         sent = submission.content.species
         names = taxonomy.resolve(connection, program, (entry.name for entry in sent), remember=False)
         found = [records.get(names[entry.name]) for entry in sent]
         for entry, record in zip(sent, found, strict=True):
             if entry.count != 0 and not (
                 record
-                and record["observer"] == submission.content.observer
-                and entry.count in (None, record["value"])
+                and record.observer == submission.content.observer
+                and entry.count in (None, record.value)
             ):
                 return False
         for row, record in zip([row for row in rows if row.get("species")], found, strict=True):
             row["observation"] = record
     for row in rows:
         row["status"] = "duplicate"
+    admission.note_repeats(connection, checklists, [(held.key, held.import_id)], history.import_id)
     return True

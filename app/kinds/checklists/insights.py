@@ -8,31 +8,47 @@ from sqlalchemy import Connection
 
 from app.common.fields import time_of
 from app.core.models import versions
-from app.core.observations.service import NAMED
-from app.core.programs.service import Program
 from app.inference.common import positions
 from app.inference.species.accumulation import skill_over_time
 from app.inference.species.frequency import UNUSUAL
 from app.inference.species.model import ChecklistModel
-from app.kinds.checklists import arrays, places
-from app.storage.database import Row, fetch
-from app.storage.tables.checklists import checklists
-from app.storage.tables.observations import observations
+from app.kinds.checklists import arrays, places, stored, taxonomy
+from app.storage.database import Row, fetch, fetch_as
+from app.storage.tables.checklists import ListRow, checklists
+from app.storage.tables.observations import WHOLE, Observation, observations
+from app.storage.tables.programs import Program
 
 NEARBY_KILOMETRES = 25
 NEARBY_DAYS = 30
 LATEST_LISTS = 2_000
 
 
-def season(connection: Connection, program: Program, record: Row) -> Row:
+def claim(program: Program, fields: Row) -> str:
+    seen = fields.get("count") or fields.get("value")
+    return fields["species"] + (f" ×{seen:,.0f}" if seen else "")
+
+
+def evidence(connection: Connection, program: Program, row: Observation, score: Row) -> Row:
+    instead = {one["name"]: one["probability"] for one in score["likely_instead"]}
+    common = taxonomy.common_names(connection, program, [row.species or "", *instead])
+    return {
+        "common_name": common.get(row.species or ""),
+        "answers": [
+            {"value": name, "text": name, "why": common.get(name), "probability": chance}
+            for name, chance in instead.items()
+        ],
+        "season": season(connection, program, row),
+        "nearby": nearby(connection, program, row),
+        "species": versions.active(connection, program).names,  # the commonest first
+    }
+
+
+def season(connection: Connection, program: Program, record: Observation) -> Row:
     """A record's species' `frequency` about its place in each of 52 weeks, None where data is too thin."""
     model: ChecklistModel = versions.active(connection, program)
-    place = np.array([record["latitude"], record["longitude"]], float)
-    weeks = model.frequency.season(model.columns.get(record["species"], -1), *place)
-    day = (
-        record["observed_at"]
-        and datetime.fromtimestamp(record["observed_at"], program.zone).timetuple().tm_yday
-    )
+    place = np.array([record.latitude, record.longitude], float)
+    weeks = model.frequency.season(model.columns.get(record.species or "", -1), *place)
+    day = record.observed_at and datetime.fromtimestamp(record.observed_at, program.zone).timetuple().tm_yday
     return {
         "frequency": [None if np.isnan(share) else share for share in weeks.tolist()],
         "week": min((day - 1) // 7, 51) if day else None,
@@ -40,15 +56,15 @@ def season(connection: Connection, program: Program, record: Row) -> Row:
     }
 
 
-def nearby(connection: Connection, program: Program, record: Row, most: int = 10) -> list[Row]:
+def nearby(connection: Connection, program: Program, record: Observation, most: int = 6) -> list[Row]:
     """Other records of its species within 25 km and 30 days, or else at its site. The nearest come first."""
-    if record["observed_at"] is None:
+    if (when := record.observed_at) is None:
         return []
     c, reach = observations.c, NEARBY_DAYS * 86_400
-    query = NAMED.where(c.species == record["species"], c.key != record["key"], ~c.withdrawn)
-    if record["latitude"] is None:
-        own = fetch(connection, places.STORED.where(checklists.c.key == record["checklist_key"]))
-        visits = [row["key"] for row in places.other_visits(connection, program, own)]
+    query = WHOLE.where(c.species == record.species, c.key != record.key, ~c.withdrawn)
+    if record.latitude is None:
+        own = stored.lists(connection, [record.checklist_key])
+        visits = [row.key for row in places.other_visits(connection, program, own)]
         found = [
             row | {"kilometres": 0.0} for row in fetch(connection, query.where(c.checklist_key.in_(visits)))
         ]
@@ -56,15 +72,19 @@ def nearby(connection: Connection, program: Program, record: Row, most: int = 10
         degrees = NEARBY_KILOMETRES / 111
         query = query.where(
             c.program_id == program.id,
-            c.observed_at.between(record["observed_at"] - reach, record["observed_at"] + reach),
-            c.latitude.between(record["latitude"] - degrees, record["latitude"] + degrees),
+            c.observed_at.between(when - reach, when + reach),
+            c.latitude.between(record.latitude - degrees, record.latitude + degrees),
         )
         found = fetch(connection, query)
-        points = positions(*np.array([(row["latitude"], row["longitude"]) for row in [record, *found]]).T)
+        points = positions(
+            *np.array(
+                [(record.latitude, record.longitude), *((row["latitude"], row["longitude"]) for row in found)]
+            ).T
+        )
         for row, distance in zip(found, np.linalg.norm(points[1:] - points[0], axis=1).tolist(), strict=True):
             row["kilometres"] = distance
     found = [row for row in found if row["kilometres"] <= NEARBY_KILOMETRES]
-    found.sort(key=lambda row: (round(row["kilometres"]), abs(row["observed_at"] - record["observed_at"])))
+    found.sort(key=lambda row: (round(row["kilometres"]), abs(row["observed_at"] - when)))
     shown = ("id", "observer", "kilometres", "latitude", "longitude", "verdict", "error_probability")
     return [
         {name: row[name] for name in shown}
@@ -76,18 +96,18 @@ def nearby(connection: Connection, program: Program, record: Row, most: int = 10
     ]
 
 
-def skill(connection: Connection, program: Program, observer_key: int) -> Row:
+def record(connection: Connection, program: Program, observer_key: int) -> Row:
     """An observer's timed complete `lists`, and their species in an hour in each quarter of a year.
 
     Their own curve is in `observers.service.get`, and the groups' in the model's `skill_groups`.
     """
     c = checklists.c
-    timed = places.STORED.where(
+    timed = stored.BRIEF.where(
         c.observer_key == observer_key, c.complete, ~c.withdrawn, c.duration_minutes > 0
     )
     when = sa.func.coalesce(c.observed_at, c.received_at)
-    rows = fetch(connection, timed.order_by(when.desc()).limit(LATEST_LISTS))
-    lists, _ = arrays.build(rows, arrays.records_of(connection, [row["key"] for row in rows]), [])
+    rows = fetch_as(ListRow, connection, timed.order_by(when.desc()).limit(LATEST_LISTS))
+    lists, _ = arrays.build(rows, arrays.records_of(connection, [row.key for row in rows]), [])
     points = zip(lists.minutes.tolist(), lists.found.tolist(), strict=True)
     shown: Row = {
         "lists": [{"minutes": minutes, "species": found} for minutes, found in points],
@@ -95,9 +115,7 @@ def skill(connection: Connection, program: Program, observer_key: int) -> Row:
     }
     groups = versions.active(connection, program).groups
     if rows and groups.curves.any():
-        dates = (
-            datetime.fromtimestamp(row["observed_at"] or row["received_at"], program.zone) for row in rows
-        )
+        dates = (datetime.fromtimestamp(row.observed_at or row.received_at, program.zone) for row in rows)
         quarter = np.array([4 * date.year + (date.month - 1) // 3 for date in dates])
         _, *columns = skill_over_time(groups, lists.observer, quarter, lists.minutes, lists.found)
         shown["over_time"] = [
@@ -105,8 +123,3 @@ def skill(connection: Connection, program: Program, observer_key: int) -> Row:
             for period, count, per_hour in zip(*(column.tolist() for column in columns), strict=True)
         ]
     return shown
-
-
-def species_names(connection: Connection, program: Program) -> list[str]:
-    """The active model's, the commonest first."""
-    return list(versions.active(connection, program).names)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.inference.species.reasons import observer_message
-from app.storage.database import Row, among, fetch_among
+from app.storage.database import Row, among, fetch
 from app.storage.tables.observations import observations
 
 TOLD = 3  # pairs in a message
@@ -25,7 +25,7 @@ _CORRECTED = (
 def with_verdicts(connection: Connection, keys: Sequence[int], described: Sequence[Row]) -> list[Row]:
     """The model's descriptions, with `confusions` as reviewers found them and its own guesses set apart."""
     corrected = defaultdict(list)
-    for pair in fetch_among(connection, _CORRECTED, keys):
+    for pair in fetch(connection, _CORRECTED, among=keys):
         corrected[pair.pop("observer_key")].append(pair)
     return [_told(one, corrected[key]) for key, one in zip(keys, described, strict=True)]
 

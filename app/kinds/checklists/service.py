@@ -1,32 +1,36 @@
-"""Fetching, replacing and withdrawing a whole checklist."""
+"""Fetching, replacing, withdrawing and restoring a whole checklist."""
 
 from collections.abc import Sequence
+from dataclasses import replace as copy
 
-import orjson
 from sqlalchemy import Connection
 
-from app.common.fields import time_of
 from app.common.problems import Conflict, NotFound, Refusal
 from app.core.access.apps import App, reaches
 from app.core.access.service import Key
 from app.core.kind import revisions
-from app.core.observations import service as observations
-from app.core.observations import store, withdrawals
+from app.core.observations import rescoring, store, withdrawals
+from app.core.observations.service import views
 from app.core.observers import erased, profiles
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.core.reviews import edits
-from app.core.reviews import service as reviews
-from app.kinds.checklists import content, context, places, taxonomy
+from app.kinds.checklists import content, context, places, stored, taxonomy
 from app.kinds.checklists.schemas import ChecklistEdit
-from app.kinds.checklists.submit import claim_ids, find_all, stored_records, taken_ids
+from app.kinds.checklists.submit import claim_ids
 from app.storage.database import Row, update_many
-from app.storage.tables.checklists import checklists
+from app.storage.tables.checklists import ListRow, checklists
+from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
+
+# A species' place may be sensitive.
+PRIVATE = ("latitude", "longitude")
+
+_WRITTEN = (*content.SUBMITTED, "observer_key", "received_at", "digests", "edits", "withdrawn", "place")
 
 
-def find(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
-    row = find_all(connection, program, [id]).get(id)
+def find(connection: Connection, program: Program, id: str, app: App | None = None) -> ListRow:
+    row = stored.find_all(connection, program, [id]).get(id)
     if row is None or not reaches(app, row):
         raise NotFound(f"There is no checklist {id!r}.")
     return row
@@ -34,34 +38,21 @@ def find(connection: Connection, program: Program, id: str, app: App | None = No
 
 def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
     row = find(connection, program, id, app)
-    records = [record for record in stored_records(connection, [row["key"]]) if not record["withdrawn"]]
+    records = stored.records(connection, [row.key])
     kept = ("id", "revision", "count", "photo_url", "flagged", "score", "review")
-    species = [
-        {"name": view["species"]} | {name: view[name] for name in kept}
-        for view in observations.views(connection, program, records, app)
-    ]
+    shown = views(connection, program, [record for record in records if not record.withdrawn], app)
     return {
         "id": id,
-        "observer": profiles.load(connection, [row["observer_key"]])[0]["id"],
-        "observed_at": time_of(row["observed_at"], program.zone),
-        **{name: row[name] for name in ("latitude", "longitude")},
-        **fields_of(row),
-        "revision": revision_of(connection, row),
-        "withdrawn": row["withdrawn"],
-        "species": species,
+        "observer": profiles.load(connection, [row.observer_key])[0].id,
+        **{
+            name: value
+            for name, value in content.fields_of(row, program).items()
+            if not (app and name in PRIVATE)
+        },
+        "revision": _revision(row, records),
+        "withdrawn": row.withdrawn,
+        "species": [{"name": view["species"]} | {name: view[name] for name in kept} for view in shown],
     }
-
-
-def revision_of(connection: Connection, row: Row) -> int:
-    return (
-        1 + row["edits"] + sum(record["revision"] - 1 for record in stored_records(connection, [row["key"]]))
-    )
-
-
-def fields_of(row: Row) -> Row:
-    """What a list has, and its records do not repeat."""
-    fields = {name: row[name] for name in ("site", "duration_minutes", "complete")}
-    return fields | {"covariates": orjson.loads(row["covariates"])}
 
 
 def replace(
@@ -69,79 +60,79 @@ def replace(
 ) -> None:
     """Species that stay keep their ids, and their verdicts unless recounted. The rest are withdrawn."""
     program = programs.lock(connection, program_id)
-    row = find(connection, program, id, key.app)
+    old = find(connection, program, id, key.app)
+    held = stored.records(connection, [old.key])
     marks = [] if checklist.revision is None else [revisions.digest(program, checklist.model_dump())]
-    if checklist.revision is not None and checklist.revision != (latest := revision_of(connection, row)):
-        if marks[0] in row["digests"].split():
-            return
-        raise revisions.Stale(f"checklist {id!r}", checklist.revision, latest)
-    if row["withdrawn"]:
+    if marks and marks[0] in old.digests.split():
+        return
+    revisions.require(f"checklist {id!r}", checklist.revision, _revision(old, held))
+    if old.withdrawn:
         raise Conflict(f"Checklist {id!r} was withdrawn.")
-    if erased.is_erased(connection, row["observer_key"]):
+    if erased.is_erased(connection, old.observer_key):
         raise erased.refusal()
     if checklist.id not in (None, id):
         raise Refusal("id: an edit cannot change it", field="id")
-    roster = Roster(connection, program, [checklist.observer], now)
+    roster = Roster(connection, program, [checklist.observer])
     observer = roster.meet(checklist.observer, checklist.characteristics, key.app)
     roster.save()
-    left = places.other_visits(connection, program, [row])
-    profiles.mark_stale(connection, {row["observer_key"], observer["key"]})
 
-    columns = content.columns_of(checklist, program)
-    digests = dict.fromkeys([*row["digests"].split(), content.digest_of(checklist, columns), *marks])
-    columns |= {"observer_key": observer["key"], "digests": " ".join(digests), "edits": row["edits"] + 1}
-    if columns["observed_at"] in (None, row["observed_at"]):
-        del columns["observed_at"]
+    sent = content.row_of(checklist, program)
+    row = copy(old, **{name: getattr(sent, name) for name in content.SUBMITTED})
+    row.observer_key, row.edits = observer.key, old.edits + 1
+    row.digests = " ".join(dict.fromkeys([*old.digests.split(), sent.digests, *marks]))
+    if row.observed_at in (None, old.observed_at):
+        row.observed_at = old.observed_at
     else:
-        columns["received_at"] = now  # a time is in the future only if it was when it arrived
-    row |= columns
-    row["place"] = places.place_of(row)
-    update_many(connection, checklists, [row], [*columns, "place"])
+        row.received_at = now  # a time is in the future only if it was when it arrived
+    _write(connection, program, old, row)
 
     names = taxonomy.resolve(connection, program, (entry.name for entry in checklist.species), remember=True)
-    wanted, held = content.records_of(checklist, id, names), stored_records(connection, [row["key"]])
-    kept = {
-        record["species"]: record
-        for record in held
-        if record["species"] in wanted and not record["withdrawn"]
-    }
-    dropped = [record for record in held if kept.get(record["species"]) is not record]
+    wanted, kept, dropped = content.records_of(checklist, id, names), [], []
+    for record in held:
+        if not record.withdrawn and (same := wanted.pop(record.species or "", None)):
+            kept.append(
+                (record, content.on_list(copy(record, value=same.value, photo_url=same.photo_url), row))
+            )
+        else:
+            dropped.append(record)
     withdrawals.withdraw(connection, program, dropped, key.id, now)
-    recounted = _revise(connection, program, row, list(kept.values()), wanted, now)
-    _add(connection, program, row, [record for name, record in wanted.items() if name not in kept], held, now)
-    profiles.of(connection, program, profiles.load(connection, [observer["key"]]), store=True)
-    for record in recounted:
-        reviews.reopen_edited(connection, program, record, now)
-    _rescore(connection, program, [*left, *places.other_visits(connection, program, [row])], now, [row])
+    edits.revise(connection, program, kept, now)
+    _add(connection, program, row, list(wanted.values()), held, now)
+    rescoring.rescore(connection, program, stored.records(connection, [row.key]), now)
 
 
-def withdraw(connection: Connection, program: Program, rows: Sequence[Row], key_id: int, now: float) -> None:
-    """The rows stay, so that a retry or an import cannot revive them. Needs the program's lock."""
-    left = places.other_visits(connection, program, rows)
-    gone = [{"key": row["key"], "withdrawn": True, "place": None} for row in rows]
-    update_many(connection, checklists, gone, ["withdrawn", "place"])
-    withdrawals.withdraw(
-        connection, program, stored_records(connection, [row["key"] for row in rows]), key_id, now
-    )
-    profiles.mark_stale(connection, {row["observer_key"] for row in rows})
-    _rescore(connection, program, left, now)
+def withdraw(
+    connection: Connection, program_id: int, id: str, revision: int | None, key: Key, now: float
+) -> None:
+    """The rows stay, so that a retry or an import cannot revive them."""
+    program = programs.lock(connection, program_id)
+    row = find(connection, program, id, key.app)
+    if not row.withdrawn:
+        records = stored.records(connection, [row.key])
+        revisions.require(f"checklist {id!r}", revision, _revision(row, records))
+        withdrawals.withdraw(connection, program, records, key.id, now)
+        _write(connection, program, row, copy(row, withdrawn=True))
 
 
-def restore(connection: Connection, program: Program, row: Row, now: float) -> None:
+def restore(connection: Connection, program: Program, row: ListRow, now: float) -> None:
     """Bring a withdrawn list back, with the records that were withdrawn last. Needs the program's lock."""
-    if not row["withdrawn"]:
-        return
-    row["withdrawn"] = False
-    update_many(connection, checklists, [row | {"place": places.place_of(row)}], ["withdrawn", "place"])
-    records = stored_records(connection, [row["key"]])
-    times = {key: time or 0 for key, time in withdrawals.times(connection, records).items()}
-    last = {
-        one["species"]: one
-        for one in records
-        if one["withdrawn"] and times[one["key"]] == max(times.values())
-    }
-    profiles.mark_stale(connection, [row["observer_key"]])
-    withdrawals.restore(connection, program, list(last.values()), now)
+    if row.withdrawn:
+        _write(connection, program, row, copy(row, withdrawn=False))
+        last = withdrawals.last(connection, stored.records(connection, [row.key]))
+        withdrawals.restore(connection, program, list({one.species: one for one in last}.values()), now)
+
+
+def restore_record(connection: Connection, program: Program, row: Observation, now: float) -> None:
+    restore(
+        connection,
+        program,
+        find(connection, program, stored.lists(connection, [row.checklist_key])[0].id),
+        now,
+    )
+    same = [one for one in stored.records(connection, [row.checklist_key]) if one.species == row.species]
+    if any(not one.withdrawn and one.key != row.key for one in same):
+        raise Conflict(f"{row.species} is on this list again, as another record.")
+    withdrawals.restore(connection, program, [one for one in same if one.key == row.key], now)
 
 
 def erase(connection: Connection, observer_key: int) -> None:
@@ -151,53 +142,39 @@ def erase(connection: Connection, observer_key: int) -> None:
     connection.execute(theirs.values(**blank, covariates="{}", digests=""))
 
 
-def _revise(
-    connection: Connection, program: Program, row: Row, records: list[Row], wanted: dict[str, Row], now: float
-) -> list[Row]:
-    """Keep the old revision of each record that changes. Gives those whose verdict was of another count."""
-    shared = {name: row[name] for name in (*content.SHARED, "received_at")}
-    recounted = []
-    for record in records:
-        columns = shared | {name: wanted[record["species"]][name] for name in ("value", "photo_url")}
-        if all(record[name] == columns[name] for name in columns if name != "received_at"):
-            continue
-        if record["verdict"] and record["value"] != columns["value"]:
-            recounted.append(record)
-        edits.replace(connection, program, record, columns, now)
-    return recounted
+def _revision(row: ListRow, records: Sequence[Observation]) -> int:
+    return 1 + row.edits + sum(record.revision - 1 for record in records)
+
+
+def _write(connection: Connection, program: Program, old: ListRow, row: ListRow) -> None:
+    """Store a changed list, and say what it touched where it was and where it is."""
+    row.place = places.place_of(row)
+    update_many(connection, checklists, [row], _WRITTEN)
+    profiles.touch(connection, {old.observer_key, row.observer_key})
+    rescoring.mark(connection, program, context.affected_by_lists(connection, program, [old, row]))
 
 
 def _add(
-    connection: Connection, program: Program, row: Row, new: list[Row], held: list[Row], now: float
+    connection: Connection,
+    program: Program,
+    row: ListRow,
+    records: list[Observation],
+    held: list[Observation],
+    now: float,
 ) -> None:
-    if not new:
+    if not records:
         return
-    shared = {name: row[name] for name in content.SHARED} | {
-        "checklist_key": row["key"],
-        "app_id": row["app_id"],
-    }
-    records = [store.new_row(program, "", None, now) | record | shared for record in new]
-    once = {record["id"] for record in held}
+    once = {record.id for record in held}
     for place, record in enumerate(records):
-        record["key"] = place
-        if record["id"] in once:  # it was on this list before, and that observation keeps its id
-            record["id"] = content.record_id(row["id"], f"{record['species']} ({len(held) + 1})")
-    claim_ids(taken_ids(connection, program, [record["id"] for record in records]), records)
-    standing = [record for record in stored_records(connection, [row["key"]]) if not record["withdrawn"]]
+        record.key, record.received_at = place, now
+        content.on_list(record, row)
+        if record.id in once:  # it was on this list before, and that observation keeps its id
+            record.id = content.record_id(row.id, f"{record.species} ({len(held) + 1})")
+    claim_ids(erased.stored(connection, program, observations, [record.id for record in records]), records)
+    standing = [record for record in stored.records(connection, [row.key]) if not record.withdrawn]
     scores, _ = context.score(connection, program, [row], context.tuples_of([*records, *standing]))
     first = list(range(len(records)))
     store.add(
         connection, program, records, context.Picked(scores.priority[first], scores.answers(first)), None
     )
-    profiles.mark_stale(connection, [row["observer_key"]])
-
-
-def _rescore(
-    connection: Connection, program: Program, others: Sequence[Row], now: float, own: Sequence[Row] = ()
-) -> None:
-    """At once, as settling cannot know where a list was, nor of one that has no records."""
-    records = stored_records(connection, [row["key"] for row in own])
-    records += store.load(connection, context.open_records(connection, {row["key"] for row in others}))
-    store.rescore(
-        connection, program, [one for one in records if not (one["verdict"] or one["withdrawn"])], now
-    )
+    profiles.touch(connection, [row.observer_key])

@@ -12,14 +12,14 @@ from sqlalchemy import Connection
 from app.common.problems import Refusal
 from app.core.models import trainings
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.inference.species.names import is_vague
 from app.kinds.checklists.schemas import Taxon
-from app.storage.database import Row, among, fetch, fetch_among, insert_many
+from app.storage.database import Row, among, fetch, insert_many
 from app.storage.prepared import Prepared
 from app.storage.tables.checklists import taxa
 from app.storage.tables.observations import in_program, observations
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
 
 _BY_SPELLING = Prepared(
@@ -42,7 +42,7 @@ def fold(name: str) -> str:
 def resolve(connection: Connection, program: Program, names: Iterable[str], remember: bool) -> dict[str, str]:
     """The name under which each is stored. `remember` keeps new ones, and needs the program's lock."""
     spellings = {name: fold(name) for name in names}
-    found = fetch_among(connection, _BY_SPELLING, set(spellings.values()), program_id=program.id)
+    found = fetch(connection, _BY_SPELLING, among=set(spellings.values()), program_id=program.id)
     known, new = {row["spelling"]: row["name"] for row in found}, []
     corrected = _corrected_to(connection, program) if known.keys() != set(spellings.values()) else {}
     for name, spelling in spellings.items():
@@ -56,7 +56,7 @@ def resolve(connection: Connection, program: Program, names: Iterable[str], reme
 
 def identify(connection: Connection, program: Program, name: str, is_new: bool) -> str:
     """The species that a verdict names. It lasts only as long as the verdict, so it is not remembered."""
-    for row in fetch_among(connection, _BY_SPELLING, [fold(name)], program_id=program.id):
+    for row in fetch(connection, _BY_SPELLING, among=[fold(name)], program_id=program.id):
         return row["name"]
     known = _corrected_to(connection, program)
     if fold(name) in known:
@@ -76,18 +76,17 @@ def identify(connection: Connection, program: Program, name: str, is_new: bool) 
 
 
 def common_names(connection: Connection, program: Program, names: Iterable[str]) -> dict[str, str]:
-    found = fetch_among(connection, _BY_SPELLING, {fold(name) for name in names}, program_id=program.id)
+    found = fetch(connection, _BY_SPELLING, among={fold(name) for name in names}, program_id=program.id)
     return {row["name"]: row["common_name"] for row in found if row["common_name"]}
 
 
 def load(connection: Connection, program_id: int, taxonomy: Sequence[Taxon], now: float) -> Row:
     """Replace the program's taxonomy, and bring stored records under its scientific names."""
     program = programs.lock(connection, program_id)
-    if program.kind != "checklist":
-        raise Refusal(f"Program {program.name!r} takes readings, which have no taxonomy.")
+    program.require("checklist")
     meanings, ambiguous = _meanings(taxonomy)
     connection.execute(taxa.delete().where(taxa.c.program_id == program.id))
-    rows = [_row(program, key, _name(taxon), taxon.common_name) for key, taxon in meanings.items()]
+    rows = [_row(program, key, _name(taxon), taxon) for key, taxon in meanings.items()]
     insert_many(connection, taxa, rows)
 
     c = observations.c
@@ -107,6 +106,16 @@ def load(connection: Connection, program_id: int, taxonomy: Sequence[Taxon], now
         "unmatched": sorted(name for name in records if fold(name) not in meanings),
         "ambiguous": ambiguous,
     }
+
+
+def forget_unused(connection: Connection, program: Program) -> None:
+    """A spelling that no record has any more must not decide how a later one is stored."""
+    used = sa.select(observations.c.species).where(
+        in_program(program.id), observations.c.species.is_not(None)
+    )
+    connection.execute(
+        taxa.delete().where(taxa.c.program_id == program.id, ~taxa.c.loaded, taxa.c.name.not_in(used))
+    )
 
 
 def _corrected_to(connection: Connection, program: Program) -> dict[str, str]:
@@ -157,7 +166,9 @@ def _rename(connection: Connection, program: Program, changed: dict[str, str]) -
         update = column.table.update().where(rows, column.in_(changed))
         connection.execute(update.values({column: sa.case(changed, value=column)}))
     connection.execute(observers.update().where(observers.c.program_id == program.id).values(stale=True))
+    programs.touch(connection, program)
 
 
-def _row(program: Program, spelling: str, name: str, common_name: str | None) -> Row:
-    return {"program_id": program.id, "spelling": spelling, "name": name, "common_name": common_name}
+def _row(program: Program, spelling: str, name: str, taxon: Taxon | None) -> Row:
+    loaded = {"common_name": taxon and taxon.common_name, "loaded": taxon is not None}
+    return {"program_id": program.id, "spelling": spelling, "name": name} | loaded

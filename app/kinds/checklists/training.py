@@ -7,13 +7,17 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.programs.service import Program
 from app.inference.common import Floats, Ints, Progress
 from app.inference.species import evaluation, methods
 from app.inference.species.model import ChecklistModel
 from app.kinds.checklists import arrays
 from app.storage.database import fetch
 from app.storage.tables.observations import observations
+from app.storage.tables.programs import Program
+
+
+def starter(program: Program) -> ChecklistModel:
+    return methods.starter(program.method)
 
 
 class TrainingSet:

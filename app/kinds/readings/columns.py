@@ -4,17 +4,21 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
+from operator import attrgetter
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import sqlalchemy as sa
+from sqlalchemy import Connection
 
 from app.core.observations.flags import is_future
-from app.core.programs.service import Program
 from app.inference.common import VERDICT_CODES, Floats, Ints, Verdict
 from app.inference.readings.data import Qualifier, Readings
-from app.storage.database import Row
-from app.storage.tables.observations import observations
+from app.storage.database import fetch_as
+from app.storage.prepared import Prepared
+from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
 
 # A matrix has a row for each reading: its key, and then the fields of `Readings`, with the observer's key.
 NAMES = ("key", *Readings.__dataclass_fields__)
@@ -27,41 +31,73 @@ LARGEST = 1e15  # anything beyond is as wrong as can be, and its square must sta
 
 _QUALIFIERS = {None: 0, "trace": Qualifier.TRACE.value, "at_least": Qualifier.AT_LEAST.value}
 
+
+class Facts(NamedTuple):
+    """All that a model reads of a reading."""
+
+    key: int
+    observer_key: int
+    value: float
+    qualifier: str | None
+    event: str | None
+    observed_at: float | None
+    received_at: float
+    latitude: float | None
+    longitude: float | None
+    prior_mean: float | None
+    prior_sd: float | None
+    verdict: str | None
+    true_value: float | None
+    selection: float | None
+    flagged: bool
+    withdrawn: bool
+    touched: int | None
+    previous_at: float | None  # when its observer last read, if the quantity accumulates
+
+    @classmethod
+    def of(cls, row: Observation, previous_at: float | None) -> "Facts":
+        return cls._make((*_columns(row), previous_at))
+
+
+_columns = attrgetter(*Facts._fields[:-1])
 _c, _earlier = observations.c, observations.alias("earlier").c
 _PREVIOUS = sa.select(sa.func.max(_earlier.observed_at)).where(
     _earlier.observer_key == _c.observer_key, _earlier.observed_at < _c.observed_at, ~_earlier.withdrawn
 )
-# What `matrix_of` needs. Takes the parameter `accumulates`.
 STORED = sa.select(
-    *_c["key", "observer_key", "value", "qualifier", "event", "observed_at", "received_at", "latitude"],
-    *_c["longitude", "prior_mean", "prior_sd", "verdict", "true_value", "selection", "flagged", "withdrawn"],
+    *_c[Facts._fields[:-1]],
     sa.case((sa.bindparam("accumulates", type_=sa.Boolean), _PREVIOUS.scalar_subquery())).label(
         "previous_at"
     ),
 )
 
 
-def matrix_of(rows: Iterable[Row], program: Program) -> Floats:
+def read(
+    connection: Connection, program: Program, query: sa.Select | Prepared, **parameters: Any
+) -> list[Facts]:
+    """`query` is STORED, narrowed."""
+    return fetch_as(Facts, connection, query, accumulates=program.accumulates, **parameters)
+
+
+def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
     zone = program.zone
     matrix = [
         (
-            row["key"] or 0,
-            row["observer_key"],
-            row["value"],
-            _QUALIFIERS[row["qualifier"]],
-            -1 if row["event"] is None else _event_code(row["event"]),
-            None if is_future(row) else row["observed_at"],
-            row["latitude"],
-            row["longitude"],
-            None if row["previous_at"] is None else _days(row["previous_at"], row["observed_at"], zone),
-            row["prior_mean"],
-            row["prior_sd"],
-            VERDICT_CODES[row["verdict"]],
-            row["true_value"],
+            row.key,
+            row.observer_key,
+            row.value,
+            _QUALIFIERS[row.qualifier],
+            -1 if row.event is None else _event_code(row.event),
+            None if is_future(row.observed_at, row.received_at) else row.observed_at,
+            row.latitude,
+            row.longitude,
+            None if row.previous_at is None else _days(row.previous_at, row.observed_at or 0, zone),
+            row.prior_mean,
+            row.prior_sd,
+            VERDICT_CODES[row.verdict],
+            row.true_value,
             # A reviewer who went looking for an unflagged reading was no random draw: it stands for itself.
-            1.0
-            if row["verdict"] and row["selection"] is not None and not row["flagged"]
-            else row["selection"],
+            1.0 if row.verdict and row.selection is not None and not row.flagged else row.selection,
         )
         for row in rows
     ]

@@ -1,32 +1,142 @@
-"""What a submitted reading says, as the columns that hold it."""
+"""What a reading says: as it is submitted, edited and shown, and as a verdict corrects it."""
 
-from app.common.fields import seconds_of
-from app.common.problems import Refusal
-from app.core.programs.service import Program
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.common.fields import seconds_of, time_of
+from app.common.problems import Refusal, validated
+from app.core.access.apps import App
+from app.core.kind.review import Review
+from app.core.models import versions
+from app.core.observations.rescoring import SUBMITTED
+from app.core.observers.roster import Roster
+from app.files.cells import Entry
 from app.files.values import read_value
+from app.inference.readings.lines import is_right
 from app.kinds.readings.schemas import Reading
 from app.storage.database import Row
+from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
 
 
-def columns_of(reading: Reading, program: Program) -> Row:
-    value, qualifier = number_of(reading.value, program, "value")
+def row_of(reading: Reading, program: Program) -> Observation:
+    """With what was submitted, and nothing else."""
+    value, qualifier = _number_of(reading.value, program, "value")
     qualifier = qualifier or reading.qualifier
     if qualifier == "trace" and value != 0:
         raise Refusal("value: must be 0 for a trace", field="value")
+    return Observation(
+        observer=reading.observer,
+        value=value,
+        qualifier=qualifier,
+        observed_at=seconds_of(reading.observed_at, program.zone) if reading.observed_at else None,
+        event=reading.event,
+        latitude=reading.latitude,
+        longitude=reading.longitude,
+        prior_mean=reading.prior.mean if reading.prior else None,
+        prior_sd=reading.prior.sd if reading.prior else None,
+        photo_url=reading.photo_url or None,
+    )
+
+
+def difference(
+    sent: Observation, held: Observation, optional: Sequence[str] = ("observed_at",)
+) -> str | None:
+    """The first field in which a submission differs from what its id holds. Some may be left out.
+
+    One with no time was given its time of arrival, which a retry cannot repeat.
+    """
+    for name in (*SUBMITTED, "observer"):
+        if (value := getattr(sent, name)) != getattr(held, name) and not (value is None and name in optional):
+            return name
+    return None
+
+
+def submitted(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
+    return [
+        {
+            "value": row.value,
+            "qualifier": row.qualifier,
+            "event": row.event,
+            "latitude": row.latitude,
+            "longitude": row.longitude,
+            "photo_url": row.photo_url,
+            "observed_at": time_of(row.observed_at, program.zone),
+            "prior": None if row.prior_sd is None else {"mean": row.prior_mean, "sd": row.prior_sd},
+        }
+        for row in rows
+    ]
+
+
+def edit(
+    connection: Connection, program: Program, row: Observation, body: Row, app: App | None
+) -> Observation:
+    """Fields that the edit does not name stay as they are, and null clears one."""
+    held = submitted(connection, program, [row])[0] | {"observer": row.observer}
+    if "value" in body:
+        del held["qualifier"]  # it belonged to the old value
+    reading = validated(Reading, **held | body)
+    if reading.id not in (None, row.id):
+        raise Refusal("id: an edit cannot change it", field="id")
+    sent = row_of(reading, program)
+    if "observed_at" not in body:
+        sent.observed_at = row.observed_at
+    roster = Roster(connection, program, [reading.observer])
+    observer = roster.meet(reading.observer, reading.characteristics, app)
+    roster.save()
+    return replace(
+        row,
+        observer_key=observer.key,
+        observer=observer.id,
+        **{name: getattr(sent, name) for name in SUBMITTED},
+    )
+
+
+def is_possible(program: Program, value: float | None) -> bool:
+    return value is not None and program.minimum <= value <= program.maximum
+
+
+def truth(connection: Connection, program: Program, row: Observation, review: Review) -> Row:
+    if review.true_species is not None:
+        raise Refusal("true_species: only a checklist program has species", field="true_species")
+    if review.verdict == "correct":
+        return {"true_value": possible(row.value, program, "verdict")}
+    if review.verdict != "corrected":
+        return {"true_value": None}
+    if review.true_value is None:
+        raise Refusal("true_value: is needed with the verdict `corrected`", field="true_value")
     return {
-        "value": value,
-        "qualifier": qualifier,
-        "observed_at": reading.observed_at and seconds_of(reading.observed_at, program.zone),
-        "event": reading.event,
-        "latitude": reading.latitude,
-        "longitude": reading.longitude,
-        "prior_mean": reading.prior and reading.prior.mean,
-        "prior_sd": reading.prior and reading.prior.sd,
-        "photo_url": reading.photo_url or None,
+        "true_value": possible(_number_of(review.true_value, program, "true_value")[0], program, "true_value")
     }
 
 
-def number_of(given: float | str, program: Program, field: str) -> tuple[float, str | None]:
+def stored_truth(connection: Connection, program: Program, row: Observation, entry: Entry) -> Row:
+    value = entry.get("true_value")
+    return {
+        "true_value": possible(row.value if value is None else value, program, "true_value"),
+        "true_species": None,
+    }
+
+
+def possible(truth: float | None, program: Program, field: str) -> float | None:
+    if not is_possible(program, truth):
+        allowed = f"{program.minimum:g} to {program.maximum:g} {program.unit}"
+        cause = f"{truth:g} is outside the program's range of {allowed}. If it is true, widen the range first"
+        raise Refusal(f"{field}: {cause}", field=field)
+    return truth
+
+
+def differs(connection: Connection, program: Program) -> sa.ColumnElement[bool]:
+    """A reading was right if within the tolerance, or if it truly overflowed."""
+    c = observations.c
+    near = is_right(c.value, c.true_value, versions.active(connection, program).tolerance, sa.func.abs)
+    return ~near & (c.qualifier.is_distinct_from("at_least") | (c.true_value < c.value))
+
+
+def _number_of(given: float | str, program: Program, field: str) -> tuple[float, str | None]:
     """A value and its qualifier. Forms send text, such as `12,5` or `12.5 mm`."""
     if not isinstance(given, str):
         return given, None
@@ -34,21 +144,3 @@ def number_of(given: float | str, program: Program, field: str) -> tuple[float, 
         return read_value(given, program.unit)
     except ValueError as error:
         raise Refusal(f"{field}: {error}", field=field) from None
-
-
-def require_possible(truth: float, program: Program, field: str) -> None:
-    if not program.minimum <= truth <= program.maximum:
-        allowed = f"{program.minimum:g} to {program.maximum:g} {program.unit}"
-        cause = f"{truth:g} is outside the program's range of {allowed}. If it is true, widen the range first"
-        raise Refusal(f"{field}: {cause}", field=field)
-
-
-def difference(sent: Row, held: Row) -> str | None:
-    """The first field in which a submission differs from what its id holds.
-
-    One with no time was given its time of arrival, which a retry cannot repeat.
-    """
-    for name, value in sent.items():
-        if value != held[name] and not (name == "observed_at" and value is None):
-            return name
-    return None

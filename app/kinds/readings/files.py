@@ -1,36 +1,79 @@
-"""A file's rows as readings: see `app.files.submissions.FileKind`."""
+"""A file's rows as readings: see `Kind`."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from hashlib import blake2b
+from itertools import chain
 
+from cachetools import LRUCache
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict, Refusal
-from app.core.observations import service as observations
-from app.core.observations.store import History
-from app.core.programs.service import Program
-from app.exchange.imports import identity
+from app.core.kind.submissions import History
+from app.core.observations import admission, store
+from app.core.observations.rescoring import SUBMITTED
+from app.core.observers import erased
+from app.core.reviews.cells import check_verdict
 from app.files.cells import Entry, Reader
-from app.files.formats import KOBO
-from app.files.spool import Spool, batched
-from app.files.submissions import Submission, check_verdict, lacks, moment_of, why
+from app.files.formats import KOBO, Format
+from app.files.spool import BATCH_BYTES, Spool, batched, weight
+from app.files.submissions import Submission, lacks, moment_of, why
+from app.inference.readings.data import ReadingModel
 from app.kinds.readings import content
-from app.kinds.readings import submit as readings
 from app.kinds.readings.schemas import Reading
+from app.kinds.readings.submit import submit
+from app.storage.tables.observations import observations
+from app.storage.tables.programs import Program
 
+COLUMNS = Format.plain(
+    "reading",
+    dict.fromkeys(("value", "qualifier", "event", "prior_mean", "prior_sd"), "") | {"unit": "units"},
+    required=("observer", "value"),
+)
 SORTED_ABOVE = 20_000  # rows
+SCORED_AT_ONCE = 20_000
+CONTEXT_ROWS = 40_000  # from other batches
 
 _AS_THEY_ARE = ("event", "latitude", "longitude", "photo_url")
 
 
-def batches(reader: Reader, size: int) -> Iterator[list[Entry]]:
+def batches(program: Program, reader: Reader, size: int) -> Iterator[list[Entry]]:
     """A large file goes in order of time and event. Else each batch would need all others as context."""
     if reader.size <= SORTED_ABOVE or reader.places.keys().isdisjoint(("event", "latitude")):
         yield from batched(reader.entries(), size)
         return
     with spooled(reader) as spool:
         yield from batched(spool.by_time(), size)
+
+
+def batches_to_score(
+    program: Program, reader: Reader, model: ReadingModel
+) -> Iterator[tuple[list[Entry], list[Entry]]]:
+    if reader.size <= SCORED_AT_ONCE or reader.places.keys().isdisjoint(("event", "observed_at")):
+        yield from ((entries, []) for entries in batches(program, reader, SCORED_AT_ONCE))
+        return
+    margin = model.reach.seconds if model.reach and "latitude" in reader.places else None
+    # Each observer's reading before the batch, which tells of a gap.
+    latest: LRUCache[str, Entry] = LRUCache(BATCH_BYTES, weight)
+    with spooled(reader) as spool:
+        spool.index()
+        for entries in batched(spool.by_time(), SCORED_AT_ONCE):
+            times = [seconds for entry in entries if (seconds := entry.get("observed_at")) is not None]
+            events = {entry.get("event") for entry in entries}
+            around = chain(
+                (dict(latest[id]) for id in {entry["observer"] for entry in entries} & latest.keys()),
+                chain.from_iterable(spool.of_bunch(event) for event in events if event),
+                spool.between(times[0] - margin, times[-1] + margin) if times and margin else (),
+            )
+            own = {entry["row"] for entry in entries}
+            unseen = (entry for entry in around if entry["row"] not in own)
+            others = next(batched(unseen, CONTEXT_ROWS), [])
+            context = list({entry["row"]: entry for entry in others}.values())
+            if program.accumulates:
+                latest.update({entry["observer"]: dict(entry) for entry in entries if entry["value"]})
+            yield entries, context
 
 
 def spooled(reader: Reader) -> Spool:
@@ -41,7 +84,7 @@ def spooled(reader: Reader) -> Spool:
     return spool
 
 
-def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
+def submissions(program: Program, reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
     made = []
     given = [field for field in _AS_THEY_ARE if field in reader.places]
     for entry in entries:
@@ -59,71 +102,69 @@ def submissions(reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
         if reader.layout.format is KOBO and entry.get("latitude") == entry.get("longitude") == 0:
             fields["latitude"] = fields["longitude"] = None  # a phone with no fix
         fields["observer"], fields["value"] = entry["observer"], value
-        if (time := entry.get("observed_at")) is not None:
-            fields["observed_at"] = moment_of(time)
+        if (when := entry.get("observed_at")) is not None:
+            fields["observed_at"] = moment_of(when)
         if qualifier := qualifier or entry.get("qualifier"):
             fields["qualifier"] = qualifier.casefold().replace(" ", "_")
         if entry.get("prior_mean") is not None:
             if lacks(entry, "prior_sd"):
                 continue
             fields["prior"] = {"mean": entry["prior_mean"], "sd": entry["prior_sd"]}
-        fields["id"], plain_id = _identity(reader, entry)
+        fields["id"], plain_id = _identity(program, reader, entry)
         try:
             if entry.get("true_value") is not None:
-                content.require_possible(entry["true_value"], reader.program, "true_value")
+                content.possible(entry["true_value"], program, "true_value")
             elif entry.get("verdict") == "correct":
-                content.require_possible(value, reader.program, "verdict")
+                content.possible(value, program, "verdict")
             made.append(Submission(Reading.model_validate(fields), [entry], plain_id))
         except (ValidationError, Refusal) as error:
             entry["refused"] = why(error)
     return made
 
 
-def submit(
+def submit_rows(
     connection: Connection,
     program: Program,
     submissions: Sequence[Submission],
-    now: float,
     history: History,
-    dry_run: bool = False,
+    dry_run: bool,
 ) -> None:
-    identity.adopt(connection, program, submissions)
     sent = [submission.content for submission in submissions]
-    outcomes = readings.submit(connection, program.id, sent, now, history=history, dry_run=dry_run)
+    outcomes = submit(connection, program.id, sent, time.time(), history=history, dry_run=dry_run)
     clashing = []
     for submission, outcome in zip(submissions, outcomes, strict=True):
         entry = submission.entries[0]
         if outcome.refusal is None:
-            entry["status"], entry["observation"], entry["answer"] = (
-                outcome.status,
-                outcome.row,
-                outcome.answer,
-            )
+            entry |= {
+                "status": outcome.status,
+                "observation": outcome.observations[0],
+                "answer": outcome.answer,
+            }
         else:
             entry["refused"] = why(outcome.refusal)
             if isinstance(outcome.refusal, Conflict):
                 clashing.append(submission)
 
     # A later file that has fewer columns still speaks of the same readings.
-    held = observations.find_all(connection, program, [one.content.id for one in clashing])
+    held = store.find_all(connection, program, [one.content.id for one in clashing])
     for one in clashing:
-        columns = content.columns_of(one.content, program) | {"observer": one.content.observer}
         # A form server's export links to its photos otherwise than its posts do.
-        given = {name: value for name, value in columns.items() if value is not None and name != "photo_url"}
-        if content.difference(given, held[one.content.id]) is None:
+        given, row = replace(content.row_of(one.content, program), photo_url=None), held[one.content.id]
+        if content.difference(given, row, optional=SUBMITTED) is None:
             del one.entries[0]["refused"]
-            one.entries[0] |= {"status": "duplicate", "observation": held[one.content.id]}
+            one.entries[0] |= {"status": "duplicate", "observation": row}
+            admission.note_repeats(connection, observations, [(row.key, row.import_id)], history.import_id)
 
 
-def _identity(reader: Reader, entry: Entry) -> tuple[str, str]:
+def _identity(program: Program, reader: Reader, entry: Entry) -> tuple[str, str]:
     """The row's id; else one from what it says; else one from its place in the file. And its plain id."""
     if id := entry.get("id") or entry.get("instance"):
         return id.removeprefix("uuid:") if reader.layout.format is KOBO else id, ""
-    if (time := entry.get("observed_at")) is None:
+    if (when := entry.get("observed_at")) is None:
         reader.by_place = True
         place = f"-{entry['place'] + 1}"
-        return identity.keyed(reader.program, reader.digest, 8) + place, reader.digest + place
-    said = f"{entry['observer']}\0{time}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
+        return erased.keyed(program, reader.digest, 8) + place, reader.digest + place
+    said = f"{entry['observer']}\0{when}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
     # Starts with the time, so that the index of ids grows at one end.
-    start, plain = f"{int(time) % 2**40:010x}", blake2b(said.encode(), digest_size=8).hexdigest()
-    return start + identity.keyed(reader.program, plain, 8), start + plain
+    start, plain = f"{int(when) % 2**40:010x}", blake2b(said.encode(), digest_size=8).hexdigest()
+    return start + erased.keyed(program, plain, 8), start + plain

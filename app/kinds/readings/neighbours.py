@@ -13,13 +13,13 @@ from cachetools import LRUCache, cached
 from scipy.spatial import cKDTree
 from sqlalchemy import Connection
 
-from app.core.programs.service import Program, has_written
+from app.core.programs.service import has_written
 from app.inference.common import Floats, positions
 from app.inference.readings.data import Reach
-from app.kinds.readings.columns import KEY, OBSERVER, PLACE, STORED, TIME, matrix_of
-from app.storage.database import fetch
+from app.kinds.readings.columns import KEY, OBSERVER, PLACE, STORED, TIME, Facts, matrix_of, read
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import KEY_BITS, observations
+from app.storage.tables.programs import Program
 
 KEPT_READINGS = 200_000  # in memory, for one program
 CHANGES_TO_FOLLOW = 20_000  # after more than these, reading the periods afresh is quicker
@@ -28,9 +28,7 @@ UNINDEXED = 256  # new places that are searched one by one before a period's tre
 _c = observations.c
 _THIS_PROGRAM = STORED.where(_c.program_id == sa.bindparam("program_id"))
 _CHANGED = Prepared(
-    _THIS_PROGRAM.add_columns(_c.touched).where(
-        _c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence")
-    )
+    _THIS_PROGRAM.where(_c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence"))
 )
 _IN_PERIOD = Prepared(
     _THIS_PROGRAM.where(
@@ -51,7 +49,9 @@ def near(connection: Connection, program: Program, reach: Reach | None, matrix: 
     if has_written(connection):
         neighbourhood = Neighbourhood(reach.seconds)
     else:
-        neighbourhood = _shared(connection.engine, program.id, program.active_version, reach.seconds)
+        neighbourhood = _shared(
+            connection.engine, program.id, program.active_version, program.purged_at, reach.seconds
+        )
     with neighbourhood.lock:
         neighbourhood.catch_up(connection, program)
         return neighbourhood.near(connection, program, reach, placed)
@@ -120,10 +120,10 @@ class Neighbourhood:
             return
         rows = _read(connection, program, _CHANGED, seen=seen, sequence=program.sequence)
         # A key ends in the sequence at which its row arrived. One touched since may have moved or gone.
-        if old := [row["key"] for row in rows if row["touched"] != row["key"] % (1 << KEY_BITS)]:
+        if old := [row.key for row in rows if row.touched != row.key % (1 << KEY_BITS)]:
             for number in [n for n, period in periods.items() if np.isin(period.matrix[:, KEY], old).any()]:
                 del periods[number]
-        matrix = _usable(matrix_of([row for row in rows if not row["withdrawn"]], program))
+        matrix = _usable(matrix_of([row for row in rows if not row.withdrawn], program))
         numbers = (matrix[:, TIME] // self.seconds).astype(int).tolist()
         for number, reading, place in zip(numbers, matrix, in_space(matrix), strict=True):
             if number in periods:
@@ -153,12 +153,14 @@ class Neighbourhood:
 
 
 @cached(LRUCache(16), lock=threading.Lock())
-def _shared(engine: sa.Engine, program_id: int, version: int, seconds: float) -> Neighbourhood:
+def _shared(
+    engine: sa.Engine, program_id: int, version: int, purged_at: int, seconds: float
+) -> Neighbourhood:
     return Neighbourhood(seconds)
 
 
-def _read(connection: Connection, program: Program, query: Prepared, **parameters: float) -> list:
-    return fetch(connection, query, program_id=program.id, accumulates=program.accumulates, **parameters)
+def _read(connection: Connection, program: Program, query: Prepared, **parameters: float) -> list[Facts]:
+    return read(connection, program, query, program_id=program.id, **parameters)
 
 
 def _usable(matrix: Floats) -> Floats:

@@ -2,27 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from dataclasses import replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common import limits
 from app.common.problems import Conflict, Refusal
-from app.core.access.apps import App, reaches
-from app.core.observations import service as observations
-from app.core.observations import store
-from app.core.observations.store import History, Outcome
-from app.core.observers import erased
+from app.core.access.apps import App
+from app.core.kind.submissions import History, Outcome
+from app.core.observations import admission, store
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
-from app.core.programs.service import Program
 from app.kinds.readings import content, context
+from app.kinds.readings.columns import Facts
 from app.kinds.readings.schemas import Reading
-from app.storage.database import Row, fetch
-from app.storage.tables.observations import observations as observation_table
-from app.storage.tables.observations import revisions
+from app.storage.tables.observations import Observation, revisions
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 
 def submit(
@@ -37,109 +34,100 @@ def submit(
 ) -> list[Outcome]:
     """Score readings as each other's context, and store them. An outcome for each, in order.
 
-    `senders` has the app behind each, if any.
-    A dry run only reads, and scores a reading afresh even if its id is taken.
+    `senders` has the app behind each, if any. A dry run only reads, and scores afresh even if an id is taken.
     """
     program = (programs.get if dry_run else programs.lock)(connection, program_id)
-    if program.kind != "reading":
-        raise Refusal(f"Program {program.name!r} takes checklists, not readings.")
-    ids = [one.id for one in readings if one.id is not None]
-    taken = observations.find_all(connection, program, ids)
-    barred = set() if history or dry_run else erased.barred(connection, program, observation_table, ids)
+    program.require("reading")
+    ids = [reading.id for reading in readings]
+    taken = store.find_all(connection, program, list(filter(None, ids)))
     roster = Roster(connection, program, {reading.observer for reading in readings}, now)
-    mates = context.of_events(connection, program, {reading.event for reading in readings})
-    event_sizes = Counter(mate["event"] for mate in mates)
+    mates = context.of_events(connection, program, (reading.event for reading in readings))
+    event_sizes = Counter(mate.event for mate in mates)
+    rows: list[Observation] = []
 
-    outcomes, rows = [], []
-    for reading, app in zip_longest(readings, senders):
-        try:
-            if reading.id in barred:
-                raise erased.refusal()
-            sent = content.columns_of(reading, program) | {"observer": reading.observer}
-            held = taken.get(reading.id) if reading.id else None
-            if held and not reaches(app, held):
-                raise Conflict(f"id: {reading.id!r} is taken by another sender", field="id")
-            if held and not dry_run:
-                _refuse_if_other(connection, sent, held)
-                outcomes.append(Outcome("duplicate", row=held))
-                continue
-            if reading.event is not None:
-                _join_event(event_sizes, reading.event)
-            roster.meet(reading.observer, reading.characteristics, app)
-        except Refusal as refusal:
-            outcomes.append(Outcome("refused", refusal=refusal))
-            continue
-        row = store.new_row(program, reading.id or store.new_id(now), history, now, app)
-        row |= sent
-        if row["observed_at"] is None and history is None:
-            row["observed_at"] = round(now, 6)  # as precise as it can be written out and sent back
+    def accept(place: int, held: Observation | None, app: App | None) -> Outcome:
+        reading = readings[place]
+        row = content.row_of(reading, program)
+        if held and not dry_run:
+            _refuse_if_other(connection, row, held)
+            return Outcome("duplicate", observations=[held])
+        if row.event is not None:
+            _join_event(event_sizes, row.event)
+        roster.meet(reading.observer, reading.characteristics, app)
+        row.id, row.received_at, row.app_id = reading.id or store.new_id(now), now, app.id if app else None
+        if row.observed_at is None and history is None:
+            row.observed_at = round(now, 6)  # as precise as it can be written out and sent back
         if held:
             _stand_in_for(row, held)
         elif not dry_run:
-            taken[row["id"]] = row
+            taken[row.id] = row
         rows.append(row)
-        outcomes.append(Outcome("stored", row=row))
+        return Outcome("stored", observations=[row])
 
+    outcomes = admission.admit(connection, program, ids, taken, senders, history, dry_run, accept)
     answers: list[str] = []
     if rows:
         if not dry_run:
             roster.save()
-        people = _link_observers(program, rows, roster)
+        people = [roster.observers[id] for id in {row.observer for row in rows}]
+        facts = _link_observers(program, rows, roster)
         scores = context.score(
-            connection, program, rows, mates, people, store=not dry_run, fresh=dry_run or not history
+            connection, program, facts, mates, people, store=not dry_run, fresh=dry_run or not history
         )
         answers = store.add(connection, program, rows, scores, history, dry_run)
     _fill_in(connection, outcomes, answers)
     return outcomes
 
 
-def _refuse_if_other(connection: Connection, sent: Row, held: Row) -> None:
+def _refuse_if_other(connection: Connection, sent: Observation, held: Observation) -> None:
     """A late retry of what an edit has since replaced is no conflict."""
     field = content.difference(sent, held)
     if field is None:
         return
-    if held["key"]:
-        earlier = sa.select(revisions.c.content, observers.c.id).join_from(revisions, observers)
-        for revision in fetch(connection, earlier.where(revisions.c.observation_key == held["key"])):
-            if content.difference(sent, revision["content"] | {"observer": revision["id"]}) is None:
-                return
-    raise Conflict(f"id: {held['id']!r} is already stored with another {field.replace('_', ' ')}", field="id")
+    earlier = sa.select(revisions.c.content, observers.c.id).join_from(revisions, observers)
+    for columns, observer in connection.execute(earlier.where(revisions.c.observation_key == held.key)):
+        if content.difference(sent, replace(held, observer=observer, **columns)) is None:
+            return
+    raise Conflict(f"id: {held.id!r} is already stored with another {field.replace('_', ' ')}", field="id")
 
 
-def _join_event(sizes: Counter[str], event: str) -> None:
+def _join_event(sizes: Counter[str | None], event: str) -> None:
     if sizes[event] >= limits.EVENT_READINGS:
         raise Refusal(f"event: an event may have at most {limits.EVENT_READINGS:,} readings", field="event")
     sizes[event] += 1
 
 
-def _stand_in_for(row: Row, held: Row) -> None:
+def _stand_in_for(row: Observation, held: Observation) -> None:
     """A dry run of a stored reading must not have itself as context, nor its verdict as evidence."""
-    row["key"] = held["key"]
-    if (row["observer"], row["value"]) == (held["observer"], held["value"]) and not held["withdrawn"]:
-        row |= {name: held[name] for name in ("verdict", "true_value", "selection", "flagged")}
+    row.key = held.key
+    if (row.observer, row.value) == (held.observer, held.value) and not held.withdrawn:
+        row.verdict, row.true_value = held.verdict, held.true_value
+        row.selection, row.flagged = held.selection, held.flagged
 
 
-def _link_observers(program: Program, rows: Sequence[Row], roster: Roster) -> list[Row]:
-    """Give each row its observer's key and the time of their reading before it. Gives those observers."""
-    people = {row["observer"]: roster.observers[row["observer"]] for row in rows}
-    for row in rows:
-        row["observer_key"], row["previous_at"] = people[row["observer"]]["key"], None
-    if program.accumulates:
-        for row in sorted(
-            (row for row in rows if row["observed_at"] is not None), key=lambda row: row["observed_at"]
-        ):
-            observer = people[row["observer"]]
-            # For a reading older than their latest, the gap is not known until it is scored again.
-            if observer["latest_at"] is None or observer["latest_at"] < row["observed_at"]:
-                row["previous_at"], observer["latest_at"] = observer["latest_at"], row["observed_at"]
-    return list(people.values())
+def _link_observers(program: Program, rows: Sequence[Observation], roster: Roster) -> list[Facts]:
+    """Give each row its observer's key, and say which are context for stored ones."""
+    previous: dict[tuple[str, float | None], float | None] = {}
+    for row in sorted(rows, key=lambda row: row.observed_at or 0) if program.accumulates else rows:
+        observer, when = roster.observers[row.observer], row.observed_at
+        row.observer_key, is_late = observer.key, False
+        if program.accumulates and when is not None and (row.observer, when) not in previous:
+            # For a reading older than their latest, the gaps are not known until it is scored again.
+            is_late = observer.latest_at is not None and when <= observer.latest_at
+            if not is_late:
+                previous[row.observer, when], observer.latest_at = observer.latest_at, when
+        if is_late or row.event is not None or row.latitude is not None:
+            row.touched = 0
+    return [Facts.of(row, previous.get((row.observer, row.observed_at))) for row in rows]
 
 
 def _fill_in(connection: Connection, outcomes: Sequence[Outcome], answers: Sequence[str]) -> None:
     """New readings get these answers, and duplicates the first answer that their id was given."""
     for outcome, answer in zip([one for one in outcomes if one.status == "stored"], answers, strict=True):
-        outcome.answer = answer
-    duplicates = [(outcome, outcome.row["key"]) for outcome in outcomes if outcome.status == "duplicate"]
-    texts = observations.score_texts(connection, [key for _, key in duplicates])
-    for outcome, key in duplicates:
-        outcome.answer = texts[key]["first"]
+        outcome.answer, outcome.answers = answer, [answer]
+    duplicates = [
+        (one, row) for one in outcomes if one.status == "duplicate" for row in one.observations if row
+    ]
+    texts = store.score_texts(connection, [row for _, row in duplicates])
+    for outcome, row in duplicates:
+        outcome.answer = texts[row.key]["first"]

@@ -2,21 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.programs.service import Program
 from app.inference.common import Floats, Progress
 from app.inference.readings import methods
-from app.inference.readings.data import Quantity, ReadingModel
-from app.kinds.readings.columns import KEY, NAMES, STORED, matrix_of, numbered, readings_of
+from app.inference.readings.data import Quantity, ReadingModel, unverified
+from app.kinds.readings.columns import KEY, NAMES, STORED, matrix_of, numbered, read, readings_of
 from app.storage.database import fetch
 from app.storage.tables.observations import in_program, observations
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
 
 READ_AT_ONCE = 20_000
 # A level that fewer observers share tells a model nothing, and could identify someone in its saved form.
@@ -27,6 +26,12 @@ def quantity_of(program: Program) -> Quantity:
     return Quantity(
         program.unit, program.minimum, program.maximum, program.tolerance, program.relative_tolerance
     )
+
+
+def starter(program: Program) -> ReadingModel:
+    """The paper's figures suit a rain gauge like the paper's, and nothing else."""
+    is_rain = program.accumulates and (program.unit, program.minimum, program.maximum) == ("mm", 0, 200)
+    return (methods.rainfall_starter if is_rain else methods.starter)(program.method, quantity_of(program))
 
 
 class TrainingSet:
@@ -46,12 +51,7 @@ class TrainingSet:
         ]
 
     def fit(self, previous: ReadingModel, progress: Progress, hidden: Collection[int] = ()) -> ReadingModel:
-        hide = np.isin(self.keys, list(hidden))
-        readings = replace(
-            self.readings,
-            verdict=np.where(hide, 0, self.readings.verdict),
-            true_value=np.where(hide, np.nan, self.readings.true_value),
-        )
+        readings = unverified(self.readings, np.isin(self.keys, list(hidden)))
         method = self.program.method
         return methods.fit(
             method, self.quantity, readings, self.characteristics, progress=progress, previous=previous
@@ -72,9 +72,7 @@ class TrainingSet:
 def _read(connection: Connection, program: Program) -> Floats:
     query = STORED.where(~observations.c.withdrawn).order_by(observations.c.key).limit(READ_AT_ONCE)
     parts, after = [np.empty((0, len(NAMES)))], 0
-    while rows := fetch(
-        connection, query.where(in_program(program.id, after)), accumulates=program.accumulates
-    ):
+    while rows := read(connection, program, query.where(in_program(program.id, after))):
         parts.append(matrix_of(rows, program))
-        after = rows[-1]["key"]
+        after = rows[-1].key
     return np.concatenate(parts)

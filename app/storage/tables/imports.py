@@ -12,15 +12,16 @@ imports = sa.Table(
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("report", sa.JSON, nullable=False),
     sa.Column("refused_rows", sa.Text),  # CSV
+    sa.Column("choices", sa.JSON(none_as_null=True)),  # of columns and units, for later files
     sa.Column("created_at", sa.Double, nullable=False),
     sqlite_autoincrement=True,
 )
 
-# See `app.files.layout.Remembered`.
-file_options = sa.Table(
-    "file_options",
+# Observations, lists and verdicts that one import stored and that came again later, so its undo leaves them.
+repeats = sa.Table(
+    "repeats",
     metadata,
-    program_column(),
-    sa.Column("remembered", sa.JSON, nullable=False),
-    sa.PrimaryKeyConstraint("program_id"),
+    sa.Column("table_name", sa.Text, nullable=False),
+    sa.Column("key", sa.BigInteger, nullable=False, index=True),
+    sa.Column("import_id", sa.Integer),  # of the later one; none for a call
 )

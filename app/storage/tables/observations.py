@@ -1,70 +1,89 @@
+from dataclasses import dataclass
+from typing import Annotated
+
 import sqlalchemy as sa
 
 from app.storage.database import BigKey, metadata, partial_index
 from app.storage.tables.access import keys
 from app.storage.tables.observers import observers
-from app.storage.tables.programs import program_column
+from app.storage.tables.programs import Count, programs
+from app.storage.tables.rows import table_of
 
 # A key is the program's id followed by 40 bits of its sequence. So a batch knows its keys before it
 # is inserted, and a program's rows lie together, in order of arrival.
 KEY_BITS = 40
 BEYOND_KEYS = 1 << 62
 
-observations = sa.Table(
-    "observations",
-    metadata,
-    sa.Column("key", BigKey, primary_key=True, autoincrement=False),
-    program_column(),
-    sa.Column("id", sa.Text, nullable=False),  # the app's; everything else refers to `key`
-    sa.Column("observer_key", BigKey, sa.ForeignKey(observers.c.key), nullable=False),
-    sa.Column("received_at", sa.Double, nullable=False),
-    sa.Column("import_id", sa.Integer),
-    sa.Column("app_id", sa.Integer),  # none if an admin, a file or a poll brought it
-    sa.Column("revision", sa.Integer, nullable=False),  # rises with each edit, verdict and withdrawal
-    sa.Column("edited", sa.Boolean, nullable=False),  # whether its value or species ever was
+
+@dataclass(slots=True)
+class Observation:
+    key: Annotated[int, BigKey] = 0  # until it is stored
+    program_id: Annotated[int, sa.Integer, sa.ForeignKey(programs.c.id)] = 0
+    id: str = ""  # the app's; everything else refers to `key`
+    observer_key: Annotated[int, BigKey, sa.ForeignKey(observers.c.key)] = 0
+    received_at: float = 0
+    import_id: int | None = None
+    app_id: int | None = None  # none if an admin, a file or a poll brought it
     # Its number in order of arrival, live or within its import, and that of the last that came with it.
-    sa.Column("arrival", sa.BigInteger, nullable=False),
-    sa.Column("window_end", sa.BigInteger, nullable=False),
+    arrival: Count = 0
+    window_end: Count = 0
+    audit: bool = False
     # What was submitted. For a species, `value` is its count.
-    sa.Column("value", sa.Double),
-    sa.Column("qualifier", sa.Text),
-    sa.Column("observed_at", sa.Double),
-    sa.Column("latitude", sa.Double),
-    sa.Column("longitude", sa.Double),
-    sa.Column("photo_url", sa.Text),
-    sa.Column("event", sa.Text),
-    sa.Column("prior_mean", sa.Double),
-    sa.Column("prior_sd", sa.Double),
-    sa.Column("species", sa.Text),
-    sa.Column("checklist_key", BigKey),
-    sa.Column("withdrawn", sa.Boolean, nullable=False),
-    # The program's sequence when this row last changed as context for others. None if it is never context.
-    sa.Column("touched", sa.BigInteger),
-    # From the current score.
-    sa.Column("model_version", sa.Integer, nullable=False),
-    sa.Column("error_probability", sa.Double, nullable=False),
-    sa.Column("error_type", sa.Text),  # the likeliest other than `none`
-    sa.Column("doubt", sa.Text),  # why it would be flagged, were there reviewers enough
-    sa.Column("priority", sa.Double),  # the logarithm of what a review of that doubt is worth
-    sa.Column("flag_reason", sa.Text),
-    sa.Column("history", sa.Boolean, nullable=False),  # imported, and kept out of the queue
-    sa.Column("flagged", sa.Boolean, nullable=False),  # it has a flag reason, and is not history
-    sa.Column("audit", sa.Boolean, nullable=False),
-    sa.Column("reopened", sa.Boolean, nullable=False),  # flagged whatever its score
-    sa.Column("selection", sa.Double),  # the chance that it had of being flagged
-    sa.Column("rank", sa.Double, nullable=False),  # the queue gives the highest first
+    value: float | None = None
+    qualifier: str | None = None
+    observed_at: float | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    photo_url: str | None = None
+    event: str | None = None
+    prior_mean: float | None = None
+    prior_sd: float | None = None
+    species: str | None = None
+    checklist_key: Annotated[int | None, BigKey] = None
+    # What has been done to it since.
+    revision: int = 1
+    edited: bool = False  # whether its value or species ever was
+    withdrawn: bool = False
+    history: bool = False  # imported, and kept out of the queue
+    reopened: bool = False  # flagged whatever its score
+    # The program's sequence at its latest change. None if it arrived as no other's context and never changed.
+    touched: Annotated[int | None, sa.BigInteger] = None
     # From the review in force.
-    sa.Column("review_id", BigKey),
-    sa.Column("verdict", sa.Text),
-    sa.Column("true_value", sa.Double),
-    sa.Column("true_species", sa.Text),
+    review_id: Annotated[int | None, BigKey] = None
+    verdict: str | None = None
+    true_value: float | None = None
+    true_species: str | None = None
+    # From its score.
+    model_version: int = 0
+    error_probability: float = 0
+    error_type: str | None = None  # the likeliest other than `none`
+    doubt: str | None = None  # why it would be flagged, were there reviewers enough
+    priority: float | None = None  # the logarithm of what a review of that doubt is worth
+    # From weighing it against the others of its window.
+    flag_reason: str | None = None
+    flagged: bool = False  # it has a flag reason, and is neither history nor withdrawn
+    was_flagged: bool = False  # ever, so that every new model looks at it again
+    selection: float | None = None  # the chance that it had of being flagged
+    rank: float = 0  # the queue gives the highest first
+
+    observer: str = ""  # their id
+
+
+observations = table_of(
+    "observations",
+    Observation,
     sa.UniqueConstraint("program_id", "id"),
     sa.Index(None, "observer_key", "observed_at"),
+    besides=["observer"],
 )
 _c = observations.c
+# Selects the fields of `Observation`.
+WHOLE = sa.select(observations, observers.c.id.label("observer")).join_from(observations, observers)
+CONTENDING = _c.doubt.is_not(None) | (_c.audit == sa.true())  # for a place in the queue
 QUEUED = _c.flagged & _c.verdict.is_(None)
 partial_index("observations_queue", _c.program_id, _c.rank, _c.key, where=QUEUED)
-partial_index("observations_doubted", _c.program_id, _c.import_id, _c.arrival, where=_c.doubt.is_not(None))
+partial_index("observations_contending", _c.program_id, _c.import_id, _c.arrival, where=CONTENDING)
+partial_index("observations_was_flagged", _c.key, where=_c.was_flagged == sa.true())
 partial_index("observations_reviewed", _c.program_id, _c.review_id, where=_c.review_id.is_not(None))
 partial_index("observations_verified", _c.observer_key, _c.key, where=_c.verdict.is_not(None))
 partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_not(None))

@@ -1,36 +1,59 @@
+from dataclasses import dataclass
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
 import sqlalchemy as sa
 
-from app.storage.database import metadata
+from app.common.problems import Refusal
+from app.storage.tables.rows import table_of
 
-programs = sa.Table(
-    "programs",
-    metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("name", sa.Text, nullable=False, unique=True),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("unit", sa.Text),
-    sa.Column("minimum", sa.Double),
-    sa.Column("maximum", sa.Double),
-    sa.Column("tolerance", sa.Double),
-    sa.Column("relative_tolerance", sa.Double),
-    sa.Column("accumulates", sa.Boolean, nullable=False),
-    sa.Column("method", sa.Text, nullable=False),
-    sa.Column("timezone", sa.Text, nullable=False),
-    sa.Column("review_share", sa.Double, nullable=False),
-    sa.Column("audit_share", sa.Double, nullable=False),
-    sa.Column("minimum_probability", sa.Double, nullable=False),
-    sa.Column("default", sa.Boolean, nullable=False, default=False),
-    sa.Column("active_version", sa.Integer, nullable=False, default=0),
-    sa.Column("held", sa.Boolean, nullable=False, default=False),  # by a rollback
-    # Keys the audit's draw, so that nobody can foresee it.
-    sa.Column("secret", sa.LargeBinary, nullable=False),
-    sa.Column("arrivals", sa.BigInteger, nullable=False, default=0),  # observations not from files
-    # Counts every new, edited, reviewed or withdrawn observation.
-    sa.Column("sequence", sa.BigInteger, nullable=False, default=0),
-    # The sequence up to which scores know their context, and the version that has scored the whole queue.
-    sa.Column("settled", sa.BigInteger, nullable=False, default=0),
-    sa.Column("queue_version", sa.Integer, nullable=False, default=0),
-)
+Count = Annotated[int, sa.BigInteger]
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """As it was when read."""
+
+    id: int
+    name: str
+    kind: str
+    unit: str  # these three are null for a kind that measures nothing
+    minimum: float
+    maximum: float
+    tolerance: float | None
+    relative_tolerance: float | None
+    accumulates: bool
+    method: str
+    timezone: str
+    review_share: float
+    audit_share: float
+    minimum_probability: float
+    default: bool
+    secret: bytes  # keys the audit's draw and made-up ids, so that nobody can work them out
+    active_version: int
+    held: bool  # by a rollback
+    arrivals: Count  # observations that did not come from files
+    sequence: Count  # rises with every observation that is added or touched
+    # The sequence when the active model read the data, when data was last voided or undone, and up to
+    # which what it affects has been rescored.
+    trained_at: Count
+    purged_at: Count
+    rescored_at: Count
+    sweep_before: Annotated[int | None, sa.BigInteger]  # all below this key awaits rescoring
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def require(self, kind: str) -> None:
+        """For calls that only one kind of program has."""
+        if self.kind != kind:
+            raise Refusal(f"Program {self.name!r} takes {self.kind}s, not {kind}s.")
+
+
+programs = table_of("programs", Program, sa.UniqueConstraint("name"))
+for _column in programs.c["unit", "minimum", "maximum"]:
+    _column.nullable = True
 
 
 def program_column() -> sa.Column[int]:

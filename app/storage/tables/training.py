@@ -11,6 +11,8 @@ models = sa.Table(
     sa.Column("trained", sa.Boolean, nullable=False),  # else a starter
     sa.Column("basis", sa.JSON, nullable=False),  # the program's settings that it was made for
     sa.Column("last_review_id", sa.BigInteger, nullable=False),  # it has seen no later verdict
+    sa.Column("sequence", sa.BigInteger, nullable=False),  # nor any later observation
+    sa.Column("barred", sa.Text),  # why it may never be active again
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("description", sa.JSON, nullable=False),
     sa.Column("saved", sa.JSON, nullable=False),

@@ -31,11 +31,10 @@ deliveries = sa.Table(
     sa.Column("attempts", sa.JSON, nullable=False, default=[]),
     # A job is for one turn, so a job that is repeated or overtaken sends nothing.
     sa.Column("turn", sa.Integer, nullable=False, default=0),
-    sa.Column("queued", sa.Boolean, nullable=False, default=False),  # this turn has been given a job
     sa.Column("due_at", sa.Double, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False, index=True),
     sa.Index(None, "webhook_id", "id"),
     sqlite_autoincrement=True,
 )
 PENDING = deliveries.c.status == sa.literal_column("'pending'")
-partial_index("deliveries_pending", *deliveries.c["webhook_id", "queued", "id"], where=PENDING)
+partial_index("deliveries_due", *deliveries.c["webhook_id", "due_at"], where=PENDING)

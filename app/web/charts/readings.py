@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.ticker import MaxNLocator
 
-from app.core.programs.service import Program
+from app.common.fields import number
 from app.inference.readings.mixture import Scale
 from app.kinds.readings import insights
 from app.storage.database import Row
+from app.storage.tables.programs import Program
 from app.web.charts.canvas import AMBER, COLOURS, GREY, INK, MARKERS, PALE, TEAL
-from app.web.templating import number, percent, plain
+from app.web.templating import percent, plain
 
 BARS = 60
 

@@ -1,6 +1,5 @@
 import threading
 
-from app.core.observations import rescoring
 from app.core.programs import service as programs
 from app.core.training import setup
 from app.kinds.readings import context
@@ -109,19 +108,20 @@ def test_a_withdrawn_reading_does_not_count_as_an_emptied_gauge(client, database
     score(client, id="kept", observed_at="2026-07-06T07:00:00Z", event="e")
     ok(client.delete("/observations/gone"))
     with database.read() as connection:
-        assert context.of_events(connection, programs.get(connection, 1), ["e"])[0]["previous_at"] is None
+        assert context.of_events(connection, programs.get(connection, 1), ["e"])[0].previous_at is None
 
 
-def test_one_programs_fault_does_not_keep_the_next_from_settling(database, monkeypatch):
+def test_one_programs_fault_does_not_keep_the_next_from_being_rescored(database, monkeypatch):
     with database.write() as connection:
+        programs.touch(connection, programs.lock(connection, 1))
         setup.put(connection, "birds", {"kind": "checklist"}, 0)
     stop, tried = threading.Event(), []
 
-    def fail(database, program_id, **_):
-        tried.append(program_id)
+    def fail(run):
+        tried.append(run.program().id)
         stop.set()
         raise ZeroDivisionError
 
-    monkeypatch.setattr(rescoring, "settle", fail)
-    rescoring.keep_settling(database, stop)
+    monkeypatch.setattr(refreshing._Run, "turn", fail)
+    refreshing.keep_up(database, stop)
     assert tried == [1, 2]

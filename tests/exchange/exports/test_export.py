@@ -1,10 +1,9 @@
 import gzip
-from types import SimpleNamespace
 
 import pytest
 
-from app.exchange.exports.estimates import estimates_of
-from app.storage.tables.observations import observations
+from app.kinds.checklists.export import Estimates
+from app.storage.tables.observations import Observation, observations
 from tests.formats.make import HERE, serving
 from tests.support.api import ok, refused, review, score, score_all
 from tests.support.files import assert_estimate_agrees, counts, exported, imported, rows_of
@@ -123,12 +122,12 @@ def test_an_impossible_value_or_a_code_never_becomes_a_number(client):
     ],
 )
 def test_a_record_is_suspect_only_if_doubted_and_renamed_only_on_request(reason, error, flag):
-    row = {"species": "Willow Tit", "verdict": None, "true_species": None}
+    row = Observation(species="Willow Tit")
     answer = {"flag_reason": reason, "error_probability": error, "needs_verification": bool(reason)}
     answer |= {"frequency": 0.1, "likely_instead": [], "model_version": 1, "reasons": []}
     answer["correction"] = {"value": "Marsh Tit", "probability": 0.15}
     for above, best in ((None, "Willow Tit"), (0.16, "Willow Tit"), (0.15, "Marsh Tit")):
-        estimates = estimates_of(SimpleNamespace(kind="checklist"), None, above)
+        estimates = Estimates(None, None, above)
         cells = dict(zip(estimates.names, estimates.cells(row, answer), strict=True))
         assert (cells["best_value"], cells["estimate"], cells["qartod_flag"]) == (best, "Marsh Tit", flag)
 

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from app.core.training.run import run_now
-from app.exchange.exports.service import csv_text
+from app.files.writing import csv_text
 from tests.support.api import ok
 from tests.support.files import assert_estimate_agrees, exported, imported
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from app.common.problems import Refusal, Unavailable
 from app.core.programs import service as programs
 from app.core.training.startup import open_database
-from app.exchange.forms import erasure, kobo
+from app.exchange.forms import erasure, kobo, receiving
 from app.exchange.forms.mapping import Answers
 from app.exchange.forms.schemas import Mapping
 from app.storage.database import to_json

@@ -2,7 +2,6 @@ from datetime import datetime
 
 import pytest
 
-from app.exchange.imports import scoring
 from app.kinds.readings import files as readings
 from tests.support.api import listed, ok, refused, review, score, score_all
 from tests.support.files import counts, exported, imported, rows_of, send, workbook
@@ -236,7 +235,7 @@ def test_a_file_too_large_for_one_batch_gets_the_same_scores(client, monkeypatch
         for day in range(1, 13)
     )
     whole = [float(row["error_probability"]) for row in scored(client, content)]
-    monkeypatch.setitem(scoring.ROWS_AT_ONCE, "reading", 7)
+    monkeypatch.setattr(readings, "SCORED_AT_ONCE", 7)
     assert [float(row["error_probability"]) for row in scored(client, content)] == pytest.approx(
         whole, abs=1e-4
     )

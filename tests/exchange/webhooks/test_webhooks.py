@@ -1,3 +1,4 @@
+import math
 import time
 
 import pytest
@@ -20,7 +21,8 @@ def subscribe(client, url, **fields):
 
 def deliver(database):
     """Do the worker's part, without waiting until a retry is due."""
-    turns = outbox.collect(database, time.time())
+    outbox.collect(database, time.time())
+    turns = outbox.collect(database, math.inf)
     for turn in turns:
         sending.attempt(database, turn["id"], turn["turn"])
     return turns
@@ -121,7 +123,7 @@ class TestOnOneDatabase:
         score(client, 900)
         before = time.time()
         deliver(database)
-        assert outbox.collect(database, time.time())[0]["due_at"] >= before + 3000
+        assert [len(outbox.collect(database, before + wait)) for wait in (2999, 4000)] == [0, 1]
 
     def test_the_log_says_why_an_attempt_failed(self, client, database, receiver, monkeypatch):
         with (

@@ -2,8 +2,7 @@ from urllib.parse import quote
 
 import pytest
 
-from app.core.observations import rescoring
-from app.core.observations import service as observations
+from app.core.observations import refreshing, store
 from app.core.programs import service as programs
 from app.kinds.checklists import insights
 from tests.support.api import ok, queue
@@ -46,10 +45,10 @@ def test_a_trained_program_flags_a_stray_and_learns_from_its_verdicts(birds, tra
 
     with database.read() as connection:
         program = programs.find(connection, "birds")
-        record = observations.find(connection, program, f"new/{lowland['species'][0]['name']}")
+        record = store.find(connection, program, f"new/{lowland['species'][0]['name']}")
         assert len(insights.season(connection, program, record)["frequency"]) == 52
         assert insights.nearby(connection, program, record)[0]["kilometres"] == 0
-        assert insights.skill(connection, program, record["observer_key"])["over_time"]
+        assert insights.record(connection, program, record.observer_key)["over_time"]
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -59,7 +58,7 @@ def test_later_visits_to_a_place_change_the_scores_of_earlier_ones(birds, traine
     first = ok(birds.post("/checklists", json=with_bird(lowland, "Alpine Chough", id="first")))["species"][-1]
 
     def current():
-        rescoring.settle(database, 2)
+        refreshing.catch_up(database, 2)
         return ok(birds.get(f"/observations/{quote(first['id'], safe='')}"))["score"]["error_probability"]
 
     nearby = {"observer": "someone else", "latitude": lowland["latitude"] + 0.01}

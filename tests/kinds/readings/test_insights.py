@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.core.observations import service as observations
+from app.core.observations import store
 from app.core.programs import service as programs
+from app.inference.readings import corrections
 from app.kinds.readings import insights
 from tests.support.api import score
 
@@ -25,7 +26,7 @@ def test_likely_values_are_rounded_as_a_person_would_write_them_and_merged():
         ("unknown", 0.15, 10, 0),
         ("unit", 0.15, 118, 30),
     )
-    peaks = insights.peaks(RAIN, 12, posterior(*parts))
+    peaks = corrections.peaks(12, posterior(*parts), 0, 200)
     assert [(peak["value"], peak["error_type"], peak["sharp"]) for peak in peaks] == [
         (10, "meniscus", True),
         (12, "none", True),
@@ -34,12 +35,12 @@ def test_likely_values_are_rounded_as_a_person_would_write_them_and_merged():
 
 
 def test_a_hump_several_millimetres_wide_is_no_answer():
-    [peak] = insights.peaks(RAIN, 20.9, posterior(("unknown", 0.7, 19, 5), ("unknown", 0.3, 8, 2)))
+    [peak] = corrections.peaks(20.9, posterior(("unknown", 0.7, 19, 5), ("unknown", 0.3, 8, 2)), 0, 200)
     assert (peak["value"], peak["weight"], peak["sharp"]) == (19, 1, False)
 
 
 def test_a_likely_value_on_the_log_scale_is_a_plain_value():
-    [peak] = insights.peaks(RAIN, 2.5, posterior(("unit", 1, round(np.log1p(25), 9), 0), scale="log1p"))
+    [peak] = corrections.peaks(2.5, posterior(("unit", 1, round(np.log1p(25), 9), 0), scale="log1p"), 0, 200)
     assert peak["value"] == 25
 
 
@@ -55,5 +56,5 @@ def test_places_too_close_to_square_their_distance_are_nearby(client, database):
         score(client, observer=id, id=id, latitude=latitude, longitude=0)
     with database.read() as connection:
         program = programs.find(connection)
-        [near] = insights.nearby(connection, program, observations.find(connection, program, "a"))
+        [near] = insights.nearby(connection, program, store.find(connection, program, "a"))
     assert (near["id"], near["kilometres"]) == ("b", 0)

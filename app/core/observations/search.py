@@ -1,0 +1,82 @@
+"""Listing observations."""
+
+import math
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.common.fields import seconds_of
+from app.common.problems import Refusal
+from app.core.observations import store
+from app.core.observations.schemas import Filters
+from app.core.observations.service import views
+from app.storage.database import Row, fetch
+from app.storage.paging import read_cursor
+from app.storage.tables.observations import BEYOND_KEYS, QUEUED, in_program, observations
+from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
+
+
+def search(
+    connection: Connection,
+    program: Program,
+    filters: Filters,
+    limit: int,
+    cursor: str | None = None,
+    fresh: bool = False,
+) -> Row:
+    """Flagged observations come most valuable first, and others newest first."""
+    c = observations.c
+    before = read_cursor(cursor) if cursor and not filters.flagged else BEYOND_KEYS
+    query = sa.select(c.key, c.rank).where(*_conditions(program, filters, before)).limit(limit + 1)
+    if filters.flagged:
+        query = query.order_by(c.rank.desc(), c.key.desc())
+        if cursor:
+            query = query.where(sa.tuple_(c.rank, c.key) < _read_queue_cursor(cursor))
+    else:
+        query = query.order_by(c.key.desc())
+    found = fetch(connection, query)
+    following = None
+    if len(found) > limit:
+        last = found[limit - 1]
+        following = f"{last['key']}_{last['rank']!r}" if filters.flagged else str(last["key"])
+    rows = store.load(connection, [row["key"] for row in found[:limit]])
+    return {"items": views(connection, program, rows, fresh=fresh), "next": following}
+
+
+def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.ColumnElement[bool]]:
+    c = observations.c
+    yield c.withdrawn if filters.withdrawn else ~c.withdrawn
+    # Say the program in the way that the fitting index knows it.
+    if filters.flagged and filters.reviewed is False:
+        yield (c.program_id == program.id) & QUEUED
+    elif filters.event is not None:
+        yield (c.program_id == program.id) & (c.key < before)
+    else:
+        yield in_program(program.id, before=before) if filters.observer is None else c.key < before
+    if filters.observer is not None:
+        this = sa.select(observers.c.key).where(
+            observers.c.program_id == program.id, observers.c.id == filters.observer
+        )
+        yield c.observer_key == this.scalar_subquery()
+    if filters.reviewed is not None:
+        yield c.verdict.is_not(None) if filters.reviewed else c.verdict.is_(None)
+    for name in ("flagged", "audit", "flag_reason", "event", "species", "error_type", "verdict"):
+        if (wanted := getattr(filters, name)) is not None:
+            yield c[name] == wanted
+    when = sa.func.coalesce(c.observed_at, c.received_at)
+    if filters.since:
+        yield when >= seconds_of(filters.since, program.zone)
+    if filters.until:
+        yield when < seconds_of(filters.until, program.zone)
+
+
+def _read_queue_cursor(cursor: str) -> sa.Tuple:
+    key, _, rank = cursor.partition("_")
+    try:
+        if math.isfinite(float(rank)):
+            return sa.tuple_(sa.literal(float(rank), sa.Double), sa.literal(read_cursor(key), sa.BigInteger))
+    except ValueError:
+        pass
+    raise Refusal("cursor: give the `next` of the page before", field="cursor")

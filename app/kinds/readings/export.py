@@ -1,0 +1,67 @@
+"""Readings in an export."""
+
+import math
+from typing import Any
+
+from sqlalchemy import Connection
+
+from app.core.observations.estimates import BEST, FAIL, PASS, best_cells, qartod_flag
+from app.files.values import guard
+from app.files.writing import cell
+from app.inference.readings.lines import is_right
+from app.kinds.readings.content import is_possible
+from app.storage.database import Row
+from app.storage.tables.observations import Observation
+from app.storage.tables.programs import Program
+
+
+def exported(connection: Connection, program: Program) -> list[str]:
+    return [
+        *("id", "observer", "value", "qualifier", "observed_at", "event", "latitude", "longitude"),
+        *("prior_mean", "prior_sd", "photo_url", "verdict", "true_value", "note", "revision"),
+    ]
+
+
+def unlisted(connection: Connection, program: Program, after: int) -> list[Row]:
+    """Every reading is an observation."""
+    return []
+
+
+class Estimates:
+    def __init__(self, program: Program, model: Any, above: float | None) -> None:
+        self._program, self._tolerance, self._above = program, model.tolerance, above
+        self._types = [each["name"] for each in model.describe()["error_types"]]
+        self.names = [
+            *(*BEST, "interval_low", "interval_high", "qartod_flag", "flag_reason"),
+            *("error_probability", "needs_verification", "expected_error"),
+            *(f"p_{name}" for name in self._types),
+            *("model_version", "reasons"),
+        ]
+
+    def cells(self, row: Observation, score: Row) -> list[Any]:
+        types, possible = score["error_types"], is_possible(self._program, row.value)
+        reviewed = row.true_value if is_possible(self._program, row.true_value) else None
+        best = best_cells(row.value if possible else None, row.verdict, reviewed, score, self._above)
+        interval = self._interval(score["true_value"]) if possible else (None, None)
+        flag = qartod_flag(row, score) if possible else FAIL
+        if possible and row.verdict == "corrected" and self._was_right(row):
+            flag = PASS
+        return [
+            *map(cell, (*best, *interval)),
+            *(flag, score["flag_reason"]),
+            *(score["error_probability"], cell(score["needs_verification"]), score["expected_error"]),
+            *(round(types.get(name, 0), 6) for name in self._types),
+            *(score["model_version"], guard(" ".join(score["reasons"]))),
+        ]
+
+    def _was_right(self, row: Observation) -> bool:
+        value, truth = row.value or 0, row.true_value or 0
+        return (row.qualifier == "at_least" and truth >= value) or bool(
+            is_right(value, truth, self._tolerance)
+        )
+
+    def _interval(self, true_value: Row) -> tuple[float, float]:
+        """Rounded outwards to the data's decimals, give or take the noise in the stored ends."""
+        (low, high), size = true_value["interval"], 10 ** true_value["decimals"]
+        low, high = math.floor(low * size + 0.01) / size, math.ceil(high * size - 0.01) / size
+        return max(low, self._program.minimum), min(high, self._program.maximum)

@@ -1,0 +1,269 @@
+"""After any run of actions, what is stored equals what scoring afresh gives."""
+
+import random
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+
+import orjson
+import pytest
+import sqlalchemy as sa
+
+from app.core.observations import refreshing, rescoring, store
+from app.core.programs import service as programs
+from app.core.training.run import run_now
+from app.storage.tables.observations import in_program, observations
+from app.storage.tables.observers import observers
+from tests.support.api import key_for, listed, ok, queue
+
+STEPS = 45
+SPECIES = [
+    "Parus major",
+    "Poecile montanus",
+    "Poecile palustris",
+    "Pica pica",
+    "Turdus merula",
+    "Sitta europaea",
+]
+
+
+class Machine:
+    """Each `do_` method is an action. One that can be reversed gives the call that reverses it."""
+
+    def __init__(self, client, database, seed):
+        self.client, self.database, self.draw = client, database, random.Random(seed)
+        settings = self.SETTINGS | {"review_share": 0.15, "audit_share": 0.1, "default": True}
+        ok(client.put("/programs/tested", json=settings))
+        with database.write() as connection:
+            self.id = programs.find(connection).id
+            programs.update(connection, programs.lock(connection, self.id), secret=b"%d" % seed)
+        self.numbers, self.reviewer = count(), key_for(client, "reviewer")
+        self.imports, self.judged = set(), set()  # the data that stands, and
+        self.learnt, self.gone = {}, set()  # what each version has seen of it, and what was voided or undone
+        for _ in range(4):
+            self.do_submit()
+
+    def step(self):
+        name = self.draw.choice(
+            [name for name in dir(self) if name.startswith("do_")] + ["do_submit", "do_review"]
+        )
+        before = self.queue()
+        reverse = getattr(self, name)()
+        self.check(name)
+        if reverse and self.draw.random() < 0.5:
+            reverse()
+            self.check(f"the reverse of {name}")
+            assert self.queue() == before, name
+
+    def queue(self):
+        return [(item["id"], item["score"]["flag_reason"]) for item in queue(self.client)]
+
+    def check(self, after):
+        refreshing.catch_up(self.database, self.id)
+        with self.without_profiles() as (connection, program):
+            unreviewed = sa.select(observations.c.key).where(
+                in_program(self.id), observations.c.verdict.is_(None), ~observations.c.withdrawn
+            )
+            rows = store.load(connection, connection.scalars(unreviewed).all())
+            texts, afresh = store.score_texts(connection, rows), [replace(row) for row in rows]
+            scores = rescoring.score_afresh(connection, program, afresh)
+        for row, new, score in zip(rows, afresh, scores, strict=True):
+            said = orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"])
+            assert said["error_probability"] == row.error_probability, after
+            assert row.error_probability == pytest.approx(score["error_probability"], abs=1e-4), after
+            assert (row.model_version, row.flag_reason, row.flagged) == (
+                new.model_version,
+                new.flag_reason,
+                new.flagged,
+            ), after
+            assert not row.flagged or row.rank == pytest.approx(new.rank, abs=1e-2), after
+        assert self.learnt.get(program.active_version, set()).isdisjoint(self.gone), after
+
+    @contextmanager
+    def without_profiles(self):
+        with self.database.write() as connection:
+            program = programs.lock(connection, self.id)
+            connection.execute(observers.update().values(profile_version=None))
+            yield connection, program
+            connection.rollback()
+
+    def any(self, **filters):
+        items = listed(self.client, **filters)
+        item = self.draw.choice(items) if items else None
+        return item, item and f"/observations/{item['id']}"
+
+    def do_review(self):
+        item, path = self.any()
+        body = {
+            "verdict": self.draw.choice(["correct", "rejected", "corrected"]),
+            "revision": item["revision"],
+        }
+        body |= self.correction(item) if body["verdict"] == "corrected" else {}
+        answer = self.client.post(f"{path}/review", json=body, headers=self.reviewer)
+        if answer.status_code == 422 or ok(answer)["revision"] == item["revision"]:
+            return None  # an impossible value, or a repeat
+        self.judged.add(verdict := ("review", next(self.numbers), item["id"]))
+        return lambda: (ok(self.client.delete(f"{path}/review")), self.judged.remove(verdict))
+
+    def do_void(self):
+        key = next(one["id"] for one in ok(self.client.get("/keys"))["items"] if one["role"] == "reviewer")
+        ok(self.client.post(f"/keys/{key}/void", json={"since": "2020-01-01"}))
+        self.gone |= self.judged
+        self.judged = set()
+
+    def do_edit(self):
+        item, path = self.any()
+        edit = self.edit()
+        ok(self.client.put(path, json=edit))
+        if ok(self.client.get(path))["review"] != item["review"]:
+            self.judged = {one for one in self.judged if one[2] != item["id"]}
+        elif "observed_at" not in edit:  # a new time counts as a new arrival in the queue
+            return lambda: ok(self.client.put(path, json={name: item[name] for name in edit}))
+
+    def do_withdraw(self):
+        _, path = self.any()
+        ok(self.client.delete(path))
+        return lambda: ok(self.client.post(f"{path}/restore"))
+
+    def do_erase(self):
+        if not (observer := self.any()[0]["observer"]).startswith("erased") and self.draw.random() < 0.4:
+            ok(self.client.delete(f"/observers/{observer}"))
+
+    def do_import(self):
+        id = ok(
+            self.client.post("/imports", content=self.file(), params={"queue": self.draw.random() < 0.5})
+        )["id"]
+        self.imports.add(id)
+        return lambda: self.undo(id)
+
+    def do_undo_an_import(self):
+        if self.imports:
+            self.undo(self.draw.choice(sorted(self.imports)))
+
+    def undo(self, id):
+        if ok(self.client.delete(f"/imports/{id}?force=true"))["observations"]:
+            self.gone.add(id)
+        self.imports.remove(id)
+        stored = {
+            item["id"] for withdrawn in (False, True) for item in listed(self.client, withdrawn=withdrawn)
+        }
+        self.judged = {one for one in self.judged if one[2] in stored}
+
+    def do_set(self):
+        name, values = self.draw.choice(list(self.CHANGES.items()))
+        before = ok(self.client.get("/programs/tested"))[name]
+        ok(self.client.put("/programs/tested", json={name: self.draw.choice(values)}))
+        return lambda: ok(self.client.put("/programs/tested", json={name: before}))
+
+    def do_train(self):
+        training = run_now(self.database, self.id)
+        assert training["status"] == "succeeded", training["reason"]
+        counted = {item["id"] for item in listed(self.client, reviewed=True)}
+        self.learnt[training["model_version"]] = self.imports | {
+            one for one in self.judged if one[2] in counted
+        }
+
+    def do_activate(self):
+        fit = [one for one in ok(self.client.get("/models"))["items"] if not one["barred"]]
+        active = next(one["version"] for one in fit if one["active"])
+        ok(self.client.post(f"/models/{self.draw.choice(fit)['version']}/activate"))
+        ok(self.client.delete("/models/hold"))
+        return lambda: ok(self.client.post(f"/models/{active}/activate"))
+
+    def observer(self):
+        return f"o{self.draw.randrange(5)}"
+
+    def time(self):
+        return f"2026-05-{self.draw.randint(10, 15)}T07:{self.draw.randrange(60):02}:00+00:00"
+
+
+class Readings(Machine):
+    SETTINGS = {"unit": "mm", "minimum": 0, "maximum": 200, "accumulates": True}  # noqa: RUF012
+    CHANGES = {
+        "review_share": [0.05, 0.5],
+        "minimum_probability": [0.02, 0.3],
+        "maximum": [200, 400],
+        "accumulates": [True, False],
+    }  # noqa: RUF012
+
+    def value(self):
+        return self.draw.choice([0, 1.5, 2.5, 14, 15, 15, 16, 25, 150, 300])
+
+    def do_submit(self):
+        rows = [
+            {
+                "id": f"r{next(self.numbers)}",
+                "observer": self.observer(),
+                "value": self.value(),
+                "observed_at": self.time(),
+            }
+            for _ in range(self.draw.randint(1, 6))
+        ]
+        for row in rows:
+            row |= self.draw.choice(
+                [
+                    {},
+                    {"event": row["observed_at"][:10]},
+                    {"latitude": 27.7 + int(row["observer"][1]) / 100, "longitude": 85.3},
+                ]
+            )
+        ok(self.client.post("/score/batch", json={"observations": rows}))
+
+    def edit(self):
+        return self.draw.choice(
+            [{"value": self.value()}, {"observed_at": self.time()}, {"prior": {"mean": 20, "sd": 3}}]
+        )
+
+    def correction(self, item):
+        return {"true_value": 15}
+
+    def file(self):
+        times = [self.time() for _ in range(6)]
+        rows = [
+            f"f{next(self.numbers)},{self.observer()},{self.value()},{time},{time[:10]}" for time in times
+        ]
+        return "\n".join(["id,observer,value,observed_at,event", *rows])
+
+
+class Checklists(Machine):
+    SETTINGS = {"kind": "checklist"}  # noqa: RUF012
+    CHANGES = {"review_share": [0.05, 0.5], "minimum_probability": [0.01, 0.3]}  # noqa: RUF012
+
+    def species(self):
+        return self.draw.sample(SPECIES, self.draw.randint(0, 4))
+
+    def do_submit(self):
+        for _ in range(2):
+            id = f"c{next(self.numbers)}"
+            species = [{"name": name, "id": f"{id}-{name[-4:]}"} for name in self.species()]
+            visit = {
+                "id": id,
+                "observer": self.observer(),
+                "observed_at": self.time(),
+                "site": self.draw.choice("abc"),
+            }
+            ok(
+                self.client.post(
+                    "/checklists", json=visit | {"complete": True, "duration_minutes": 30, "species": species}
+                )
+            )
+
+    def edit(self):
+        return {"count": self.draw.randint(1, 50)}
+
+    def correction(self, item):
+        return {"true_species": self.draw.choice(SPECIES), "new_species": True}
+
+    def file(self):
+        id = f"f{next(self.numbers)}"
+        visit = f"{id},{self.observer()},{self.time()},{self.draw.choice('abc')},true"
+        rows = [f"{visit},{name},{id}-{name[-4:]}" for name in self.species() or SPECIES[:1]]
+        return "\n".join(["checklist,observer,observed_at,site,complete,species,id", *rows])
+
+
+@pytest.mark.parametrize("kind", [Readings, Checklists])
+@pytest.mark.parametrize("run", range(2))
+def test_what_is_stored_follows_every_action_and_its_reverse(client, database, kind, run):
+    machine = kind(client, database, seed=run + 10 * (database.path is None))
+    for _ in range(STEPS):
+        machine.step()
