@@ -8,10 +8,10 @@ import pytest
 import sqlalchemy as sa
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from app.migrations.draft import every_table
 
 from app.core.observers.names import Name
 from app.core.training.run import run_now
+from app.storage.tables import every_table
 from app.storage.tables.webhooks import deliveries
 from tests.support.api import listed, ok, refused, review, score, verify_rain
 from tests.support.files import counts, exported, imported, rows_of

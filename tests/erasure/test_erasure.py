@@ -1,9 +1,9 @@
 import struct
 
 import sqlalchemy as sa
-from app.migrations.draft import every_table
 
 from app.core.training.run import run_now
+from app.storage.tables import every_table
 from tests.support.api import key_for, listed, ok, refused, review, score, score_all, verify_rain
 
 NAME, LATITUDE, LONGITUDE = "zelda/quixote", 27.7654321, 85.3456789

@@ -99,7 +99,7 @@ def test_a_reload_makes_no_second_secret(client, admin, page, fields):
 
 
 def test_a_rollback_holds_until_it_is_lifted(client, admin):
-    ok(client.put("/programs/rainfall", json={"maximum": 300}))
+    ok(client.put("/programs/rainfall", json={"tolerance": 1}))
     assert "Version 2 Version 1" in words(admin.get("training/compare", version=1))
     assert "A rollback holds version 1" in words(admin.post("training/activate", {"version": 1}))
     admin.post("training/lift")

@@ -27,7 +27,7 @@ def collect(database: Database, now: float) -> list[Row]:
                 _add_deliveries(connection, webhook, now)
     c = deliveries.c
     due = (
-        sa.select(*c["id", "turn", "webhook_id"])
+        sa.select(*c["id", "turn", "webhook_id", "due_at"])
         .where(PENDING, c.due_at <= now)
         .order_by(c.due_at, c.id)
         .limit(AT_ONCE)

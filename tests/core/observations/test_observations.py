@@ -1,5 +1,6 @@
 import threading
 
+from app.core.observations import refreshing
 from app.core.programs import service as programs
 from app.core.training import setup
 from app.kinds.readings import context

@@ -4,6 +4,7 @@ import random
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
+from typing import ClassVar
 
 import orjson
 import pytest
@@ -178,13 +179,13 @@ class Machine:
 
 
 class Readings(Machine):
-    SETTINGS = {"unit": "mm", "minimum": 0, "maximum": 200, "accumulates": True}  # noqa: RUF012
-    CHANGES = {
+    SETTINGS: ClassVar = {"unit": "mm", "minimum": 0, "maximum": 200, "accumulates": True}
+    CHANGES: ClassVar = {
         "review_share": [0.05, 0.5],
         "minimum_probability": [0.02, 0.3],
         "maximum": [200, 400],
         "accumulates": [True, False],
-    }  # noqa: RUF012
+    }
 
     def value(self):
         return self.draw.choice([0, 1.5, 2.5, 14, 15, 15, 16, 25, 150, 300])
@@ -200,13 +201,7 @@ class Readings(Machine):
             for _ in range(self.draw.randint(1, 6))
         ]
         for row in rows:
-            row |= self.draw.choice(
-                [
-                    {},
-                    {"event": row["observed_at"][:10]},
-                    {"latitude": 27.7 + int(row["observer"][1]) / 100, "longitude": 85.3},
-                ]
-            )
+            row["event"] = self.draw.choice([None, row["observed_at"][:10]])
         ok(self.client.post("/score/batch", json={"observations": rows}))
 
     def edit(self):
@@ -226,8 +221,8 @@ class Readings(Machine):
 
 
 class Checklists(Machine):
-    SETTINGS = {"kind": "checklist"}  # noqa: RUF012
-    CHANGES = {"review_share": [0.05, 0.5], "minimum_probability": [0.01, 0.3]}  # noqa: RUF012
+    SETTINGS: ClassVar = {"kind": "checklist"}
+    CHANGES: ClassVar = {"review_share": [0.05, 0.5], "minimum_probability": [0.01, 0.3]}
 
     def species(self):
         return self.draw.sample(SPECIES, self.draw.randint(0, 4))
