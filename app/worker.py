@@ -26,7 +26,7 @@ from app.core.models import trainings
 from app.core.programs import service as programs
 from app.core.training import run
 from app.exchange.forms import polling
-from app.exchange.imports import afterwards
+from app.exchange.imports import undoing
 from app.exchange.webhooks import outbox, sending
 from app.storage.database import Database
 
@@ -172,4 +172,4 @@ def tidy(scheduled: datetime, context: Any) -> None:
         DBOS.delete_workflows([one.workflow_id for one in old])
     with _database.write() as connection:
         outbox.forget_old(connection, time.time())
-    afterwards.finish_undoing(_database)
+    undoing.finish_undoing(_database)

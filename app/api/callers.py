@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from cachetools import TTLCache
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPBearer
-from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
 from app.api.rates import Rate
@@ -28,9 +27,6 @@ REMEMBER_SECONDS = 2  # so a key revoked on one replica works this much longer o
 class Caller:
     key: Key
     program: Program
-
-    def did(self, connection: Connection, action: str, /, **details: Any) -> None:
-        actions.record(connection, self.key.id, self.program.name, action, **details)
 
 
 class Doorkeeper:
@@ -83,7 +79,8 @@ def secret_of(authorization: str) -> str:
 async def admit(request: Request) -> None:
     """Check the key before anything else, the body included, is read."""
     secret = secret_of(request.headers.get("authorization", ""))
-    request.scope["key"] = await request.app.state.doorkeeper.admit(secret)
+    key = request.scope["key"] = await request.app.state.doorkeeper.admit(secret)
+    actions.actor.set(actions.Actor(key.id))
 
 
 async def _database(request: Request) -> Database:

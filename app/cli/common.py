@@ -26,14 +26,17 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def open_database() -> "Database":
+def open_database(as_admin: bool = True) -> "Database":
     from app.common import logs, memory
     from app.common.settings import read_settings
+    from app.core.access import actions
     from app.core.training import startup
 
     logs.configure()
     memory.tune_collector()
-    return startup.open_database(read_settings().database_url)
+    database = startup.open_database(read_settings().database_url)
+    actions.actor.set(actions.Actor(None) if as_admin else None)
+    return database
 
 
 def open_program(name: str | None) -> tuple["Database", "Program"]:

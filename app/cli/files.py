@@ -60,9 +60,7 @@ def import_file(
     as_json: AsJson = False,
 ) -> None:
     """Store a file's observations. Columns that are named here are remembered for later files."""
-    from app.common.memory import tune_collector
     from app.common.problems import Refusal
-    from app.core.access import actions
     from app.exchange.imports.described import read_observers
     from app.exchange.imports.run import Import
 
@@ -79,15 +77,9 @@ def import_file(
         if people and not dry_run:
             people.store(database, program)
         if job:
-            tune_collector()
             report = job.run(progress)
             if refused:
                 refused.write_bytes(job.refused_rows().encode())
-    if report and not dry_run:
-        with database.write() as connection:
-            actions.record(
-                connection, None, program.name, "file imported", id=report.id, stored=report.stored
-            )
 
     if as_json:
         result = report.model_dump() if report else {}
@@ -116,7 +108,6 @@ def score(
     program_name: ProgramName = None,
 ) -> None:
     """Print a file's rows with their scores, as CSV. Stores nothing."""
-    from app.common.memory import tune_collector
     from app.common.problems import Refusal
     from app.exchange.imports.described import read_observers
     from app.exchange.imports.scoring import Scoring
@@ -125,7 +116,6 @@ def score(
     database, program = open_program(program_name)
     people = observers and read_observers(database, program, observers, options.columns.get("observer"))
     with on_disk(file) as path:
-        tune_collector()
         with progress_bar() as progress:
             scoring = Scoring(
                 database,
@@ -145,16 +135,13 @@ def score(
 
 def export(estimates_above: Above = None, program_name: ProgramName = None) -> None:
     """Print the program's observations with their scores and verdicts, as CSV."""
-    from app.common.memory import tune_collector
     from app.exchange.exports.service import lines
 
-    tune_collector()
     print_csv(lines(*open_program(program_name), estimates_above))
 
 
 def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """Load a checklist program's taxonomy, so that common names, codes and subspecies meet."""
-    from app.core.access import actions
     from app.exchange.imports.described import read_taxonomy
     from app.kinds.checklists.taxonomy import load
 
@@ -163,7 +150,6 @@ def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_j
         taxa = read_taxonomy(path)
     with database.write() as connection:
         result = load(connection, program.id, taxa, time.time())
-        actions.record(connection, None, program.name, "taxonomy loaded", taxa=len(taxa))
     if as_json:
         return print_json(result)
     print(f"{result['taxa']:,} taxa loaded, and {result['renamed']:,} stored records renamed.")

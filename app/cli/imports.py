@@ -55,10 +55,10 @@ def print_refused(id: ImportId, program_name: ProgramName = None) -> None:
 @commands.command("queue")
 def queue_import(id: ImportId, program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """Send an import's doubtful rows to the reviewers."""
-    from app.exchange.imports import afterwards
+    from app.exchange.imports import queueing
 
     database, program = open_program(program_name)
-    result = afterwards.queue(database, program.id, id)
+    result = queueing.queue(database, program.id, id)
     print_json(result.model_dump()) if as_json else print(f"{result.queued:,} observations joined the queue.")
 
 
@@ -72,13 +72,10 @@ def undo(
     as_json: AsJson = False,
 ) -> None:
     """Delete the observations and verdicts that an import added."""
-    from app.core.access import actions
-    from app.exchange.imports import afterwards
+    from app.exchange.imports import undoing
 
     database, program = open_program(program_name)
-    result = afterwards.undo(database, program.id, id, force)
-    with database.write() as connection:
-        actions.record(connection, None, program.name, "import undone", id=id, **result.model_dump())
+    result = undoing.undo(database, program.id, id, force)
     if as_json:
         return print_json(result.model_dump())
     print(f"Removed {result.observations:,} observations, and {result.verdicts:,} verdicts on others.")

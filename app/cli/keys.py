@@ -24,14 +24,13 @@ def create(
 ) -> None:
     """Make a key and print it. It is not shown again."""
     from app.common.problems import validated
-    from app.core.access import actions, schemas, service
+    from app.core.access import schemas, service
 
     database, program = open_program(program_name)
     with database.write() as connection:
         key = service.create(
             connection, program, validated(schemas.NewKey, role=role, name=name, app=app), time.time()
         )
-        actions.record(connection, None, program.name, "key created", id=key["id"], role=role)
     print_json(key) if as_json else print(key["key"])
 
 
@@ -49,12 +48,10 @@ def list_keys(program_name: ProgramName = None, as_json: AsJson = False) -> None
 @commands.command()
 def revoke(id: KeyId, program_name: ProgramName = None) -> None:
     """End a key, and the sessions that were signed in with it."""
-    from app.core.access import actions, service
+    from app.core.access import service
 
-    database, program = open_program(program_name)
-    with database.write() as connection:
+    with open_program(program_name)[0].write() as connection:
         key = service.revoke(connection, id, time.time())
-        actions.record(connection, None, key["program"] or program.name, "key revoked", id=id)
     say(f"Revoked key {id} ({key['name']}).")
 
 
@@ -68,7 +65,6 @@ def void(
 ) -> None:
     """Void a key's verdicts since a time, queue those items again, and ask for a training."""
     from app.common.problems import validated
-    from app.core.access import actions
     from app.core.kind import review as schemas
     from app.core.reviews import service
 
@@ -77,6 +73,4 @@ def void(
         result = service.void(
             connection, program, id, validated(schemas.Voiding, since=since).since, time.time(), dry_run
         )
-        if not dry_run:
-            actions.record(connection, None, program.name, "verdicts voided", key=id, since=since, **result)
     print_json(result) if as_json else print_table([result])

@@ -45,7 +45,6 @@ def set_program(
     as_json: AsJson = False,
 ) -> None:
     """Create a program, or change the settings that are given."""
-    from app.core.access import actions
     from app.core.programs import service
     from app.core.programs.schemas import ProgramSettings
     from app.core.training import setup
@@ -57,7 +56,6 @@ def set_program(
     }
     with open_database().write() as connection:
         program = setup.put(connection, name, changes, time.time())
-        actions.record(connection, None, name, "program set", **changes)
     print_json(service.view(program)) if as_json else _show([service.view(program)], False)
 
 

@@ -48,8 +48,8 @@ def serve(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fieldcheck-demo-"))
             os.environ["FIELDCHECK_DATABASE_URL"] = f"sqlite:///{folder}/demo.db"
             say("Filling the demo with simulated observations…")
-            print(fill.fill(open_database(), url), flush=True)
-        open_database().engine.dispose()  # so that a refusal is one line, not a failed start
+            print(fill.fill(open_database(as_admin=False), url), flush=True)
+        open_database(as_admin=False).engine.dispose()  # so that a refusal is one line, not a failed start
         if workers > 1:
             # In memory where we can: on a full disk, writing to a mapped file ends the process.
             memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
@@ -113,7 +113,7 @@ def worker(child: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
         os._exit(0)
 
     threading.Thread(target=leave_soon, daemon=True).start()
-    work(open_database(), read_settings(), stop)
+    work(open_database(as_admin=False), read_settings(), stop)
     os._exit(0)  # without waiting for a training's thread: the next worker starts it again
 
 

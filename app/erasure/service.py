@@ -28,7 +28,7 @@ def left(connection: Connection, program: Program, id: str) -> list[Mention]:
     return mentions.left(connection, program, name, own.people(connection, program, name))
 
 
-def erase(database: Database, program_id: int, id: str, key_id: int, again: bool = False) -> None:
+def erase(database: Database, program_id: int, id: str, again: bool = False) -> None:
     """In one transaction, so that nobody is left half erased. `again` also takes one erased before."""
     with database.write() as connection:
         program = programs.lock(connection, program_id)
@@ -45,7 +45,7 @@ def erase(database: Database, program_id: int, id: str, key_id: int, again: bool
         own.rename_events(connection, program, name, people)
         if key is not None:
             _erase_observer(connection, program, id, key)
-        actions.record(connection, key_id, program.name, "observer erased")
+        actions.record(connection, program.name, "observer erased")
     if database.path:
         _empty_log(database)
 

@@ -1,6 +1,6 @@
 """Lists, a page at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -8,7 +8,9 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from app.common.problems import Refusal
-from app.storage.database import Row, fetch
+from app.storage.database import Database, Row, fetch
+
+ROWS_AT_ONCE = 1_000
 
 Item = TypeVar("Item")
 
@@ -47,3 +49,19 @@ def read_cursor(cursor: str) -> int:
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise Refusal("cursor: give the `next` of the page before", field="cursor")
     return int(cursor)
+
+
+def in_parts(database: Database, query: sa.Select) -> Iterator[list[int]]:
+    """The query's one column, in order, a part at a time.
+
+    The query must not bound that column itself: SQLite would seek by that bound, and rescan for each part.
+    """
+    column, after = query.selected_columns[0], 0
+    while True:
+        with database.read() as connection:
+            found = list(connection.scalars(query.where(column > after).order_by(column).limit(ROWS_AT_ONCE)))
+        if not found:
+            return
+        yield found
+        after = found[-1]
+        database.give_way()

@@ -35,8 +35,7 @@ def configure(visit: Admin, name: Service) -> Response:
     try:
         wanted = _settings(visit, name)
         with visit.database.write() as connection:
-            form = service.configure(connection, visit.program, wanted, time.time())
-            visit.did(connection, "form set up", service=name, url=form["url"])
+            service.configure(connection, visit.program, wanted, time.time())
     except Refusal as refusal:
         return _form(visit, name, refusal)
     return visit.redirect("forms", f"The settings for {service.SERVICES[name]} are saved.")
@@ -46,7 +45,6 @@ def configure(visit: Admin, name: Service) -> Response:
 def remove(visit: Admin, name: Service) -> Response:
     with visit.database.write() as connection:
         service.remove(connection, visit.program, name)
-        visit.did(connection, "form removed", service=name)
     return visit.redirect(
         "forms", f"{service.SERVICES[name]}'s settings are forgotten. Its observations stay."
     )
@@ -62,8 +60,6 @@ def poll(visit: Admin) -> Response:
 @router.post("/retry")
 def retry(visit: Admin) -> Response:
     counts = unread.retry(visit.database, visit.program.id)
-    with visit.database.write() as connection:
-        visit.did(connection, "unread submissions retried", **counts)
     return visit.redirect(
         "forms", f"Read {count(counts['read'], 'submission')}; {counts['unread']:,} still unread."
     )
@@ -73,7 +69,6 @@ def retry(visit: Admin) -> Response:
 def discard(visit: Admin, id: Serial | None = None) -> Response:
     with visit.database.write() as connection:
         discarded = unread.discard(connection, visit.program, id)
-        visit.did(connection, "unread submissions discarded", count=discarded)
     return visit.redirect("forms", f"Discarded {count(discarded, 'submission')}.")
 
 

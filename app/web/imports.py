@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from app.common.problems import Conflict, Refusal
 from app.core.reports import overview
 from app.exchange.exports import service as export
-from app.exchange.imports import afterwards, service
+from app.exchange.imports import queueing, service, undoing
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 
@@ -35,19 +35,17 @@ def refused(visit: Admin, id: Serial) -> Response:
 
 @router.post("/import/queue")
 def queue(visit: Admin, id: Serial) -> Response:
-    queued = afterwards.queue(visit.database, visit.program.id, id).queued
+    queued = queueing.queue(visit.database, visit.program.id, id).queued
     return visit.redirect("import/report", f"{count(queued, 'observation')} joined the queue.", id=id)
 
 
 @router.post("/import/undo")
 def undo(visit: Admin, id: Serial) -> Response:
     try:
-        undone = afterwards.undo(visit.database, visit.program.id, id, "force" in visit.form)
+        undone = undoing.undo(visit.database, visit.program.id, id, "force" in visit.form)
     except Conflict as refusal:
         cause = str(refusal).partition(". ")[0]
         return _show(visit, id, Conflict(f"{cause}. Tick this box to undo it all the same.", field="force"))
-    with visit.database.write() as connection:
-        visit.did(connection, "import undone", id=id, **undone.model_dump())
     return visit.redirect("import/report", f"Removed {count(undone.observations, 'observation')}.", id=id)
 
 

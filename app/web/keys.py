@@ -32,7 +32,6 @@ def create(visit: Admin) -> Response:
         with visit.database.write() as connection:
             visit.spend_form(connection)
             key = service.create(connection, visit.program, wanted, time.time())
-            visit.did(connection, "key created", id=key["id"], role=key["role"])
     except Refusal as refusal:
         return _show(visit, refusal)
     return _show(visit, made=key)
@@ -42,7 +41,6 @@ def create(visit: Admin) -> Response:
 def revoke(visit: Admin, id: Serial) -> Response:
     with visit.database.write() as connection:
         key = service.revoke(connection, id, time.time())
-        visit.did(connection, "key revoked", id=id)
     visit.request.app.state.doorkeeper.forget()
     return visit.redirect("keys", f"The key “{key['name']}” is revoked.")
 
@@ -62,7 +60,6 @@ def void(visit: Admin) -> Response:
             if visit.typed("count") != str(found):
                 return _show(visit, voiding={"key": id, "since": visit.typed("since"), "count": found})
             result = reviews.void(connection, visit.program, id, since, time.time())
-            visit.did(connection, "verdicts voided", key=id, since=since.isoformat(), **result)
     except Refusal as refusal:
         return _show(visit, refusal)
     notice = f"Voided {count(result['voided'], 'verdict')}; {result['requeued']:,} went back to the queue."

@@ -36,7 +36,7 @@ def erase(visit: Admin, id: Id) -> Response:
         return _show(visit, id, Refusal("Tick this box to erase them.", field="sure"), erasing=True)
     with visit.database.read() as connection:
         left = erasure.left(connection, visit.program, id)
-    erasure.erase(visit.database, visit.program.id, id, visit.session.key.id)
+    erasure.erase(visit.database, visit.program.id, id)
     if left:  # shown now or never, since the name is not kept
         return visit.page("erased.html", left=left)
     return visit.redirect("observers", "The observer is erased. Their observations stay, unnamed.")

@@ -10,7 +10,6 @@ from fastapi import APIRouter, Response
 
 from app.common.fields import number
 from app.common.problems import Conflict, Refusal
-from app.core.access import actions
 from app.core.kind.protocol import kind_named, kind_of
 from app.core.programs import service as programs
 from app.core.programs.schemas import ProgramSettings
@@ -71,7 +70,6 @@ def _put(visit: Visit, name: str, kind: str) -> None:
         changes["default"] = True
     with visit.database.write() as connection:
         setup.put(connection, name, changes, time.time())
-        actions.record(connection, visit.session.key.id, name, "program set", **changes)
     visit.request.app.state.doorkeeper.forget()
 
 

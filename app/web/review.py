@@ -7,12 +7,10 @@ from fastapi import APIRouter, Response
 
 from app.common.fields import Id
 from app.common.problems import Conflict, Refusal, validated
-from app.core.kind.protocol import kind_of
 from app.core.kind.review import Review
 from app.core.kind.revisions import Stale
 from app.core.observations import service as observations
-from app.core.observations import store
-from app.core.programs import service as programs
+from app.core.observations import store, withdrawals
 from app.core.reports import overview
 from app.core.reviews import claims, steps
 from app.core.reviews import service as reviews
@@ -73,9 +71,7 @@ def undo(visit: Reviewer) -> Response:
 @router.post("/review/restore")
 def restore(visit: Admin, id: Id) -> Response:
     with visit.database.write() as connection:
-        program = programs.lock(connection, visit.program.id)
-        kind_of(program).restore(connection, program, store.find(connection, program, id), time.time())
-        visit.did(connection, "observation restored")
+        withdrawals.restore_by_id(connection, visit.program.id, id, time.time())
     return visit.redirect("review", "It is restored.", id=id)
 
 

@@ -32,8 +32,7 @@ def show(visit: Admin, cursor: str | None = None) -> Response:
 @router.post("/training")
 def retrain(visit: Admin) -> Response:
     with visit.database.write() as connection:
-        training = trainings.request(connection, visit.program.id, "request", time.time())
-        visit.did(connection, "training requested", id=training["id"])
+        trainings.request(connection, visit.program.id, "request", time.time())
     return visit.redirect("training")
 
 
@@ -52,7 +51,6 @@ def compare(visit: Admin, version: Serial) -> Response:
 def activate(visit: Admin, version: Serial) -> Response:
     with visit.database.write() as connection:
         versions.choose(connection, visit.program.id, version, time.time())
-        visit.did(connection, "model activated", version=version)
     return visit.redirect("training", f"Version {version} is active.")
 
 
@@ -60,7 +58,6 @@ def activate(visit: Admin, version: Serial) -> Response:
 def lift_hold(visit: Admin) -> Response:
     with visit.database.write() as connection:
         versions.lift_hold(connection, visit.program.id)
-        visit.did(connection, "hold lifted")
     return visit.redirect("training", "The hold is lifted: the next training may go live.")
 
 

@@ -56,8 +56,6 @@ def upload(visit: Admin) -> Response:
         return _show(visit, refusal, **shown)
     if step != "import":
         return _show(visit, **shown)
-    with visit.database.write() as connection:
-        visit.did(connection, "file imported", id=report.id, stored=report.stored)
     return visit.redirect("import/report", id=report.id)
 
 
@@ -79,7 +77,6 @@ def upload_taxonomy(visit: Admin) -> Response:
             taxa = described.read_taxonomy(path)
         with visit.database.write() as connection:
             loaded = taxonomy.load(connection, visit.program.id, taxa, time.time())
-            visit.did(connection, "taxonomy loaded", taxa=len(taxa))
     except Refusal as refusal:
         return _show(visit, Refusal(str(refusal), field="taxonomy"))
     unmatched = f" Not in it: {', '.join(loaded['unmatched'][:5])}." if loaded["unmatched"] else ""

@@ -137,9 +137,6 @@ class Visit(Guest):
         """An admin's links name the program, so that two tabs can show two."""
         return super().url(page, **{"program": self.program.name if self.is_admin else None} | query)
 
-    def did(self, connection: Connection, action: str, /, **details: Any) -> None:
-        actions.record(connection, self.session.key.id, self.program.name, action, **details)
-
 
 def recognise(request: Request) -> Visit:
     guest = Guest.of(request)
@@ -173,6 +170,8 @@ def _with_form(who: Any) -> Any:
                 raise Forbidden("This form is out of date, or is not ours. Load the page again.")
             if any("\0" in given for given in guest.form.values() if isinstance(given, str)):
                 raise Refusal("The form holds a NUL character.")
+            if isinstance(guest, Visit):
+                actions.actor.set(actions.Actor(guest.session.key.id))
             yield guest
 
     return Depends(read)

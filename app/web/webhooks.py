@@ -29,7 +29,6 @@ def create(visit: Admin) -> Response:
         with visit.database.write() as connection:
             visit.spend_form(connection)
             webhook = service.create(connection, visit.program, wanted, time.time())
-            visit.did(connection, "webhook created", id=webhook["id"], origin=webhook["origin"])
     except Refusal as refusal:
         return _list(visit, refusal)
     return _list(visit, made=webhook)
@@ -47,8 +46,7 @@ def change(visit: Admin, id: Serial) -> Response:
     except Refusal as refusal:
         return _one(visit, id, refusal)
     with visit.database.write() as connection:
-        webhook = service.update(connection, visit.program, id, wanted, time.time())
-        visit.did(connection, "webhook changed", id=id, origin=webhook["origin"], enabled=webhook["enabled"])
+        service.update(connection, visit.program, id, wanted, time.time())
     return visit.redirect("webhook", "The webhook is saved.", id=id)
 
 
@@ -56,7 +54,6 @@ def change(visit: Admin, id: Serial) -> Response:
 def send_test(visit: Admin, id: Serial) -> Response:
     with visit.database.write() as connection:
         service.send_test(connection, visit.program, id, time.time())
-        visit.did(connection, "webhook tested", id=id)
     return visit.redirect("webhook", "A test message is on its way.", id=id)
 
 
@@ -64,7 +61,6 @@ def send_test(visit: Admin, id: Serial) -> Response:
 def send_again(visit: Admin, id: Serial) -> Response:
     with visit.database.write() as connection:
         again = service.send_again(connection, visit.program, id, time.time())
-        visit.did(connection, "webhook retried", id=id, deliveries=again)
     return visit.redirect("webhook", f"{count(again, 'message')} will be tried now.", id=id)
 
 
@@ -72,7 +68,6 @@ def send_again(visit: Admin, id: Serial) -> Response:
 def remove(visit: Admin, id: Serial) -> Response:
     with visit.database.write() as connection:
         service.remove(connection, visit.program, id)
-        visit.did(connection, "webhook removed", id=id)
     return visit.redirect("webhooks", "The webhook is removed.")
 
 

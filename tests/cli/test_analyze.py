@@ -204,4 +204,4 @@ def test_a_program_of_readings_is_refused_in_one_line(database_url):
     done = run_command(database_url, "analyze", "skill")
 
     assert done.returncode == 1
-    assert done.stderr.splitlines()[-1].startswith("Error: Program 'rainfall' has readings.")
+    assert done.stderr.splitlines()[-1].startswith("Error: Program 'rainfall' takes readings")

@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 from app.common.problems import TooLarge, Unavailable
-from app.exchange.imports import described, scoring
+from app.exchange.imports import described
 from app.files import spool, unpack, workbooks
 from app.files.table import Table, key
 from app.kinds.checklists import files as checklists
@@ -149,7 +149,7 @@ def test_an_endless_checklist_is_refused_and_the_others_are_stored(client, monke
 
 def test_scoring_goes_on_when_it_cannot_remember_every_observer(client, monkeypatch):
     monkeypatch.setattr(readings, "SCORED_AT_ONCE", 5)
-    monkeypatch.setattr(scoring, "BATCH_BYTES", 500)
+    monkeypatch.setattr(readings, "BATCH_BYTES", 500)
     gauges = {"kind": "reading", "unit": "mm", "minimum": 0, "maximum": 200, "accumulates": True}
     ok(client.put("/programs/gauges", json=gauges | {"default": True}))
     rows = "".join(f"o{day % 9},{day},2026-07-{day:02}\n" for day in range(1, 29))

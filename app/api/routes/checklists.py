@@ -9,6 +9,7 @@ from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
 from app.common.fields import Id
 from app.common.problems import TooLarge
+from app.core.access import actions
 from app.core.kind.revisions import Revision
 from app.core.kind.submissions import Outcome
 from app.core.programs import service as programs
@@ -102,7 +103,7 @@ def restore_checklist(id: ChecklistId, caller: Admin, database: Db) -> dict:
     with database.write() as connection:
         program = programs.lock(connection, caller.program.id)
         service.restore(connection, program, service.find(connection, program, id), time.time())
-        caller.did(connection, "checklist restored")
+        actions.record(connection, program.name, "checklist restored")
         return service.get(connection, program, id)
 
 

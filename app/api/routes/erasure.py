@@ -13,7 +13,7 @@ def erase_observer(id: ObserverId, caller: Admin, database: Db) -> None:
 
     `POST /erasures` does the same, and says where the name may be left.
     """
-    service.erase(database, caller.program.id, id, caller.key.id)
+    service.erase(database, caller.program.id, id)
 
 
 @router.post("/erasures")
@@ -23,5 +23,5 @@ def erase_and_report(erasure: Erasure, caller: Admin, database: Db) -> Erased:
         # Asked first, while their observations can still be told from those of others who were erased.
         left = service.left(connection, caller.program, erasure.observer)
     if not erasure.dry_run:
-        service.erase(database, caller.program.id, erasure.observer, caller.key.id, again=True)
+        service.erase(database, caller.program.id, erasure.observer, again=True)
     return Erased(left=left)

@@ -14,7 +14,7 @@ from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Cursor, Limit, Serial, new_router
 from app.common.problems import Refusal
 from app.exchange.exports import service as export
-from app.exchange.imports import afterwards, described, service
+from app.exchange.imports import described, queueing, service, undoing
 from app.exchange.imports.run import Import
 from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, Undone
 from app.exchange.imports.scoring import Scoring
@@ -100,11 +100,7 @@ def import_file(
     queue: Annotated[bool, Query(description="Send the doubtful rows to the reviewers.")] = False,
 ) -> Report:
     """Store a file's observations, and answer when all are durable. If cut short, send it again."""
-    report = Import(database, caller.program, file, options, name=name, queue=queue, dry_run=dry_run).run()
-    if not dry_run:
-        with database.write() as connection:
-            caller.did(connection, "file imported", id=report.id, stored=report.stored)
-    return report
+    return Import(database, caller.program, file, options, name=name, queue=queue, dry_run=dry_run).run()
 
 
 @router.post("/imports/preview", **takes_file(READINGS))
@@ -131,7 +127,6 @@ def import_taxonomy(caller: Admin, database: Db, file: File) -> dict:
     """`PUT /taxonomy`, from a file."""
     taxa = described.read_taxonomy(file)
     with database.write() as connection:
-        caller.did(connection, "taxonomy loaded", taxa=len(taxa))
         return taxonomy.load(connection, caller.program.id, taxa, time.time())
 
 
@@ -160,7 +155,7 @@ def get_refused_rows(id: Serial, caller: Admin, database: Db) -> Response:
 @router.post("/imports/{id}/queue")
 def queue_import(id: Serial, caller: Admin, database: Db) -> Queued:
     """Send the import's doubtful rows, by the active model, to the reviewers."""
-    return afterwards.queue(database, caller.program.id, id)
+    return queueing.queue(database, caller.program.id, id)
 
 
 @router.delete("/imports/{id}")
@@ -171,10 +166,7 @@ def undo_import(
     force: Annotated[bool, Query(description="Even if its rows were reviewed or edited since.")] = False,
 ) -> Undone:
     """Delete the observations and verdicts that the import added."""
-    undone = afterwards.undo(database, caller.program.id, id, force)
-    with database.write() as connection:
-        caller.did(connection, "import undone", id=id, **undone.model_dump())
-    return undone
+    return undoing.undo(database, caller.program.id, id, force)
 
 
 @router.post("/score/file", **CSV, **takes_file(READINGS))

@@ -120,19 +120,14 @@ def list_unread(caller: Admin, database: Db, limit: Limit = 100, cursor: Cursor 
 @router.post("/forms/unread/retry", response_model=RetriedOut)
 def retry_unread(caller: Admin, database: Db) -> dict:
     """Read them again, once the mapping is mended."""
-    counts = unread.retry(database, caller.program.id)
-    with database.write() as connection:
-        caller.did(connection, "unread submissions retried", **counts)
-    return counts
+    return unread.retry(database, caller.program.id)
 
 
 @router.delete("/forms/unread", status_code=204)
 def discard_all_unread(caller: Admin, database: Db) -> None:
     """Discard every unread submission. The form server keeps its own copies."""
     with database.write() as connection:
-        caller.did(
-            connection, "unread submissions discarded", count=unread.discard(connection, caller.program)
-        )
+        unread.discard(connection, caller.program)
 
 
 @router.delete("/forms/unread/{id}", status_code=204)
@@ -140,7 +135,6 @@ def discard_unread(id: Serial, caller: Admin, database: Db) -> None:
     """Discard one unread submission."""
     with database.write() as connection:
         unread.discard(connection, caller.program, id)
-        caller.did(connection, "unread submissions discarded", count=1)
 
 
 @router.delete("/forms/{name}", status_code=204)
@@ -148,7 +142,6 @@ def remove_form(name: Service, caller: Admin, database: Db) -> None:
     """Forget a form's settings and secret. Its observations stay."""
     with database.write() as connection:
         service.remove(connection, caller.program, name)
-        caller.did(connection, "form removed", service=name)
 
 
 @router.get(
@@ -164,6 +157,4 @@ async def get_photo(id: Annotated[str, PathId("a1")], caller: Reviewer, database
 
 def _configure(wanted: KoboSettings | OdkSettings, caller: Caller, database: Database) -> dict:
     with database.write() as connection:
-        form = service.configure(connection, caller.program, wanted, time.time())
-        caller.did(connection, "form set up", service=form["service"], url=form["url"])
-    return form
+        return service.configure(connection, caller.program, wanted, time.time())

@@ -15,9 +15,7 @@ router = new_router("Keys")
 def create_key(wanted: NewKey, caller: Admin, database: Db) -> dict:
     """Make a key. This answer is the only time that it is shown."""
     with database.write() as connection:
-        key = service.create(connection, caller.program, wanted, time.time())
-        caller.did(connection, "key created", id=key["id"], role=key["role"])
-    return key
+        return service.create(connection, caller.program, wanted, time.time())
 
 
 @router.get("/keys", response_model=Page[KeyOut])
@@ -32,7 +30,6 @@ def revoke_key(request: Request, id: Serial, caller: Admin, database: Db) -> Non
     """End a key, and the sessions that were signed in with it."""
     with database.write() as connection:
         service.revoke(connection, id, time.time())
-        caller.did(connection, "key revoked", id=id)
     request.app.state.doorkeeper.forget()
 
 

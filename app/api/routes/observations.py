@@ -7,7 +7,6 @@ from pydantic import Field
 from app.api.callers import Admin, AnyRole, Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
-from app.core.kind.protocol import kind_of
 from app.core.kind.revisions import Revision, require
 from app.core.observations import search, service, store, withdrawals
 from app.core.observations.schemas import Filters, HistoryOut, ObservationOut
@@ -79,7 +78,5 @@ def withdraw_observation(
 def restore_observation(id: ObservationId, caller: Admin, database: Db) -> dict:
     """Reverse a withdrawal. A record that was withdrawn with its checklist brings the list back."""
     with database.write() as connection:
-        program = programs.lock(connection, caller.program.id)
-        kind_of(program).restore(connection, program, store.find(connection, program, id), time.time())
-        caller.did(connection, "observation restored")
-        return service.get(connection, program, id)
+        withdrawals.restore_by_id(connection, caller.program.id, id, time.time())
+        return service.get(connection, caller.program, id)

@@ -5,7 +5,6 @@ from fastapi import Request
 
 from app.api.callers import Admin, AnyRole, Db
 from app.api.routing import Cursor, Limit, PathId, new_router
-from app.core.access import actions
 from app.core.access import service as access
 from app.core.programs import service
 from app.core.programs.schemas import ProgramOut, ProgramSettings
@@ -23,7 +22,6 @@ def put_program(request: Request, name: Name, settings: ProgramSettings, caller:
     changes = settings.model_dump(exclude_unset=True)
     with database.write() as connection:
         program = setup.put(connection, name, changes, time.time())
-        actions.record(connection, caller.key.id, name, "program set", **changes)
     request.app.state.doorkeeper.forget()
     return service.view(program)
 

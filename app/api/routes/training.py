@@ -16,9 +16,7 @@ router = new_router("Training")
 def retrain(caller: Admin, database: Db) -> dict:
     """Ask the worker for a training. If one is waiting already, this gives that one."""
     with database.write() as connection:
-        training = trainings.request(connection, caller.program.id, "request", time.time())
-        caller.did(connection, "training requested", id=training["id"])
-    return training
+        return trainings.request(connection, caller.program.id, "request", time.time())
 
 
 @router.get("/trainings", response_model=Page[TrainingOut])
@@ -56,7 +54,6 @@ def lift_hold(caller: Admin, database: Db) -> None:
     """End a rollback's hold, so that the next training may go live."""
     with database.write() as connection:
         versions.lift_hold(connection, caller.program.id)
-        caller.did(connection, "hold lifted")
 
 
 @router.get("/models/{version}", response_model=ModelOut)
@@ -70,6 +67,4 @@ def get_model(version: Serial, caller: Reviewer, database: Db) -> dict:
 def activate_model(version: Serial, caller: Admin, database: Db) -> dict:
     """Make a version active. An older one then holds, until the hold is lifted or the newest is activated."""
     with database.write() as connection:
-        model = versions.choose(connection, caller.program.id, version, time.time())
-        caller.did(connection, "model activated", version=version)
-    return model
+        return versions.choose(connection, caller.program.id, version, time.time())

@@ -21,9 +21,7 @@ router = new_router("Webhooks")
 def create_webhook(wanted: NewWebhook, caller: Admin, database: Db) -> dict:
     """Send the program's changes to an address. This answer is the only time that the secret is shown."""
     with database.write() as connection:
-        webhook = service.create(connection, caller.program, wanted, time.time())
-        caller.did(connection, "webhook created", id=webhook["id"], origin=webhook["origin"])
-    return webhook
+        return service.create(connection, caller.program, wanted, time.time())
 
 
 @router.get("/webhooks", response_model=Page[WebhookOut])
@@ -38,9 +36,7 @@ def list_webhooks(caller: Admin, database: Db, limit: Limit = 100, cursor: Curso
 def update_webhook(id: Serial, change: WebhookChange, caller: Admin, database: Db) -> dict:
     """Change the fields that the body names. A webhook that is switched on again catches up."""
     with database.write() as connection:
-        webhook = service.update(connection, caller.program, id, change, time.time())
-        caller.did(connection, "webhook changed", id=id, origin=webhook["origin"], enabled=webhook["enabled"])
-    return webhook
+        return service.update(connection, caller.program, id, change, time.time())
 
 
 @router.delete("/webhooks/{id}", status_code=204)
@@ -48,7 +44,6 @@ def remove_webhook(id: Serial, caller: Admin, database: Db) -> None:
     """Remove it, with its log and whatever it had yet to send."""
     with database.write() as connection:
         service.remove(connection, caller.program, id)
-        caller.did(connection, "webhook removed", id=id)
 
 
 @router.get("/webhooks/{id}/deliveries", response_model=Page[DeliveryOut])
@@ -69,7 +64,6 @@ def list_deliveries(
 def send_test(id: Serial, caller: Admin, database: Db) -> dict:
     """Have the worker send one message of the type `webhook.test`. The log shows how it went."""
     with database.write() as connection:
-        caller.did(connection, "webhook tested", id=id)
         return service.send_test(connection, caller.program, id, time.time())
 
 
@@ -78,5 +72,4 @@ def send_again(id: Serial, caller: Admin, database: Db) -> dict:
     """Try now every message that has failed or is waiting for its next attempt."""
     with database.write() as connection:
         count = service.send_again(connection, caller.program, id, time.time())
-        caller.did(connection, "webhook retried", id=id, deliveries=count)
     return {"deliveries": count}

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from app.common.fields import time_of
 from app.common.problems import Forbidden, NotFound, Unauthorized
-from app.core.access import apps
+from app.core.access import actions, apps
 from app.core.access.apps import App
 from app.core.access.schemas import NewKey
 from app.core.programs import service as programs
@@ -96,7 +96,9 @@ def create(connection: Connection, program: Program, wanted: NewKey, now: float)
         program_id=None if wanted.role == "admin" else program.id,
         created_at=now,
     )
-    return get(connection, connection.execute(insert.returning(keys.c.id)).scalar_one()) | {"key": secret}
+    id = connection.execute(insert.returning(keys.c.id)).scalar_one()
+    actions.record(connection, program.name, "key created", id=id, role=wanted.role)
+    return get(connection, id) | {"key": secret}
 
 
 def get(connection: Connection, key_id: int) -> Row:
@@ -115,7 +117,9 @@ def revoke(connection: Connection, key_id: int, now: float) -> Row:
     connection.execute(
         keys.update().where(keys.c.id == key_id, keys.c.revoked_at.is_(None)).values(revoked_at=now)
     )
-    return get(connection, key_id)
+    key = get(connection, key_id)
+    actions.record(connection, key["program"], "key revoked", id=key_id)
+    return key
 
 
 def provide_admin(connection: Connection, configured: str | None, now: float) -> list[str]:

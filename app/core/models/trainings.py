@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from app.common.fields import time_of
 from app.common.problems import NotFound
+from app.core.access import actions
 from app.core.programs import service as programs
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
@@ -26,13 +27,12 @@ _SHOWN = sa.select(
 def request(connection: Connection, program_id: int, cause: str, now: float) -> Row:
     """Queue a training. One that is already waiting serves for this request too."""
     program = programs.lock(connection, program_id)
+    insert = trainings.insert().values(program_id=program_id, cause=cause, status="queued", created_at=now)
     waiting = _unfinished(connection, program_id).get("queued")
-    if waiting is None:
-        insert = trainings.insert().values(
-            program_id=program_id, cause=cause, status="queued", created_at=now
-        )
-        return get(connection, program, connection.execute(insert.returning(trainings.c.id)).scalar_one())
-    return get(connection, program, waiting["id"])
+    id = waiting["id"] if waiting else connection.execute(insert.returning(trainings.c.id)).scalar_one()
+    if cause in ("request", "command"):
+        actions.record(connection, program.name, "training requested", id=id)
+    return get(connection, program, id)
 
 
 def request_if_new_data(connection: Connection, program_id: int, now: float) -> None:

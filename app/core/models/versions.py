@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from app.common.fields import time_of
 from app.common.problems import Conflict, NotFound
+from app.core.access import actions
 from app.core.kind.protocol import Model, kind_of
 from app.core.programs import changes
 from app.core.programs import service as programs
@@ -78,11 +79,14 @@ def choose(connection: Connection, program_id: int, version: int, now: float) ->
     if version != program.active_version:
         activate(connection, program, version, now)
     programs.update(connection, program, held=version != _newest(connection, program))
+    actions.record(connection, program.name, "model activated", version=version)
     return get(connection, programs.get(connection, program_id), version)
 
 
 def lift_hold(connection: Connection, program_id: int) -> None:
-    programs.update(connection, programs.lock(connection, program_id), held=False)
+    program = programs.lock(connection, program_id)
+    programs.update(connection, program, held=False)
+    actions.record(connection, program.name, "hold lifted")
 
 
 def bar(

@@ -6,7 +6,10 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.observations import rescoring
+from app.core.access import actions
+from app.core.kind.protocol import kind_of
+from app.core.observations import rescoring, store
+from app.core.programs import service as programs
 from app.storage.database import among
 from app.storage.tables.observations import Observation, withdrawals
 from app.storage.tables.programs import Program
@@ -29,6 +32,13 @@ def restore(connection: Connection, program: Program, rows: Sequence[Observation
         ending = withdrawals.update().where(_STANDING).values(restored_at=now)
         connection.execute(ending, {"among": [row.key for row in rows]})
         rescoring.touch(connection, program, rows, now)
+
+
+def restore_by_id(connection: Connection, program_id: int, id: str, now: float) -> None:
+    """For an admin. It takes the lock itself."""
+    program = programs.lock(connection, program_id)
+    kind_of(program).restore(connection, program, store.find(connection, program, id), now)
+    actions.record(connection, program.name, "observation restored")
 
 
 def last(connection: Connection, rows: Sequence[Observation]) -> list[Observation]:

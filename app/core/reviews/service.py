@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from app.common.fields import seconds_of
 from app.common.problems import Conflict, NotFound
+from app.core.access import actions
 from app.core.access import service as access
 from app.core.kind.protocol import kind_of
 from app.core.kind.review import Review
@@ -136,11 +137,10 @@ def void(
     rows = store.load(connection, set(ended.values()))
     _fall_back(connection, program, rows, now, reopen=True)
     training = trainings.request(connection, program.id, "verdicts voided", now)
-    return {
-        "voided": count,
-        "requeued": sum(not (row.verdict or row.withdrawn) for row in rows),
-        "training": training["id"],
-    }
+    requeued = sum(not (row.verdict or row.withdrawn) for row in rows)
+    result = {"voided": count, "requeued": requeued, "training": training["id"]}
+    actions.record(connection, program.name, "verdicts voided", key=key_id, since=since.isoformat(), **result)
+    return result
 
 
 def put_in_force(connection: Connection, rows: Sequence[Observation], reopen: bool = False) -> None:

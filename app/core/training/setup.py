@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.common import limits
 from app.common.problems import Conflict, Refusal, validated
+from app.core.access import actions
 from app.core.kind.protocol import kind_of
 from app.core.models import trainings, versions
 from app.core.programs import service
@@ -62,6 +63,7 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
     if before != program:
         versions.replace_if_unfit(connection, program.id, now)
         service.touch(connection, program)
+    actions.record(connection, name, "program set", **changes)
     return service.get(connection, program.id)
 
 

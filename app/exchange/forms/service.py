@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from app.common.fields import time_of
 from app.common.problems import NotFound, Refusal
 from app.common.remote import origin_of
+from app.core.access import actions
 from app.core.programs import service as programs
 from app.exchange.forms.schemas import KoboSettings, Mapping, OdkSettings, Service
 from app.files.values import convert
@@ -67,12 +68,14 @@ def configure(
         connection.execute(
             forms.insert().values(**columns, program_id=program.id, service=service, version=1)
         )
+    actions.record(connection, program.name, "form set up", service=service, url=wanted.url)
     return every(connection, program)[service]
 
 
 def remove(connection: Connection, program: Program, service: Service) -> None:
     """Forget its settings and secret. Its observations and unread submissions stay."""
     connection.execute(forms.delete().where(forms.c.id == _lock(connection, program, service)["id"]))
+    actions.record(connection, program.name, "form removed", service=service)
 
 
 def poll_soon(connection: Connection, program: Program) -> Row:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from app.common.fields import time_of
 from app.common.problems import NotFound
-from app.core.access import apps
+from app.core.access import actions, apps
 from app.core.programs import service as programs
 from app.exchange.forms import receiving
 from app.exchange.forms.submission import Submission
@@ -30,9 +30,10 @@ def retry(database: Database, program_id: int) -> dict[str, int]:
     query = unread.select().where(unread.c.program_id == program_id).order_by(unread.c.id)
     while True:
         with database.write() as connection:
-            programs.lock(connection, program_id)
+            program = programs.lock(connection, program_id)
             rows = _batch(fetch(connection, query.where(unread.c.id > after).limit(receiving.AT_ONCE)))
             if not rows:
+                actions.record(connection, program.name, "unread submissions retried", **counts)
                 return counts
             submissions = [Submission(**row["content"]) for row in rows]
             taken = receiving.receive(
@@ -59,6 +60,7 @@ def discard(connection: Connection, program: Program, id: int | None = None) -> 
     count = connection.execute(unread.delete().where(unread.c.program_id == program.id, which)).rowcount
     if id is not None and not count:
         raise NotFound(f"Program {program.name!r} has no unread submission {id}.")
+    actions.record(connection, program.name, "unread submissions discarded", count=count)
     return count
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from app.common.fields import time_of
+from app.core.access import actions
 from app.core.kind.protocol import kind_of
 from app.core.kind.submissions import History
 from app.core.observations import flags
@@ -108,6 +109,9 @@ class Import:
                 )
                 service.save(connection, report, refused_rows=refused_rows, choices=chosen or None)
                 self._hide_erased(connection)
+                actions.record(
+                    connection, self.program.name, "file imported", id=report.id, stored=report.stored
+                )
             progress(1, "Updating observers")
             profiles.refresh(self.database, self.program.id)
         return self.report

@@ -15,7 +15,7 @@ from app.exchange.imports.schemas import Preview, Report
 from app.files.cells import Reader
 from app.files.layout import Form, Layout, Options, Remembered
 from app.storage.database import Database, Row, fetch
-from app.storage.paging import page_of, read_cursor
+from app.storage.paging import fetch_page
 from app.storage.tables.imports import imports
 from app.storage.tables.programs import Program
 
@@ -106,10 +106,8 @@ def get(connection: Connection, program: Program, id: int) -> Report:
 
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
-    query = _SHOWN.where(imports.c.program_id == program.id).order_by(imports.c.id.desc()).limit(limit + 1)
-    if cursor:
-        query = query.where(imports.c.id < sa.literal(read_cursor(cursor), sa.BigInteger))
-    return page_of([row["report"] for row in fetch(connection, query)], limit, "id")
+    query = _SHOWN.where(imports.c.program_id == program.id)
+    return fetch_page(connection, query, imports.c.id, limit, cursor, lambda row: row["report"])
 
 
 def refused_rows(connection: Connection, program: Program, id: int) -> str:

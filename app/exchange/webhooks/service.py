@@ -11,6 +11,7 @@ from app.common import limits
 from app.common.fields import time_of
 from app.common.problems import Conflict, NotFound
 from app.common.remote import origin_of
+from app.core.access import actions
 from app.core.programs import service as programs
 from app.exchange.webhooks.schemas import NewWebhook, Status, WebhookChange
 from app.exchange.webhooks.sending import TEST, message_id
@@ -47,6 +48,7 @@ def create(connection: Connection, program: Program, wanted: NewWebhook, now: fl
         created_at=now,
     )
     id = connection.execute(insert.returning(webhooks.c.id)).scalar_one()
+    actions.record(connection, program.name, "webhook created", id=id, origin=origin_of(wanted.url))
     return get(connection, program, id) | {"secret": secret}
 
 
@@ -69,16 +71,22 @@ def update(connection: Connection, program: Program, id: int, change: WebhookCha
         connection.execute(webhooks.update().where(webhooks.c.id == id).values(columns))
     if change.url or (change.enabled and not before["enabled"]):
         _make_due(connection, id, PENDING, now)
-    return get(connection, program, id)
+    after = get(connection, program, id)
+    actions.record(
+        connection, program.name, "webhook changed", id=id, origin=after["origin"], enabled=after["enabled"]
+    )
+    return after
 
 
 def remove(connection: Connection, program: Program, id: int) -> None:
     _lock(connection, program, id)
     connection.execute(webhooks.delete().where(webhooks.c.id == id))
+    actions.record(connection, program.name, "webhook removed", id=id)
 
 
 def send_test(connection: Connection, program: Program, id: int, now: float) -> Row:
     _lock(connection, program, id)
+    actions.record(connection, program.name, "webhook tested", id=id)
     insert = deliveries.insert().values(webhook_id=id, type=TEST, due_at=now, created_at=now)
     return _delivery_view(program, fetch(connection, insert.returning(deliveries))[0])
 
@@ -86,7 +94,9 @@ def send_test(connection: Connection, program: Program, id: int, now: float) -> 
 def send_again(connection: Connection, program: Program, id: int, now: float) -> int:
     """Try now all that has failed or is waiting for its next attempt. Gives how many."""
     _lock(connection, program, id)
-    return _make_due(connection, id, _FAILED | (PENDING & (deliveries.c.due_at > now)), now)
+    count = _make_due(connection, id, _FAILED | (PENDING & (deliveries.c.due_at > now)), now)
+    actions.record(connection, program.name, "webhook retried", id=id, deliveries=count)
+    return count
 
 
 def log(

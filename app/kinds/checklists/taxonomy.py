@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Refusal
+from app.core.access import actions
 from app.core.models import trainings
 from app.core.programs import service as programs
 from app.inference.species.names import is_vague
@@ -88,6 +89,7 @@ def load(connection: Connection, program_id: int, taxonomy: Sequence[Taxon], now
     connection.execute(taxa.delete().where(taxa.c.program_id == program.id))
     rows = [_row(program, key, _name(taxon), taxon) for key, taxon in meanings.items()]
     insert_many(connection, taxa, rows)
+    actions.record(connection, program.name, "taxonomy loaded", taxa=len(taxonomy))
 
     c = observations.c
     stored = sa.select(c.species, sa.func.count().label("records")).where(in_program(program.id))

@@ -4,7 +4,8 @@ from app.core.observations import refreshing
 from app.core.training import candidate
 from app.core.training.run import run_now
 from app.core.training.startup import open_database
-from app.exchange.imports import afterwards
+from app.exchange.imports import undoing
+from app.storage import paging
 from tests.support.api import key_for, listed, ok, queue, refused, review, score, score_all, verify_rain
 from tests.support.files import exported
 from tests.support.pages import Person, words
@@ -119,11 +120,11 @@ def test_the_same_holds_for_checklists_and_their_spellings(client):
 def test_an_undo_that_is_cut_short_says_so_and_is_finished_later(client, database, monkeypatch):
     id = imported(client, FILE)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(afterwards, "ROWS_AT_ONCE", 1)
+        patch.setattr(paging, "ROWS_AT_ONCE", 1)
         patch.setattr(database, "give_way", lambda: 1 / 0)
-        afterwards.undo(database, 1, id)
+        undoing.undo(database, 1, id)
     assert (ok(client.get(f"/imports/{id}"))["status"], ids(client)) == ("undoing", ["b"])
-    afterwards.finish_undoing(database)
+    undoing.finish_undoing(database)
     assert (ok(client.get(f"/imports/{id}"))["status"], ids(client)) == ("undone", [])
 
 
@@ -143,3 +144,16 @@ def test_a_restored_database_uses_no_changes_id_again(client, database, database
     assert [one["data"]["id"] for one in ok(client.get("/changes", params={"cursor": cursor}))["items"]] == [
         "after"
     ]
+
+
+def test_a_long_undo_that_the_worker_finishes_first_still_succeeds(client, database, monkeypatch):
+    id = imported(client, FILE)
+
+    def overtake():
+        monkeypatch.undo()
+        undoing.finish_undoing(database)
+
+    monkeypatch.setattr(paging, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(database, "give_way", overtake)
+    assert undoing.undo(database, 1, id).observations == 2
+    assert (ok(client.get(f"/imports/{id}"))["status"], ids(client)) == ("undone", [])

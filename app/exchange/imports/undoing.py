@@ -1,13 +1,12 @@
-"""Queueing an import's doubtful rows, and undoing an import."""
+"""Undoing an import."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict
+from app.core.access import actions
 from app.core.kind.protocol import kind_of
 from app.core.models import trainings, versions
 from app.core.observations import rescoring, store
@@ -15,44 +14,18 @@ from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
 from app.exchange.imports import service
-from app.exchange.imports.schemas import Queued, Undone
+from app.exchange.imports.schemas import Undone
 from app.storage.database import Database, fetch
+from app.storage.paging import in_parts
 from app.storage.tables.checklists import checklists
 from app.storage.tables.imports import imports, repeats
-from app.storage.tables.observations import KEY_BITS, QUEUED, in_program, observations, revisions
+from app.storage.tables.observations import KEY_BITS, in_program, observations, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews as review_table
 
-ROWS_AT_ONCE = 1_000
-
 _c, _review = observations.c, review_table.c
-
-
-def queue(database: Database, program_id: int, import_id: int) -> Queued:
-    """Put before the reviewers those of its rows that the active model doubts, and that have no verdict."""
-    in_queue = sa.select(sa.func.count()).where(
-        _c.program_id == program_id, QUEUED, _c.import_id == import_id
-    )
-    with database.write() as connection:
-        report = service.get(connection, programs.lock(connection, program_id), import_id)
-        service.save(connection, report.model_copy(update={"queued": True}))
-        before = connection.execute(in_queue).scalar_one()
-    profiles.refresh(database, program_id)
-    waiting = sa.select(_c.key).where(
-        _c.import_id == import_id, _c.history, _c.verdict.is_(None), ~_c.withdrawn
-    )
-    for keys in _parts(database, waiting):
-        with database.read() as connection:
-            rows = store.load(connection, keys)
-            doubted = {row.key for row in rows if row.doubt}  # by whichever model scored them last
-            rescoring.score_afresh(connection, programs.get(connection, program_id), rows)
-        with database.write() as connection:
-            program = programs.lock(connection, program_id)
-            rows = store.load(connection, doubted | {row.key for row in rows if row.doubt})
-            rescoring.touch(connection, program, [replace(row, history=False) for row in rows], time.time())
-    with database.read() as connection:
-        return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))
+_COUNT = sa.select(sa.func.count())
 
 
 def undo(database: Database, program_id: int, import_id: int, discard_later_work: bool = False) -> Undone:
@@ -60,6 +33,8 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
 
     What has come again since stays, as do withdrawn observations, since no import may revive them.
     """
+    theirs = _c.import_id.is_not_distinct_from(import_id) & ~_c.withdrawn
+    given = (_review.import_id == import_id) & _review.ended.is_(None)
     with database.write() as connection:
         program = programs.lock(connection, program_id)
         report = service.get(connection, program, import_id)
@@ -69,32 +44,35 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
         if not discard_later_work and report.status != "undoing":
             _refuse_if_worked_on(connection, program, import_id)
         _bar_models(connection, program, import_id)
+        undone = Undone(
+            observations=connection.scalar(_COUNT.where(in_program(program_id), theirs)) or 0,
+            verdicts=connection.scalar(_COUNT.where(given, _review.observation_key == _c.key, ~theirs)) or 0,
+            training=None,
+        )
+        if report.status != "undoing":
+            actions.record(
+                connection, program.name, "import undone", id=import_id, observations=undone.observations
+            )
         report.status, report.refusals = "undoing", []
         service.save(connection, report, refused_rows=None, choices=None)
 
-    undone = Undone(
-        observations=_delete(database, program_id, observations, import_id), verdicts=0, training=None
-    )
+    _delete(database, program_id, observations, import_id)
     _delete(database, program_id, checklists, import_id)
-    for ids in _parts(
-        database, sa.select(_review.id).where(_review.import_id == import_id, _review.ended.is_(None))
-    ):
+    for ids in in_parts(database, sa.select(_review.id).where(given)):
         with database.write() as connection:
             program, now = programs.lock(connection, program_id), time.time()
-            rows = store.load(
-                connection, set(reviews.end(connection, _review.id.in_(ids), "undone", now).values())
-            )
+            ended = reviews.end(connection, _review.id.in_(ids), "undone", now)
+            rows = store.load(connection, set(ended.values()))
             reviews.put_in_force(connection, rows)
             rescoring.touch(connection, program, rows, now)
-            undone.verdicts += len(ids)
     with database.write() as connection:
         program = programs.lock(connection, program_id)
-        programs.purge(connection, program)
-        kind_of(program).after_undo(connection, program)
-        undone.training = _retrain(
-            connection, program, service.find(connection, program, import_id)["created_at"]
-        )
-        service.save(connection, report.model_copy(update={"status": "undone"}))
+        stored = service.find(connection, program, import_id)
+        undone.training = _retrain(connection, program, stored["created_at"])
+        if stored["status"] != "undone":  # the worker may have helped with a long one, and finished first
+            programs.purge(connection, program)
+            kind_of(program).after_undo(connection, program)
+            service.save(connection, report.model_copy(update={"status": "undone"}))
     return undone
 
 
@@ -104,22 +82,6 @@ def finish_undoing(database: Database) -> None:
         begun = fetch(connection, sa.select(imports.c.id, imports.c.program_id).filter_by(status="undoing"))
     for one in begun:
         undo(database, one["program_id"], one["id"])
-
-
-def _parts(database: Database, query: sa.Select) -> Iterator[list[int]]:
-    """The query's one column, in order, a part at a time.
-
-    The query must not bound that column itself: SQLite would seek by that bound, and rescan for each part.
-    """
-    column, after = query.selected_columns[0], 0
-    while True:
-        with database.read() as connection:
-            found = list(connection.scalars(query.where(column > after).order_by(column).limit(ROWS_AT_ONCE)))
-        if not found:
-            return
-        yield found
-        after = found[-1]
-        database.give_way()
 
 
 def _bar_models(connection: Connection, program: Program, import_id: int) -> None:
@@ -154,19 +116,19 @@ def _refuse_if_worked_on(connection: Connection, program: Program, import_id: in
     reviewed = sa.exists().where(_review.id == _c.review_id, _review.import_id.is_distinct_from(import_id))
     edited = sa.exists().where(revisions.c.observation_key == _c.key)
     theirs = in_program(program.id) & (_c.import_id == import_id) & ~_c.withdrawn
-    if count := connection.scalar(sa.select(sa.func.count()).where(theirs, reviewed | edited)):
+    if count := connection.scalar(_COUNT.where(theirs, reviewed | edited)):
         raise Conflict(
             f"{count:,} of this import's observations have since been reviewed or edited. "
             "To undo it and lose that work, set the option force."
         )
 
 
-def _delete(database: Database, program_id: int, table: sa.Table, import_id: int) -> int:
-    c, count = table.c, 0
+def _delete(database: Database, program_id: int, table: sa.Table, import_id: int) -> None:
+    c = table.c
     theirs = (c.import_id == import_id) & ~c.withdrawn
     if table is checklists:
         theirs &= ~sa.exists().where(_c.checklist_key == c.key)
-    for keys in _parts(database, sa.select(c.key).where(theirs)):
+    for keys in in_parts(database, sa.select(c.key).where(theirs)):
         with database.write() as connection:
             program = programs.lock(connection, program_id)
             gone = connection.scalars(
@@ -175,8 +137,6 @@ def _delete(database: Database, program_id: int, table: sa.Table, import_id: int
             _forget_strangers(connection, set(gone))
             profiles.touch(connection, set(gone))
             programs.purge(connection, program)
-        count += len(gone)
-    return count
 
 
 def _forget_strangers(connection: Connection, keys: set[int]) -> None:
