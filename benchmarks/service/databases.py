@@ -3,10 +3,10 @@
 import itertools
 
 import sqlalchemy as sa
-from app.migrations.draft import every_table
 
 from app.core.training.startup import open_database
 from app.storage.database import insert_many
+from app.storage.tables import every_table
 from benchmarks.support import big_database
 from tests.support.postgres import new_database
 
