@@ -81,6 +81,15 @@ class Database:
             raise _unavailable(error) from error
 
     @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """For reading, where all statements must see the same moment."""
+        with self.read() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable when the block ends."""
         with self.read() as connection, connection.begin():

@@ -96,6 +96,10 @@ def has_started_since(connection: Connection, program: Program, time: float) -> 
     return bool(connection.scalar(sa.select(started)))
 
 
+def is_running(connection: Connection, program: Program) -> bool:
+    return "running" in _unfinished(connection, program.id)
+
+
 def program_of(connection: Connection, id: int) -> int | None:
     return connection.scalar(sa.select(trainings.c.program_id).where(trainings.c.id == id))
 

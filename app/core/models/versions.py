@@ -118,16 +118,13 @@ def replace_if_unfit(connection: Connection, program_id: int, now: float) -> Non
         return
     c = change_table.c
     were_active = sa.select(c.model_version).where(c.program_id == program.id, c.type == "model.activated")
-    version = next(filter(is_fit, connection.scalars(were_active.order_by(c.id.desc())).all()), None)
-    # A rollback to a starter is an admin's word against training, and outlasts it.
-    held = program.held and not get(connection, program, program.active_version)["trained"]
-    activate(
-        connection,
-        program,
-        version or add(connection, program, kind_of(program).starter(program), now),
-        now,
-        held,
+    # A rollback to a starter is an admin's word against every trained version, and outlasts that starter.
+    held = program.held and not get(connection, program)["trained"]
+    earlier = [] if held else connection.scalars(were_active.order_by(c.id.desc())).all()
+    version = next(filter(is_fit, earlier), 0) or add(
+        connection, program, kind_of(program).starter(program), now
     )
+    activate(connection, program, version, now, held)
 
 
 def get(connection: Connection, program: Program, version: int | None = None) -> Row:

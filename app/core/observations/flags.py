@@ -65,7 +65,11 @@ def enter(program: Program, rows: Sequence[Observation], before: int) -> None:
     for place, row in enumerate(rows):
         row.arrival = before + place + 1
         row.window_end = before + min((place // WINDOW + 1) * WINDOW, len(rows))
-        row.audit = not row.history and _lots(program, row)[1] < program.audit_share
+        row.audit = is_audit(program, row)
+
+
+def is_audit(program: Program, row: Observation) -> bool:
+    return not row.history and _draws(program, row)[1] < program.audit_share
 
 
 def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> list[Row]:
@@ -80,8 +84,8 @@ def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> lis
         row.doubt = _doubt(program, row, ruled) if kind.is_possible(program, row.value) else "out_of_range"
         row.priority = 0.0 if row.doubt else None
         if row.doubt in budget.SHARING:
-            # The lot breaks ties, which are many where most readings are the same.
-            row.priority = math.log(priority + 1e-12) - _lots(program, row)[0] / 1000
+            # A draw breaks ties, which are many where most readings are the same.
+            row.priority = math.log(priority + 1e-12) - _draws(program, row)[0] / 1000
         answers.append({"id": row.id, "model_version": program.active_version, **answer})
     return answers
 
@@ -168,7 +172,7 @@ def _decide_within(program: Program, rows: Sequence[Observation], allotment: bud
         if row.audit and reason in ("audit", *budget.SHARING):
             # A place among the flagged that ignores its score, or a half-worked queue would bias the audit.
             others = sorted(allotment.picked.values()) or [0.0]
-            priority = others[int(_lots(program, row)[0] * len(others))]
+            priority = others[int(_draws(program, row)[0] * len(others))]
         elif row.key in allotment.flooding:
             priority -= FLOOD_SETBACK
         _set(program, row, reason, priority)
@@ -181,11 +185,11 @@ def _set(program: Program, row: Observation, reason: str | None, priority: float
     row.rank = priority - row.received_at / AGEING_SECONDS
     if row.history:
         row.selection = None
-    elif not (reason == "reopened" and row.audit):  # it still stands for those that the lot passed over
+    elif not (reason == "reopened" and row.audit):  # it still stands for those that the audit passed over
         row.selection = program.audit_share if reason in (None, "audit") else 1.0
 
 
-def _lots(program: Program, row: Observation) -> tuple[float, float]:
+def _draws(program: Program, row: Observation) -> tuple[float, float]:
     """Two uniform draws from a keyed hash of the id: the same on a retry, yet not foreseeable."""
     digest = blake2b(row.id.encode(), key=program.secret, digest_size=8).digest()
     second, first = divmod(int.from_bytes(digest, "little"), 2**32)

@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
 
 import sqlalchemy as sa
 import structlog
@@ -57,25 +59,40 @@ def catch_up(database: Database, program_id: int) -> None:
 def keep_up(database: Database, stop: threading.Event) -> None:
     """The API's background thread. It gives each program a bounded turn."""
     due: list[int] = []
+    followed: dict[int, int] = {}
     while not stop.wait(0 if due else IDLE_SECONDS):
         due = []
         with _surviving(stop), database.read() as connection:
             due = [program.id for program in programs.every(connection) if _is_due(connection, program)]
         for program_id in due:
             with _surviving(stop):  # one program's fault must not hold up the others
-                _Run(database, program_id, stop, BACKGROUND_RESTS).turn()
+                run = _Run(database, program_id, stop, BACKGROUND_RESTS)
+                followed[program_id] = run.turn(followed.get(program_id, 0))
 
 
-def horizon(connection: Connection, program: Program) -> int:
-    """The key below which observations are beyond the program's horizon."""
+class Horizon(NamedTuple):
+    """The first keys within it. Live observations have their own, which no file pushes them beyond."""
+
+    every: int = 0
+    live: int = 0
+
+    def holds(self, row: Observation) -> bool:
+        return row.was_flagged or row.key >= (self.every if row.import_id else self.live)
+
+
+def horizon(connection: Connection, program: Program) -> Horizon:
     latest = sa.select(_c.key).where(in_program(program.id)).order_by(_c.key.desc())
-    return connection.scalar(latest.offset(PROGRAM_HORIZON - 1).limit(1)) or 0
+    if not (every := connection.scalar(latest.offset(PROGRAM_HORIZON - 1).limit(1))):
+        return Horizon()
+    live = sa.select(_c.key).where(_c.program_id == program.id, _c.import_id.is_(None))
+    first = sa.func.min(live.order_by(_c.received_at.desc()).limit(PROGRAM_HORIZON).subquery().c.key + 0)
+    return Horizon(every, min(every, connection.scalar(sa.select(first)) or every))
 
 
-def is_outdated(row: Observation, program: Program, horizon: int) -> bool:
+def is_outdated(row: Observation, program: Program, horizon: Horizon) -> bool:
     """Whether a reader should score it afresh, since no change reaches it any more."""
     return row.model_version != program.active_version or (
-        row.history and (row.key < horizon or bool(row.verdict))
+        row.history if row.verdict else not horizon.holds(row)
     )
 
 
@@ -90,15 +107,22 @@ class _Run:
         with self._database.read() as connection:
             return programs.get(connection, self._id)
 
-    def turn(self) -> None:
+    @cached_property
+    def _horizon(self) -> Horizon:
+        with self._database.read() as connection:
+            return horizon(connection, programs.get(connection, self._id))
+
+    def turn(self, after: int) -> int:
+        """Takes and gives the last observer followed, so that busy ones cannot keep the rest waiting."""
         arrivals = self._arrivals
         self.follow_observations()
-        self.follow_observers(0)
+        after = self.follow_observers(after) or 0
         for _ in range(SWEPT_AT_ONCE):
             if self._stop.is_set() or not self.sweep():
                 break
         if self.program().arrivals > arrivals:  # let changes gather, and share their rescoring
             self._stop.wait(IDLE_SECONDS)
+        return after
 
     def follow_observations(self) -> int:
         """Rescore the touched observations and those they are context for. Gives the sequence reached."""
@@ -132,18 +156,16 @@ class _Run:
         """Rescore the next part of a touched program, newest first. Gives the key reached, if any."""
         if self.program().sweep_before is None:
             return None
+        every, live = self._horizon
         with self._locked() as (connection, program):
             if program.sweep_before is None:
                 return None
-            first = horizon(connection, program)
-            unreviewed = (
-                sa.select(_c.key).where(_c.verdict.is_(None)).order_by(_c.key.desc()).limit(RESCORED_AT_ONCE)
-            )
-            recent = unreviewed.where(in_program(program.id, first - 1, program.sweep_before))
-            older = unreviewed.where(
-                in_program(program.id, 0, min(first, program.sweep_before)), _c.was_flagged == sa.true()
-            )
-            keys = connection.scalars(recent).all() or connection.scalars(older).all()
+            unreviewed = sa.select(_c.key).where(_c.verdict.is_(None)).order_by(_c.key.desc())
+            flagged, before = _c.was_flagged == sa.true(), program.sweep_before
+            for first, which in ((every, sa.true()), (live, flagged | _c.import_id.is_(None)), (0, flagged)):
+                query = unreviewed.where(in_program(program.id, first - 1, before), which)
+                if keys := connection.scalars(query.limit(RESCORED_AT_ONCE)).all():
+                    break
             rescoring.rescore(connection, program, store.load(connection, keys), time.time())
             programs.update(connection, program, sweep_before=keys[-1] if keys else None)
         return keys[-1] if keys else None

@@ -1,6 +1,6 @@
 """Touching and rescoring observations. `refreshing` brings all that a touch affects up to date."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
@@ -60,12 +60,28 @@ def touch(connection: Connection, program: Program, rows: Sequence[Observation],
     ]
     update_many(connection, observations, rows, [*changed, "revision", "flagged"])
     mark(connection, program, [*left, *(row.key for row in rows)])
-    profiles.touch(connection, {row.observer_key for pair in pairs for row in pair if changed != ["history"]})
+    profiles.touch(connection, {row.observer_key for pair in pairs for row in pair})
 
     program = programs.get(connection, program.id)
     rescore(
         connection, program, rows[:AT_ONCE], now, shifted=[row for row, old in pairs if _is_shifted(row, old)]
     )
+
+
+def move(
+    connection: Connection,
+    program: Program,
+    rows: Sequence[Observation],
+    now: float,
+    doubted: Container[int] = (),
+) -> None:
+    """Store these rows' new place among the arrivals, in or out of history, and flag the contenders anew."""
+    for row in rows:
+        row.flagged = flags.is_flagged(row) if row.verdict else row.flagged
+    placed = ("import_id", "arrival", "window_end", "history", "audit", "flagged")
+    update_many(connection, observations, rows, placed)
+    contenders = [row for row in rows if row.doubt or row.audit or row.flag_reason or row.key in doubted]
+    rescore(connection, program, contenders, now, shifted=contenders)
 
 
 def mark(connection: Connection, program: Program, keys: Collection[int]) -> None:

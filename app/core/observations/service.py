@@ -63,7 +63,8 @@ def views(
 
 def scores_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:
     """By key, the active model's scores of those whose stored score may be out of date."""
-    horizon = refreshing.horizon(connection, program) if any(row.history for row in rows) else 0
+    is_queue = all(row.was_flagged for row in rows)
+    horizon = refreshing.Horizon() if is_queue else refreshing.horizon(connection, program)
     old = [
         replace(row) for row in rows if refreshing.is_outdated(row, program, horizon) and not row.withdrawn
     ]

@@ -109,7 +109,8 @@ def take_back(
     ended = end(connection, reviews.c.id.in_(ids), "undone", now, undone_on=latest.scalar_subquery())
     rows = [row for row in store.load(connection, set(ended.values())) if row.review_id in ids]
     _fall_back(connection, program, rows, now)
-    if ended and min(ended) <= versions.get(connection, program)["last_review_id"]:
+    learnt = versions.get(connection, program)["last_review_id"]
+    if ended and (min(ended) <= learnt or trainings.is_running(connection, program)):
         trainings.request(connection, program.id, "verdict undone", now)
     return rows
 
@@ -132,8 +133,12 @@ def void(
     count = connection.scalar(sa.select(sa.func.count()).where(theirs, reviews.c.ended.is_(None)))
     if dry_run or not count:
         return {"voided": count, "requeued": 0, "training": None}
+    # A model may have learnt one that an edit or an undo has ended since.
+    earliest = connection.scalar(
+        sa.select(sa.func.min(reviews.c.id)).where(theirs, reviews.c.ended.is_distinct_from("voided"))
+    )
     ended = end(connection, theirs, "voided", now)
-    versions.bar(connection, program, "it learnt from verdicts that are now void", now, None, min(ended))
+    versions.bar(connection, program, "it learnt from verdicts that are now void", now, None, earliest)
     rows = store.load(connection, set(ended.values()))
     _fall_back(connection, program, rows, now, reopen=True)
     training = trainings.request(connection, program.id, "verdicts voided", now)

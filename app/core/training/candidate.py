@@ -37,7 +37,7 @@ class Candidate:
 
 def make(database: Database, program_id: int, progress: Progress) -> Candidate:
     progress(0, "Reading the observations")
-    with database.read() as connection:
+    with database.snapshot() as connection:
         program = programs.get(connection, program_id)
         current = versions.get(connection, program, program.active_version)
         verdicts = _verdicts(connection, program_id)

@@ -57,7 +57,7 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
     if (
         before
         and versions.basis(before) != versions.basis(program)
-        and versions.get(connection, program)["trained"]
+        and (versions.get(connection, program)["trained"] or trainings.is_running(connection, program))
     ):
         trainings.request(connection, program.id, "settings changed", now)
     if before != program:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.common.problems import Refusal
 from app.core.access.apps import App, reaches
 from app.core.kind.submissions import History
-from app.core.observations import store, withdrawals
+from app.core.observations import admission, store, withdrawals
 from app.core.programs import service as programs
 from app.core.reviews import edits
 from app.exchange.forms import erasure, service
@@ -21,7 +21,7 @@ from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
 from app.storage.database import Row, among, fetch, to_json, update_many
 from app.storage.tables.forms import form_submissions, unread
-from app.storage.tables.observations import Observation
+from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
 AT_ONCE = 25  # in one transaction, which stays short even if all are edits
@@ -70,6 +70,7 @@ def receive(
         if row and not reaches(app, row):
             if row.import_id and not submission.revision:  # the form's export came first
                 one.status = "duplicate"
+                admission.note_repeats(connection, observations, [(row.key, row.import_id)], None)
             else:
                 one.status, one.cause = "unread", f"id: {submission.id!r} is taken by another sender"
             continue

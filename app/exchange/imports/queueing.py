@@ -1,11 +1,10 @@
 """Sending an import's doubtful rows to the reviewers."""
 
 import time
-from dataclasses import replace
 
 import sqlalchemy as sa
 
-from app.core.observations import rescoring, store
+from app.core.observations import flags, rescoring, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.exchange.imports import service
@@ -27,17 +26,16 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
         service.save(connection, report.model_copy(update={"queued": True}))
         before = connection.execute(in_queue).scalar_one()
     profiles.refresh(database, program_id)
-    waiting = sa.select(_c.key).where(
-        _c.import_id == import_id, _c.history, _c.verdict.is_(None), ~_c.withdrawn
-    )
-    for keys in in_parts(database, waiting):
-        with database.read() as connection:
-            rows = store.load(connection, keys)
-            doubted = {row.key for row in rows if row.doubt}  # by whichever model scored them last
+    for keys in in_parts(database, sa.select(_c.key).where(_c.import_id == import_id, _c.history)):
+        with database.read() as connection:  # without the lock, since few will need their new score stored
+            rows = [row for row in store.load(connection, keys) if not (row.verdict or row.withdrawn)]
             rescoring.score_afresh(connection, programs.get(connection, program_id), rows)
+            doubted = {row.key for row in rows if row.doubt}
         with database.write() as connection:
-            program = programs.lock(connection, program_id)
-            rows = store.load(connection, doubted | {row.key for row in rows if row.doubt})
-            rescoring.touch(connection, program, [replace(row, history=False) for row in rows], time.time())
+            program, rows = programs.lock(connection, program_id), store.load(connection, keys)
+            for row in rows:
+                row.history = False
+                row.audit = not row.verdict and flags.is_audit(program, row)
+            rescoring.move(connection, program, rows, time.time(), doubted)
     with database.read() as connection:
         return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))

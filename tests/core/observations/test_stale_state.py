@@ -1,10 +1,12 @@
 import pytest
 
 from app.core.observations import refreshing
+from app.core.programs import service as programs
 from app.core.training import candidate
 from app.core.training.run import run_now
 from app.core.training.startup import open_database
 from app.exchange.imports import undoing
+from app.kinds.readings import kind
 from app.storage import paging
 from tests.support.api import key_for, listed, ok, queue, refused, review, score, score_all, verify_rain
 from tests.support.files import exported
@@ -157,3 +159,123 @@ def test_a_long_undo_that_the_worker_finishes_first_still_succeeds(client, datab
     monkeypatch.setattr(database, "give_way", overtake)
     assert undoing.undo(database, 1, id).observations == 2
     assert (ok(client.get(f"/imports/{id}"))["status"], ids(client)) == ("undone", [])
+
+
+def while_training_reads(monkeypatch, action):
+    """Between its look at the program and its look at the observations."""
+    real = kind.training_set
+
+    def read(*arguments):
+        monkeypatch.setattr(kind, "training_set", real)
+        action()
+        return real(*arguments)
+
+    monkeypatch.setattr(kind, "training_set", read)
+
+
+def statuses(client):
+    return [one["status"] for one in ok(client.get("/trainings"))["items"]]
+
+
+def test_a_training_reads_one_moment_so_that_it_is_known_what_it_learnt(client, database, monkeypatch):
+    verify_rain(client, 50)
+    real, read = kind.training_set, []
+    monkeypatch.setattr(kind, "training_set", lambda *given: read.append(real(*given)) or read[-1])
+    while_training_reads(monkeypatch, lambda: score(client, 5))
+    run_now(database, 1)
+    assert (len(read[0].keys), len(listed(client))) == (50, 51)
+
+
+@pytest.mark.parametrize("change", ["setting", "undo"])
+def test_what_changes_under_a_training_queues_another(client, database, monkeypatch, change):
+    verify_rain(client, 50)
+    actions = {
+        "setting": lambda: ok(client.put("/programs/rainfall", json={"tolerance": 1.5})),
+        "undo": lambda: ok(client.delete("/observations/r3/review")),
+    }
+    while_training_reads(monkeypatch, actions[change])
+    run_now(database, 1)
+    assert statuses(client)[0] == "queued"
+
+
+def test_a_new_setting_does_not_bring_back_the_model_that_was_rolled_back(client, database):
+    verify_rain(client, 50)
+    run_now(database, 1)
+    ok(client.post("/models/1/activate"))
+    ok(client.put("/programs/rainfall", json={"tolerance": 1.5}))
+    model = ok(client.get("/models/active"))
+    assert (model["trained"], model["held"]) == (False, True)
+
+
+def test_a_void_bars_a_model_that_learnt_a_verdict_which_has_since_ended(client, database):
+    verify_rain(client, 50)
+    reviewer, (first, later) = key_for(client, "reviewer"), [score(client, 5)["id"] for _ in range(2)]
+    review(client, first, "corrected", true_value=50, headers=reviewer)
+    run_now(database, 1)
+    ok(client.put(f"/observations/{first}", json={"value": 6}))
+    review(client, later, "correct", headers=reviewer)
+    key = ok(client.get("/keys"))["items"][-1]["id"]
+    ok(client.post(f"/keys/{key}/void", json={"since": "2020-01-01"}))
+    assert active(client) == 1
+
+
+def test_what_is_sent_or_reviewed_during_an_undo_stays(client, database, monkeypatch):
+    id = imported(client, FILE + "c,chu,9\nd,dev,3\n")
+
+    def meanwhile():
+        monkeypatch.setattr(database, "give_way", lambda: None)
+        ok(client.post("/score", json={"id": "b", "observer": "bir", "value": 7}))
+        review(client, "c", "correct")
+
+    monkeypatch.setattr(paging, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(database, "give_way", meanwhile)
+    undoing.undo(database, 1, id)
+    assert ids(client) == ["b", "c"]
+
+
+def test_rows_that_outlive_their_import_are_queued_as_if_it_had_never_been(client, database):
+    settings = {"unit": "mm", "minimum": 0, "maximum": 200, "audit_share": 0, "minimum_probability": 0.001}
+    live = [{"id": f"l{n}", "observer": f"o{n}", "value": 10 + n % 7} for n in range(100)]
+    again = [{"id": f"f{n}", "observer": f"p{n}", "value": 190 + n} for n in range(30)]
+    queues = []
+    for name in ("never", "undone"):
+        ok(client.put(f"/programs/{name}", json=settings | {"default": True}))
+        with database.write() as connection:
+            program = programs.find(connection)
+            programs.update(connection, program, secret=b"seeded")
+        score_all(client, live)
+        text = "\n".join(["id,observer,value", *(",".join(map(str, row.values())) for row in again)])
+        id = imported(client, text) if name == "undone" else None
+        score_all(client, again)
+        if id:
+            ok(client.delete(f"/imports/{id}"))
+        refreshing.catch_up(database, program.id)
+        queues.append({item["id"] for item in queue(client)})
+    assert queues[0] == queues[1] and "f29" in queues[0] and any(id[0] == "l" for id in queues[0])
+
+
+def test_an_import_that_is_queued_later_gives_the_same_queue(client, database):
+    text = "id,observer,value\n" + "\n".join(f"f{n},p{n % 20},{n % 30}" for n in range(200))
+    queues = []
+    for at_once in (True, False):
+        ok(client.put("/programs/rainfall", json={"audit_share": 0.1, "minimum_probability": 0.9}))
+        id = imported(client, text, queue=at_once)
+        if not at_once:
+            ok(client.post(f"/imports/{id}/queue"))
+        ok(client.put("/programs/rainfall", json={"minimum_probability": 0.001}))
+        refreshing.catch_up(database, 1)
+        queues.append({(item["id"], item["audit"]) for item in queue(client)})
+        ok(client.delete(f"/imports/{id}"))
+    assert queues[0] == queues[1] and {audit for _, audit in queues[0]} == {True, False}
+
+
+def test_a_large_file_does_not_push_live_readings_beyond_the_horizon(client, database, monkeypatch):
+    monkeypatch.setattr(refreshing, "PROGRAM_HORIZON", 20)
+    ok(client.put("/programs/rainfall", json={"audit_share": 0}))
+    assert not score(client, 0, id="live", event="e")["needs_verification"]
+    refreshing.catch_up(database, 1)
+    imported(
+        client, "id,observer,value,event\n" + "\n".join(f"f{n},p{n},40,{'e' * (n < 8)}" for n in range(50))
+    )
+    refreshing.catch_up(database, 1)
+    assert [item["id"] for item in queue(client)] == ["live"]
