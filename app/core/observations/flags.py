@@ -7,6 +7,7 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from hashlib import blake2b
 from operator import attrgetter
 
@@ -17,7 +18,7 @@ from app.core.kind.protocol import Scores, kind_of
 from app.core.observations import budget
 from app.core.observations.budget import WINDOW, Doubted
 from app.inference.wording import PROBABLY
-from app.storage.database import Row, fetch_as
+from app.storage.database import Row
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import CONTENDING, Observation, observations
 from app.storage.tables.programs import Program
@@ -45,6 +46,7 @@ _CONTENDERS = sa.select(*_c[Doubted._fields]).where(
 _LIVE = Prepared(_CONTENDERS.where(_c.import_id.is_(None)))
 _IMPORTED = Prepared(_CONTENDERS.where(_c.import_id == sa.bindparam("import_id")))
 _fields = attrgetter(*Doubted._fields)
+_doubted = partial(tuple.__new__, Doubted)  # a third of the cost of `Doubted._make`
 
 
 def is_future(observed_at: float | None, received_at: float) -> bool:
@@ -160,9 +162,8 @@ def _contenders(
             joined.append([after, last])
     query = _LIVE if import_id is None else _IMPORTED
     for after, last in joined:
-        yield from fetch_as(
-            Doubted, connection, query, program_id=program.id, import_id=import_id, after=after, last=last
-        )
+        span = {"program_id": program.id, "import_id": import_id, "after": after, "last": last}
+        yield from map(_doubted, query.run(connection, span)[1])
 
 
 def _decide_within(program: Program, rows: Sequence[Observation], allotment: budget.Allotment) -> None:

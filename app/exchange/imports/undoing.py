@@ -122,7 +122,7 @@ def _remove(
     heirs: dict[int, int | None] = dict.fromkeys(worked_on)
     again = _repeats(sent, sent.c.key)
     query = sa.select(sent.c.key, again.scalar_subquery()).where(sent.c.key.in_(keys), again.exists())
-    heirs |= connection.execute(query.where(sent.c.import_id == import_id)).tuples().all()
+    heirs |= connection.execute(query.where(sent.c.import_id == import_id)).all()
     for heir in set(heirs.values()):
         kept = [key for key in heirs if heirs[key] == heir]
         query = WHOLE.where(theirs, _SENT_AS.in_(kept)).order_by(_c.key)
