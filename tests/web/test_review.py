@@ -143,6 +143,7 @@ def test_a_revoked_reviewer_holds_nothing(client, reviewer, waiting):
 def test_an_admin_finds_a_withdrawn_observation_and_restores_it(client, admin, waiting):
     ok(client.delete("/observations/r0"))
     assert found(r'name="id" value="([^"]+)"', admin.get("observations", show="withdrawn")) == ["r0"]
+    assert "Cannot tell</button>" not in admin.get("observations", show="withdrawn").text
     assert "Withdrawn restored" in words(admin.post("review/restore", {"id": "r0"}))
     assert [item["id"] for item in queue(client)] == waiting
 
