@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import minimize
 
-from app.inference.common import Floats, Ints, Verdict
+from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings import neighbours
 from app.inference.readings.context import NEAR, Trust, outside_factor
 from app.inference.readings.data import Qualifier, Reach, Readings
@@ -27,16 +27,7 @@ def fit_trust(readings: Readings, scale: Scale, prior: Mixture, random: np.rando
     Where no true value is known the reading stands in. A sample of all rows is free of the reviewers'
     selection, and its mistakes only make the trust more cautious.
     """
-    truth = np.where(np.isnan(readings.true_value), readings.value, readings.true_value)
-    usable = ~scale.outside(truth) & (readings.verdict != Verdict.REJECTED) & ~(readings.days > 1)
-    usable &= readings.qualifier != Qualifier.AT_LEAST
-    place = scale.forward(truth)
-
-    trust = Trust()
-    rows = random.permutation(np.flatnonzero(usable & np.isfinite(readings.prior_mean + readings.prior_sd)))
-    if len(rows) >= 30:
-        trust = _fit_outside(readings[rows[:_SAMPLE]], place[rows[:_SAMPLE]], prior, scale)
-
+    trust, (place, usable) = fit_outside(readings, scale, prior, random), _stand_ins(readings, scale)
     placed = np.flatnonzero(np.isfinite(readings.latitude + readings.longitude + readings.time))
     placed = placed[np.argsort(readings.time[placed], kind="stable")[-_LATEST:]]
     rows = random.permutation(np.flatnonzero(usable[placed]))[:_SAMPLE]
@@ -56,7 +47,21 @@ def _gain(factor: Mixture, place: Floats, prior: Mixture, scale: Scale) -> float
     return float((log_sum(at_truth) - expected).sum())
 
 
-def _fit_outside(readings: Readings, place: Floats, prior: Mixture, scale: Scale) -> Trust:
+def _stand_ins(readings: Readings, scale: Scale) -> tuple[Floats, Bools]:
+    """The true values or else the readings, on the axis, and which of them will do."""
+    truth = np.where(np.isnan(readings.true_value), readings.value, readings.true_value)
+    usable = ~scale.outside(truth) & (readings.verdict != Verdict.REJECTED) & ~(readings.days > 1)
+    return scale.forward(truth), usable & (readings.qualifier != Qualifier.AT_LEAST)
+
+
+def fit_outside(readings: Readings, scale: Scale, prior: Mixture, random: np.random.Generator) -> Trust:
+    """How far to believe outside estimates."""
+    place, usable = _stand_ins(readings, scale)
+    rows = random.permutation(np.flatnonzero(usable & np.isfinite(readings.prior_mean + readings.prior_sd)))
+    if len(rows) < 30:
+        return Trust()
+    readings, place = readings[rows[:_SAMPLE]], place[rows[:_SAMPLE]]
+
     def merit(trust: Trust) -> float:
         factor = outside_factor(readings.prior_mean, readings.prior_sd, trust, scale)
         return _gain(factor, place, prior, scale) - 2 * np.log(trust.outside_stretch) ** 2

@@ -20,6 +20,14 @@ class Qualifier(IntEnum):
     AT_LEAST = 2
 
 
+class Finding(IntEnum):
+    """What a reviewer who rejected a reading said was wrong with it."""
+
+    NONE = 0
+    SEVERAL_DAYS = 1
+    WRONG_DAY = 2
+
+
 @dataclass(frozen=True)
 class Quantity:
     """What a program measures. With no tolerance set, a model decides how close is right."""
@@ -29,6 +37,7 @@ class Quantity:
     maximum: float
     tolerance: float | None = None
     relative_tolerance: float | None = None
+    accumulates: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class Reach:
 class Readings:
     """Columns of equal length. NaN is unknown."""
 
+    key: Floats  # rises in order of arrival, and so orders a site's readings of one time
+    site: Ints  # the same number in training and in scoring; by default the observer's
     observer: Ints  # a row of `characteristics` or `profiles`; past their end for a mere neighbour
     value: Floats
     qualifier: Ints
@@ -55,6 +66,7 @@ class Readings:
     prior_mean: Floats
     prior_sd: Floats
     verdict: Ints
+    finding: Ints
     true_value: Floats  # known for CORRECT and CORRECTED
     selection: Floats  # the chance it had of being put before a reviewer; unknown for imported history
 
@@ -62,8 +74,8 @@ class Readings:
     def of(cls, observer: ArrayLike, value: ArrayLike, **given: ArrayLike) -> Self:
         """Readings from the columns given, with the rest unknown."""
         size = np.size(value)
-        given |= {"observer": observer, "value": value}
-        whole = {"observer": 0, "qualifier": 0, "event": -1, "verdict": 0}
+        given = {"site": observer} | given | {"observer": observer, "value": value}
+        whole = {"site": 0, "observer": 0, "qualifier": 0, "event": -1, "verdict": 0, "finding": 0}
         columns: dict[str, Any] = {}
         for name in cls.__dataclass_fields__:
             blank, kind = (whole[name], np.int64) if name in whole else (np.nan, np.float64)
@@ -82,6 +94,7 @@ def unverified(readings: Readings, rows: Bools | bool = True) -> Readings:
     return replace(
         readings,
         verdict=np.where(rows, Verdict.NONE, readings.verdict),
+        finding=np.where(rows, Finding.NONE, readings.finding),
         true_value=np.where(rows, np.nan, readings.true_value),
     )
 
@@ -101,7 +114,6 @@ class ReadingModel(Protocol):
 
     quantity: Quantity
     tolerance: tuple[float, float]  # absolute and relative, as set or as learned
-    typical_priorities: Floats  # 200 evenly spaced quantiles, which start the flag threshold
 
     @property
     def reach(self) -> Reach | None:

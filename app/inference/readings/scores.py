@@ -25,6 +25,7 @@ class MixtureScores:
     membership: Floats  # (readings, communities)
     notes: Callable[[], Notes]
     size_power: float = 0.0  # priority is the chance of an error × its likely size to this power
+    evidence: Callable[[int], list[str]] = lambda row: []  # quotes others' readings, so it is for reviewers alone
 
     def __post_init__(self) -> None:
         self.type_probabilities = self.posterior.type_probabilities(len(self.lines))
@@ -57,8 +58,3 @@ class MixtureScores:
                 strict=True,
             )
         ]
-
-
-def typical(priority: Floats) -> Floats:
-    """A model's `typical_priorities`."""
-    return np.quantile(priority, np.linspace(0, 1, 200)).round(9)

@@ -14,7 +14,7 @@ Predict = Callable[[Readings, Bools], Scores]  # what is known, and which rows o
 Learn = Callable[[Readings], Predict]
 
 _ROUNDS = 60  # of scoring and then reviewing, in a replay
-_WINDOW = 1000  # recent priorities that set the threshold
+_BACKLOG = 10_000  # the latest readings, of which the unreviewed are scored again in each round
 
 
 def score_held_out(
@@ -84,12 +84,13 @@ def replay(
 ) -> tuple[Floats, Bools]:
     """Begin with `start` verdicts, stream the rest, and reveal only the verdicts of what is flagged.
 
-    Returns each streamed reading's error probability when it arrived, and whether it was flagged.
+    Each round's reviews go to the top of the whole backlog, scored again after the latest verdicts.
+    Returns each streamed reading's error probability when it arrived, and whether it was ever flagged.
     """
     size = len(readings)
     audited = np.random.default_rng(seed).random(size) < audit_share
     reviewed, selection = np.arange(size) < start, np.full(size, np.nan)
-    chance, priority = np.zeros((2, size))
+    chance = np.zeros(size)
 
     def known(end: int) -> Readings:
         return unverified(replace(readings, selection=selection)[:end], ~reviewed[:end])
@@ -100,10 +101,11 @@ def replay(
         if done % -(-len(rounds) // trainings) == 0:
             progress(done / len(rounds), "Replaying the review loop")
             predict = learn(known(first))
-        scores = predict(known(end), np.arange(end) >= first)
-        chance[rows], priority[rows] = scores.error_probability, scores.priority
-        flagged = priority[rows] > np.quantile(
-            priority[max(start, min(first, end - _WINDOW)) : end], 1 - review_share
-        )
-        reviewed[rows], selection[rows] = flagged | audited[rows], np.where(flagged, 1.0, audit_share)
+        waiting = ~reviewed[:end] & (np.arange(end) >= min(first, end - _BACKLOG))
+        scores = predict(known(end), waiting)
+        chance[rows], selection[rows] = scores.error_probability[-len(rows) :], audit_share
+        due = int(review_share * (end - start)) - int(review_share * (first - start))
+        flagged = np.flatnonzero(waiting)[np.argsort(-scores.priority, kind="stable")[:due]]
+        reviewed[rows] = audited[rows]
+        reviewed[flagged], selection[flagged] = True, 1.0
     return chance[start:], reviewed[start:]

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
+from app.inference.readings.adaptive.constants import AGREE
 from app.inference.readings.adaptive.ways import WILD, Ways
 from app.inference.readings.data import Qualifier, Readings
-
-_AGREE = 4.5  # in sds of one reading: how far apart two careful readings may be
 
 
 def voices(readings: Readings) -> tuple[Ints, Ints, Ints]:
@@ -48,7 +47,7 @@ def with_consensus(readings: Readings, ways: Ways) -> Readings:
     low, high = first + (size - 2) // 2, first + (size - 1) // 2
     low, high = (np.clip(index + (index >= own), 0, len(rows) - 1) for index in (low, high))
     agreed = (place[low] + place[high]) / 2
-    limit = scale.speck if ways.exact else _AGREE * ways.noise.sd_at(agreed)
+    limit = scale.speck if ways.exact else AGREE * ways.noise.sd_at(agreed)
     close = np.abs(place - agreed) <= limit
     usual = scale.forward(ways.offset[WILD])
     right = (size == 2) & ~close & (np.abs(place - usual) < np.abs(agreed - usual))

@@ -8,7 +8,7 @@ PER_DECADE = 3
 STEPS = np.array([digit * 10.0**power for power in range(3, -5, -1) for digit in (5, 2, 1)])  # roundest first
 CLASSES = len(STEPS) + 1  # the last is for finer numbers
 # How many numbers of each class lie in a unit of length.
-LOG_NUMBERS = np.log(np.append(np.tile([0.5, 0.8, 0.4], len(STEPS) // PER_DECADE) / STEPS, 9 / STEPS[-1]))
+NUMBERS = np.append(np.tile([0.5, 0.8, 0.4], len(STEPS) // PER_DECADE) / STEPS, 9 / STEPS[-1])
 
 
 def roundness(value: Floats) -> Ints:

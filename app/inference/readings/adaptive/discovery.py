@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from app.inference.common import Floats, Ints
+from app.inference.readings.adaptive import constants as c
+from app.inference.readings.adaptive import digits
 from app.inference.readings.adaptive.noise import Noise, fit_noise
-from app.inference.readings.adaptive.ways import CAREFUL, LINES, NEAR, WILD, Ways
+from app.inference.readings.adaptive.ways import CAREFUL, FALSE_ZERO, LINES, NEAR, WILD, Ways
 from app.inference.readings.mixture import Scale, log_sum, shares
 
-MOST_LINES = 9
-_FEWEST_TO_REFUTE = 200  # verdicts; with fewer, a line may be missing by chance
-NEAR_SHARE, WILD_SHARE = 0.02, 0.005
+_NEWEST = FALSE_ZERO - 1  # the line that was added last
 
 # Powers of ten, inches, feet, miles, knots, pounds, metres a second, halves, a dropped sign; °F; kelvin.
 _FACTORS = [10, 100, 1000, 25.4, 2.54, 30.48, 3.28084, 1.609344, 1.852, 2.20462, 3.6, 2]
@@ -41,20 +41,25 @@ class Pairs:
 def plain_ways(scale: Scale, exact: bool, step: float, sd: float, values: Floats) -> Ways:
     """With no lines yet. `sd` is the noise's, and the wild way spreads over `values`."""
     centre, width = np.median(values), np.std(values) + step
-    share = np.array([1 - NEAR_SHARE - WILD_SHARE, NEAR_SHARE, WILD_SHARE])
-    slope, offset, sds = np.array([[1, 1, 0], [0, 0, centre], [0, 0, width]], float)
-    return Ways(scale, exact, step, Noise.level(sd), slope, offset, sds, share, 1.0 if exact else 10.0)
+    share = np.array([0, *[c.FAULT_SHARE] * 4, c.NEAR_SHARE, c.WILD_SHARE])
+    share[CAREFUL] = 1 - share.sum()
+    slope, offset, sds = np.array([[1, 0, 0], *[[0, 0, step]] * 4, [1, 0, 0], [0, centre, width]], float).T
+    written, at_zero = digits.class_shares(values), np.ones(len(share))
+    return Ways(scale, exact, step, written, Noise.level(sd), slope, offset, sds, share, at_zero, 1 if exact else 10)
 
 
 def with_line(ways: Ways, line: Candidate) -> Ways:
-    columns = ways.slope, ways.offset, ways.sd, ways.share * (1 - line.share)
-    slope, offset, sd, share = (np.insert(old, NEAR, new) for old, new in zip(columns, line, strict=True))
-    return replace(ways, slope=slope, offset=offset, sd=sd, share=share)
+    columns = ways.slope, ways.offset, ways.sd, ways.share * (1 - line.share), ways.at_zero
+    return _of_columns(ways, np.insert(columns, FALSE_ZERO, [*line, 1], axis=1))
 
 
 def without_line(ways: Ways, index: int) -> Ways:
-    slope, offset, sd, share = np.delete([ways.slope, ways.offset, ways.sd, ways.share], index, axis=1)
-    return replace(ways, slope=slope, offset=offset, sd=sd, share=share / share.sum())
+    return _of_columns(ways, np.delete([ways.slope, ways.offset, ways.sd, ways.share, ways.at_zero], index, axis=1))
+
+
+def _of_columns(ways: Ways, columns: Floats) -> Ways:
+    slope, offset, sd, share, at_zero = columns
+    return replace(ways, slope=slope, offset=offset, sd=sd, share=share / share.sum(), at_zero=at_zero)
 
 
 def log_likelihood(ways: Ways, pairs: Pairs) -> float:
@@ -131,11 +136,11 @@ def discover(
     ways = refine(ways, pairs, 8)
     for index in reversed(range(len(seeds))):
         fewer = refine(without_line(ways, index + 1), pairs, 2)
-        overdue = verdicts >= _FEWEST_TO_REFUTE and seeds[index].share * verdicts > 1.5
+        overdue = verdicts >= c.FEWEST_TO_REFUTE and seeds[index].share * verdicts > 1.5
         if overdue and log_likelihood(ways, pairs) - log_likelihood(fewer, pairs) < 4:
             ways = fewer
-    curve = [{"count": len(ways) - 1, "evidence": log_likelihood(ways, pairs)}]
-    while len(ways.slope[LINES]) < MOST_LINES:
+    curve = [{"count": len(ways.slope[LINES]) + 2, "evidence": log_likelihood(ways, pairs)}]
+    while len(ways.slope[LINES]) < c.MOST_LINES:
         now = log_likelihood(ways, pairs)
         tried = [
             (refine(with_line(ways, line), pairs, 6), cost) for line, cost in _promising(ways, pairs, rng)
@@ -145,7 +150,7 @@ def discover(
             for more, cost in tried
         ]
         if any(gains):
-            curve.append({"count": len(ways), "evidence": curve[-1]["evidence"] + max(filter(None, gains))})
+            curve.append({"count": curve[-1]["count"] + 1, "evidence": curve[-1]["evidence"] + max(filter(None, gains))})
         if max(gains, default=0) <= 0:
             break
         ways = tried[int(np.argmax(gains))][0]
@@ -154,8 +159,8 @@ def discover(
 
 def _distinct(ways: Ways) -> bool:
     """Whether the newest line is a type of its own, and not the edge of another or of the noise."""
-    slope, offset, sd = ways.slope[NEAR - 1], ways.offset[NEAR - 1], ways.sd[NEAR - 1]
-    others = slice(0, NEAR - 1)
+    slope, offset, sd = ways.slope[_NEWEST], ways.offset[_NEWEST], ways.sd[_NEWEST]
+    others = slice(0, _NEWEST)
     parallel = np.abs(ways.slope[others] - slope) <= 0.12 * abs(slope)
     scatter = 0 if ways.exact or ways.scale.log else abs(slope) * np.median(ways.noise.sd)
     apart = np.abs(ways.offset[others] - offset) > 2.5 * np.hypot(ways.sd[others] + sd, scatter)
@@ -166,7 +171,7 @@ def _distinct(ways: Ways) -> bool:
 def _clear(ways: Ways, pairs: Pairs) -> bool:
     """Whether several errors lie on the newest line and on no other, or else it is no use as a name."""
     chance = shares(ways.log_joint(pairs.value, pairs.true))
-    own, any_error = chance[:, NEAR - 1], chance[:, 1:].sum(1) + 1e-300
+    own, any_error = chance[:, _NEWEST], chance[:, 1:].sum(1) + 1e-300
     return bool(own.sum() > 2.5 and own @ (own / any_error) > 0.7 * own.sum())
 
 
@@ -185,7 +190,7 @@ def _promising(ways: Ways, pairs: Pairs, rng: np.random.Generator) -> list[tuple
         (s, v - s * t): 4 * free + 8 for s, v, t in zip(rise, one.value, one.true, strict=True) if _sane(s)
     }
     costs |= {(r, 0.0): 3 * free + 4 for r in ratio if _sane(r)}
-    costs |= {(0.0, v): 3 * free for v in one.value}
+    costs |= {(0.0, v): 3 * free for v in one.value if v}
     costs |= {(1.0, d): 3 * free for d in one.value - one.true if d}
     costs |= dict.fromkeys(FAMILIAR, 2 * free)
     lines = [
@@ -199,9 +204,8 @@ def _promising(ways: Ways, pairs: Pairs, rng: np.random.Generator) -> list[tuple
     rows = rng.permutation(np.flatnonzero(chance[:, CAREFUL] < 0.95))
     some = rows[:1000]
     weight, total = pairs.weight[some] * len(rows) / len(some), pairs.weight.sum()
-    slope, offset, sd, share = np.insert(
-        np.array(lines).T, [0, len(lines), len(lines)], _plain_columns(ways), axis=1
-    )
+    plain = np.array([ways.slope, ways.offset, ways.sd, ways.share])
+    slope, offset, sd, share = np.hstack([plain[:, :1], np.array(lines).T, plain[:, FALSE_ZERO:]])
     every = replace(ways, slope=slope, offset=offset, sd=sd, share=share)
     density = every.log_joint(pairs.value[some], pairs.true[some])[:, LINES]
     odds = np.exp(np.minimum(density - log_sum(joint[some])[:, None], 50))
@@ -214,10 +218,6 @@ def _promising(ways: Ways, pairs: Pairs, rng: np.random.Generator) -> list[tuple
         (lines[i].slope, lines[i].offset): i for i in np.argsort(gain - cost)[-4:] if gain[i] > cost[i] / 2
     }
     return [(lines[i]._replace(share=share[i]), cost[i]) for i in best.values()]
-
-
-def _plain_columns(ways: Ways) -> Floats:
-    return np.array([ways.slope, ways.offset, ways.sd, ways.share])[:, [CAREFUL, NEAR, WILD]]
 
 
 def _sane(slope: float) -> bool:

@@ -1,31 +1,51 @@
-"""What the regression sees of a reading and of its observer."""
+"""What the regression sees of a reading and of its observer. With no verdicts, the observer's are all 0."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from app.inference.common import Floats
-from app.inference.readings.adaptive import digits, records
-from app.inference.readings.adaptive.habits import by_way, excess
-from app.inference.readings.adaptive.population import VALUE_GROUPS, Population, Weighed
-from app.inference.readings.adaptive.records import EXPECTED, Profiles
+from app.inference.common import Floats, Ints
+from app.inference.readings.adaptive import digits, constants as c
+from app.inference.readings.adaptive.constants import LIKE_WIDTH
+from app.inference.readings.adaptive.habits import by_way
+from app.inference.readings.adaptive.profiles import EXPECTED, Profiles, summands
 
-_LIKE_WIDTH = 0.08  # in ranks: how near a value must be to count as like this one
+_BUMPS = np.linspace(0, 1, 11)  # in ranks
+_CLASS = np.eye(digits.CLASSES)
+_DECADE = np.eye(digits.CLASSES // digits.PER_DECADE + 1)[np.arange(digits.CLASSES) // digits.PER_DECADE]
 
-# Each feature's group, which shares one penalty, and its weight before any data: people repeat themselves.
-_OF_OBSERVER = [
-    *(("record", usual) for usual in (0.3, 0.2, -0.3, 0)),
-    *[("unverified readings", 0)] * 3,
-    *(("like readings", usual) for usual in (0.2, 0.2, 0.2)),
-    *(("repeats", usual) for usual in (-0.1, 0, 0.7)),
-    ("own digits", -0.2),
-]
-_BY_WAY = [
-    ("true values", 0),
-    *(("habits", usual) for usual in (0.3, 0.3, 0, 0.2, 0.1, 0.1, 0.2)),
-    ("usual level", 0),
-]
-GROUPS = [*VALUE_GROUPS, *(group for group, _ in _OF_OBSERVER + _BY_WAY)]
+# Features of the value, and how many columns each has. They have no effect before any data.
+OF_VALUE = {
+    "base": 1,
+    "zero or negative": 2,
+    "size": len(_BUMPS),
+    "last digit": digits.CLASSES,
+    "digits": 2 * _DECADE.shape[1],
+}
+# Features of the observer, with their effects before any data: people repeat themselves.
+OF_OBSERVER = {
+    "errors": 0.3,
+    "errors, steadier": 0.2,
+    "right readings": -0.3,
+    "known": 0.0,
+    "errors on this value": 0.2,
+    "errors on like values": 0.2,
+    "errors with these digits": 0.2,
+    "times right with this value": -0.1,
+    "ever wrong with this value": 0.7,
+}
+# The same for features that each way has of its own, and whose effects all ways share.
+BY_WAY = {
+    "habit": 0.3,
+    "habit, steadier": 0.3,
+    "habit on this value": 0.2,
+    "habit on like values": 0.1,
+    "habit with these digits": 0.1,
+    "ever so with this value": 0.2,
+}
+# The columns of a group share one penalty.
+GROUPS = [name for name, width in OF_VALUE.items() for _ in range(width)]
+GROUPS += ["record"] * len(OF_OBSERVER) + ["habits"] * len(BY_WAY)
 
 
 @dataclass(frozen=True)
@@ -35,60 +55,74 @@ class Weights:
 
     @classmethod
     def usual(cls, ways: int) -> "Weights":
-        plain = np.array([0] * len(VALUE_GROUPS) + [usual for _, usual in _OF_OBSERVER])
-        return cls(np.outer(plain, np.arange(ways) > 0), np.array([usual for _, usual in _BY_WAY]))
-
-    def for_newcomers(self, weighed: Weighed) -> Floats:
-        """Log odds for someone of whom nothing is known, whose own features are all 0."""
-        of_value = weighed.features @ self.plain[: len(VALUE_GROUPS)]
-        return weighed.log_odds + of_value + weighed.telling * self.typed[0]
+        plain = np.array([0] * sum(OF_VALUE.values()) + [*OF_OBSERVER.values()])
+        return cls(np.outer(plain, np.arange(ways) > 0), np.array([*BY_WAY.values()]))
 
 
 @dataclass(frozen=True)
 class Design:
     plain: Floats  # (readings, features): the same for every way, which has its own weights
     typed: Floats  # (readings, ways, features): each way's own, with the same weights; 0 for the careful way
-    offset: Floats  # (readings, ways): the log odds before the regression
 
     def tilt(self, weights: Weights) -> Floats:
+        """f of the model's page."""
         return self.plain @ weights.plain + self.typed @ weights.typed
 
 
-def design(population: Population, weighed: Weighed, profiles: Profiles) -> Design:
-    """For readings and, row by row, their observers' profiles."""
-    mix, size = population.ways.share, len(profiles)
-    ways, rows = len(mix), np.arange(size)
-    gap = np.abs(profiles["place"] - weighed.place[:, None].astype(np.float32))
-    likeness = np.empty((size, 3, records.WINDOW))
-    likeness[:, 0] = gap < 1e-7
-    likeness[:, 1] = np.exp(gap * (-1 / _LIKE_WIDTH))
-    decade = weighed.roundness[:, None] // digits.PER_DECADE
-    likeness[:, 2] = profiles["code"] // (records.CODES * digits.PER_DECADE) == decade
-    likeness *= profiles["relevance"][:, None]
-    # Sums over the verdicts on the same value, on a like value, and on one with as many digits.
-    sums = likeness @ records.summands(profiles, ways)
-    counts, expected = by_way(sums), sums[:, :, EXPECTED]
-    right, wrong = counts[:, 0, 0], counts[:, :, 1:].sum(2)
-    traits, written = profiles["traits"], profiles["written"]
+def of_value(value: Floats, rank: Floats, roundness: Ints) -> Floats:
+    decade = _DECADE[roundness]
+    columns = {
+        "base": np.ones((len(value), 1)),
+        "zero or negative": np.array([4.0 * (value == 0), value < 0]).T,  # a dry day's effect can be large
+        "size": np.exp(-50 * (rank[:, None] - _BUMPS) ** 2),
+        "last digit": _CLASS[roundness],
+        "digits": np.hstack([decade, decade * (2 * rank[:, None] - 1)]),
+    }
+    return np.hstack([columns[name] for name in OF_VALUE])
 
-    plain = np.empty((size, len(VALUE_GROUPS) + len(_OF_OBSERVER)))
-    plain[:, : len(VALUE_GROUPS)] = weighed.features
-    own = plain[:, len(VALUE_GROUPS) :]
-    own[:, :7] = traits
-    own[:, 7:10] = excess(wrong, expected * np.exp(traits[:, :1]), 1)
-    own[:, 10], own[:, 11], own[:, 12] = np.log1p(right), np.log1p(wrong[:, 0]), np.minimum(wrong[:, 0], 1)
-    share = population.written[weighed.roundness]
-    own[:, 13] = excess(written[rows, weighed.roundness], written.sum(1) * share, 0.3 + 5 * share)
 
-    typed = np.empty((size, len(_BY_WAY), ways))
-    typed[:, 0] = weighed.telling
-    typed[:, 1:4] = profiles["way_traits"].reshape(size, records.WAY_TRAITS, ways)
-    typed[:, 4:7] = excess(counts, expected[:, :, None] * (mix / (1 - mix[0])), 0.5)
-    typed[:, 7] = np.minimum(counts[:, 0], 1)
-    # Does the value that each way implies suit this observer's usual ones? Their site may be a low one.
-    mean, variance, implied = profiles["usual"][:, :1], profiles["usual"][:, 1:], weighed.implied
-    suits = np.exp(6 * (implied - 0.5) ** 2 - (implied - mean) ** 2 / (2 * variance)) / np.sqrt(12 * variance)
-    suits = np.log(0.05 + 0.95 * suits) * (population.ways.slope != 0)
-    typed[:, 8] = suits - suits[:, :1]
-    typed[:, :, 0] = 0
-    return Design(plain, typed.transpose(0, 2, 1), weighed.log_odds)
+def design(value: Floats, rank: Floats, profiles: Profiles, mix: Floats) -> Design:
+    """For readings and, row by row, their observers' profiles. `mix` is each way's share."""
+    roundness, gap = digits.roundness(value), np.abs(profiles["rank"] - rank[:, None].astype(np.float32))
+    digits_alike = profiles["roundness"] // digits.PER_DECADE == roundness[:, None] // digits.PER_DECADE
+    likeness = np.stack([gap < 1e-7, np.exp(gap / -LIKE_WIDTH), digits_alike], axis=1)
+    sums = (likeness * profiles["relevance"][:, None]) @ summands(profiles, len(mix))
+    # Along the first axis: all their verdicts, and those on this value, on like values, and with these digits.
+    sums = np.concatenate([profiles["total"][None], sums.transpose(1, 0, 2)])
+    counts, expected = by_way(sums), np.maximum(sums[:, :, EXPECTED], 0)
+    right, wrong = counts[:, :, 0], counts[:, :, 1:].sum(2)
+    overall = _excess(wrong[0], expected[0], 1)
+    among = _excess(wrong, expected * np.exp(overall), 1)
+    of_observer = {
+        "errors": overall,
+        "errors, steadier": _excess(wrong[0], expected[0], 5),
+        "right readings": _excess(right[0], np.maximum(right[0] + wrong[0] - expected[0], 0), 2),
+        "known": expected[0] / (2 + expected[0]),
+        "errors on this value": among[1],
+        "errors on like values": among[2],
+        "errors with these digits": among[3],
+        "times right with this value": np.log1p(right[1]),
+        "ever wrong with this value": np.minimum(wrong[1], 1),
+    }
+    due = expected[:, :, None] * (mix / mix[1:].sum())
+    habit = _excess(counts, due, 0.5)
+    of_way = {
+        "habit": _excess(counts[0], due[0], 0.2),
+        "habit, steadier": _excess(counts[0], due[0], 2),
+        "habit on this value": habit[1],
+        "habit on like values": habit[2],
+        "habit with these digits": habit[3],
+        "ever so with this value": np.minimum(counts[1], 1),
+    }
+    for name in c.OFF:
+        for d in (of_way, of_observer):
+            if name in d: d[name] = d[name] * 0
+    typed = np.stack([of_way[name] for name in BY_WAY], axis=2)
+    typed[:, 0] = 0
+    observed = np.array([of_observer[name] for name in OF_OBSERVER]).T
+    return Design(np.hstack([of_value(value, rank, roundness), observed]), typed)
+
+
+def _excess(seen: Floats, due: Floats, shape: float) -> Floats:
+    """The log of a Poisson rate's posterior mean, under a Gamma prior with this shape and mean 1."""
+    return np.log((shape + seen) / (shape + due))

@@ -1,59 +1,137 @@
-"""What true values are like: a few points, such as a dry day's 0, and a Gaussian mixture."""
+"""The local prior: the true value predicted from everything but the reading."""
 
-import warnings
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
-from app.inference.common import Floats
-from app.inference.readings.mixture import Mixture, Scale
+from app.inference.common import Floats, Ints
+from app.inference.readings.adaptive import constants as c
+from app.inference.readings.adaptive.axis import Axis
+from app.inference.readings.adaptive.clues import OF_OTHERS, OF_OWN, Clues
+from app.inference.readings.adaptive.sites import Sites
+from app.inference.readings.mixture import shares
 
-MOST_POINTS, MOST_GAUSSIANS, MOST_ROWS = 2, 5, 4000
-
-
-def fit_prior(values: Floats, scale: Scale, rng: np.random.Generator) -> Mixture:
-    """From true values or the best guesses of them, all in range. The points come last."""
-    places = scale.forward(values)
-    # Anything in range stays possible, and the more so the fewer values there are.
-    vague = 0.003 + 3 / (len(places) + 3.1)
-    points, counts = _points(places)
-    point_share = counts / max(len(places), 1) * (1 - vague)
-    rest = rng.permutation(places[~np.isin(places, points)])[:MOST_ROWS]
-    share, mean, sd = _gaussians(rest, scale.grain) if len(rest) > 1 else np.zeros((3, 0))
-    share = share * max(1 - vague - point_share.sum(), 1e-9)
-    middle = np.median(places) if len(places) else (scale.low + scale.high) / 2
-    return Mixture.of(
-        np.log(np.r_[share, vague, point_share]),
-        np.r_[mean, middle, points],
-        np.r_[sd, scale.span / 2.5, 0 * points] ** 2,
-    )
-
-
-def _points(values: Floats) -> tuple[Floats, Floats]:
-    """The common values that are far more common than those on either side."""
-    distinct, counts = np.unique(values, return_counts=True)
-    if not len(distinct):
-        return distinct, distinct
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, 3), 7)
-    beside = np.delete(around, 3, axis=1).max(1)
-    fewest = np.where(distinct == 0, 5, 20)  # a few zeros are dry days; a few of any other value are chance
-    stands_out = np.flatnonzero((counts >= np.maximum(fewest, 0.05 * len(values))) & (counts >= 3 * beside))
-    chosen = stands_out[np.argsort(-counts[stands_out])][:MOST_POINTS]
-    return distinct[chosen], counts[chosen].astype(float)
+# What the clues come to, and before any data its effect on the mean, the log variance and the probit of 0.
+SUMMARIES = {
+    "base": (0.0, 0.0, -0.3),
+    "mean residual": (1.0, 0.0, -0.8),
+    "log weight": (0.0, -0.6, 0.0),
+    "log disagreement": (0.0, 0.0, 0.0),
+    "zeros": (0.0, 0.0, 1.8),
+    "level": (0.0, 0.0, -0.6),
+    "cosine": (0.0, 0.0, 0.0),
+    "sine": (0.0, 0.0, 0.0),
+}
+CALM = 0.05  # added to the disagreement before its log is taken
+MOST_LOG_WEIGHT = 8.0
 
 
-def _gaussians(values: Floats, step: float) -> Floats:
-    """Rows of shares, means and sds, with as many Gaussians as the values support."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
+@dataclass(frozen=True)
+class Prior:
+    """For each row, P(t = 0), and for any other t a bell on the axis: a sum of Gaussians."""
 
-    centre, spread = values.mean(), max(values.std(), step)
-    standard = ((values - centre) / spread)[:, None]
-    distinct = len(np.unique(values))
-    blur = (step / spread) ** 2 / 2 + 1 / len(values)  # so that no Gaussian sits on one value
-    fits: list[GaussianMixture] = []
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for size in range(1, min(MOST_GAUSSIANS, 1 + len(values) // 30, distinct) + 1):
-            fits.append(GaussianMixture(size, covariance_type="spherical", reg_covar=blur, random_state=0))
-            fits[-1].fit(standard)
-    best = min(fits, key=lambda fit: fit.bic(standard))
-    return np.array([best.weights_, centre + spread * best.means_[:, 0], spread * np.sqrt(best.covariances_)])
+    axis: Axis
+    zero: Floats  # (rows,)
+    mean: Floats
+    sd: Floats
+    shape: Floats  # (WIDTHS,): the Gaussians' weights
+    shifts: Floats  # in sds
+
+    def __getitem__(self, rows: Ints | slice) -> "Prior":
+        return Prior(self.axis, self.zero[rows], self.mean[rows], self.sd[rows], self.shape, self.shifts)
+
+    def given(self, place: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+        """Multiply the bell by N(place, variance), both (rows, any) on the axis.
+
+        Gives the product's mass, how far its mean is from `place`, and its variance over `variance`.
+        """
+        sd = self.sd[:, None, None]
+        gap = self.mean[:, None, None] + sd * self.shifts - place[..., None]
+        own = (sd * c.WIDTHS) ** 2
+        total = own + variance[..., None]
+        part = self.shape * np.exp(-0.5 * np.minimum(gap * gap / total, 200)) / np.sqrt(2 * math.pi * total)
+        mass = part.sum(2) + c.ANYWHERE / self.axis.span
+        part /= mass[..., None]
+        pull = (part * gap / total).sum(2)
+        narrowing = 1 + variance * ((part * (gap * gap / total - 1) / total).sum(2) - pull * pull)
+        return mass * (1 - self.zero[:, None]), variance * pull, np.maximum(narrowing, 1e-9)
+
+    def density(self, value: Floats, step: Floats) -> Floats:
+        """Of each row's value being the true one, when values are written to this step."""
+        slope = self.axis.slope(value)
+        mass = self.given(self.axis.forward(value)[:, None], (step * slope)[:, None] ** 2 / 12)[0][:, 0]
+        return np.where((value == 0) & (self.zero > 0), self.zero / step, mass * slope)
+
+    def between(self, sds: float) -> tuple[Floats, Floats]:
+        return self.axis.back(self.mean - sds * self.sd), self.axis.back(self.mean + sds * self.sd)
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The clues, weighted. The usual value counts as one more, with weight 1 and residual 0."""
+
+    share: Floats  # (rows, clues)
+    disagreement: Floats  # the residuals' weighted variance
+    summaries: Floats  # (rows, SUMMARIES)
+    steepness: Floats  # of the level in the mean residual
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The coefficients that turn clues into a prior."""
+
+    of_own: Floats
+    of_others: Floats
+    effects: Floats  # (SUMMARIES, 3)
+    log_shape: Floats
+    skew: Floats  # each Gaussian's shift, in its own widths
+    log_disagreement: float  # the log of how much of it becomes variance
+    zeros: bool  # whether 0 has a probability of its own
+
+    @classmethod
+    def usual(cls, zeros: bool) -> "Predictor":
+        own, others, effects = (np.array([*table.values()]) for table in (OF_OWN, OF_OTHERS, SUMMARIES))
+        return cls(own, others, effects, np.log(c.SHAPE), 0 * c.SHAPE, -0.7, zeros)
+
+    @cached_property
+    def shape(self) -> Floats:
+        return shares(self.log_shape)
+
+    def pooled(self, clues: Clues, sites: Sites) -> Pooled:
+        log_weight = np.hstack([clues.of_own @ self.of_own, clues.of_others @ self.of_others])
+        weight = clues.trust * np.exp(np.minimum(log_weight, MOST_LOG_WEIGHT))
+        total = 1 + weight.sum(1)
+        share = weight / total[:, None]
+        mean = np.vecdot(share, clues.residual)
+        disagreement = np.maximum(np.vecdot(share, clues.residual**2) - mean**2, 0)
+        unit = math.sqrt(sites.table.spread[-1] ** 2 + sites.between**2 + sites.season.var())
+        level = (clues.usual + clues.spread * mean - sites.level) / unit
+        summaries = {
+            "base": np.ones(len(mean)),
+            "mean residual": mean,
+            "log weight": np.log(total),
+            "log disagreement": np.log1p(disagreement / CALM),
+            "zeros": np.vecdot(share, clues.zero) * self.zeros,
+            "level": np.arcsinh(level),
+            "cosine": clues.season[:, 0],
+            "sine": clues.season[:, 1],
+        }
+        columns = np.array([summaries[name] for name in SUMMARIES]).T
+        return Pooled(share, disagreement, columns, clues.spread / unit / np.hypot(1, level))
+
+    def outputs(self, pooled: Pooled) -> tuple[Floats, Floats, Floats, Floats]:
+        """In the site's spreads: the mean, the variance's two parts, and P(t = 0)."""
+        mean, log_variance, probit = (pooled.summaries @ self.effects).T
+        own = np.exp(np.minimum(np.maximum(log_variance, -12), 6))
+        zero = ndtr(np.minimum(np.maximum(probit, -5), 3.5)) * self.zeros
+        return mean, own, math.exp(self.log_disagreement) * pooled.disagreement, zero
+
+    def prior(self, clues: Clues, sites: Sites, pooled: Pooled | None = None) -> Prior:
+        mean, own, disputed, zero = self.outputs(pooled := pooled or self.pooled(clues, sites))
+        zero = np.maximum(zero, c.FLOOR * pooled.summaries[:, 4] ** 2)
+        mean = clues.usual + clues.spread * (mean + sites.table.bias[clues.site])
+        sd = clues.spread * sites.table.noise[clues.site] * np.sqrt(own + disputed)
+        return Prior(sites.axis, zero, mean, sd, self.shape, self.skew * c.WIDTHS)

@@ -5,55 +5,54 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from app.inference.common import Floats
+from app.inference.readings.adaptive.constants import EFFECT_WORTH, ROUNDS, USUAL_EFFECT
 from app.inference.readings.adaptive.features import GROUPS, Design, Weights
 
-ROUNDS = 4
-# Before any evidence an effect is about this large, and that belief counts as much as this many effects.
-USUAL_EFFECT, BELIEF = 0.2, 3.0
+_FEWEST = 3  # errors of one way, for it to have effects of its own
 
 
-def fit_regression(design: Design, targets: Floats, start: Weights) -> tuple[Weights, dict[str, float]]:
-    """Fit to `targets` (rows, types), whose rows sum to their weights, shrinking towards `start`.
+def fit_regression(design: Design, offset: Floats, targets: Floats) -> tuple[Weights, dict[str, float]]:
+    """Fit to `targets` (rows, ways), whose rows sum to their weights. `offset` is the log odds before.
 
-    An effect is one part that all error types share and one that is each type's own.
+    An effect is its usual value, a part that all mistakes share, and a part that is each way's own.
     Also gives the prior sd of each group of effects.
     """
-    errors = targets.shape[1] - 1
-    usual = design.offset + design.tilt(start)
-    used = design.plain.any(0)  # most classes of digits never occur
-    design = Design(design.plain[:, used], design.typed, usual)
-    plain, typed = design.plain.shape[1], design.typed.shape[2]
-    width = plain + typed
-    shared = np.array(GROUPS)[np.append(used, [True] * typed)].tolist()
-    groups = [*shared, *(f"{name} by type" for name in shared[:plain] * errors)]
+    start, size = Weights.usual(targets.shape[1]), targets.sum(1)
+    offset, used = offset + design.tilt(start), design.plain.any(0)  # most classes of digits never occur
+    design = Design(design.plain[:, used], design.typed)
+    common = 1 + np.flatnonzero(targets[:, 1:].sum(0) >= _FEWEST)
+    plain, width = used.sum(), used.sum() + len(start.typed)
+    shared = np.array(GROUPS)[np.append(used, [True] * len(start.typed))].tolist()
+    groups = [*shared, *(f"{name} by type" for name in shared[:plain] * len(common))]
     names, group = np.unique(groups, return_inverse=True)
-    # expand[k] turns the parameters into the weights of error type k.
-    expand = np.zeros((errors, width, len(groups)))
-    for k in range(errors):
-        expand[k, :, :width] = np.eye(width)
-        expand[k, :plain, width + k * plain : width + (k + 1) * plain] = np.eye(plain)
-    columns = [np.hstack([design.plain, design.typed[:, k + 1]]) for k in range(errors)]
-    size = targets.sum(1)
 
     def weights(effects: Floats) -> Weights:
-        by_type = expand[:, :plain] @ effects
-        return Weights(np.vstack([np.zeros(plain), by_type]).T, effects[plain:width])
+        by_way = np.outer(effects[:plain], np.arange(targets.shape[1]) > 0)
+        by_way[:, common] += effects[width:].reshape(-1, plain).T
+        return Weights(by_way, effects[plain:width])
+
+    def log_chances(effects: Floats) -> Floats:
+        return log_softmax(offset + design.tilt(weights(effects)), axis=1)
 
     def loss(effects: Floats, penalty: Floats) -> tuple[float, Floats]:
-        log_chance = log_softmax(design.offset + design.tilt(weights(effects)), axis=1)
+        log_chance = log_chances(effects)
         miss = np.exp(log_chance) * size[:, None] - targets
-        slope = sum((miss[:, k + 1] @ columns[k]) @ expand[k] for k in range(errors))
+        by_way = miss.T @ design.plain
+        slope = np.concatenate([by_way[1:].sum(0), np.tensordot(miss, design.typed), by_way[common].ravel()])
         return penalty @ effects**2 / 2 - np.sum(targets * log_chance), slope + penalty * effects
 
     def information(effects: Floats) -> Floats:
-        chance = np.exp(log_softmax(design.offset + design.tilt(weights(effects)), axis=1))[:, 1:]
-        total, mean = np.zeros((len(groups), len(groups))), np.zeros((len(size), len(groups)))
-        for k in range(errors):
-            root = columns[k] * np.sqrt(size * chance[:, k])[:, None]
-            total += expand[k].T @ (root.T @ root) @ expand[k]
-            part = root * np.sqrt(chance[:, k, None])
-            mean[:, :width] += part
-            mean[:, width + k * plain : width + (k + 1) * plain] = part[:, :plain]
+        """The covariance, over each row's ways, of the features that go with the effects."""
+        chance, total = np.exp(log_chances(effects)), np.zeros((len(groups), len(groups)))
+        mean = np.zeros((len(size), len(groups)))
+        for way in range(1, chance.shape[1]):
+            features, own = [design.plain, design.typed[:, way]], np.arange(width)
+            if way in common:
+                features.append(design.plain)
+                own = np.append(own, width + plain * common.searchsorted(way) + np.arange(plain))
+            root = np.hstack(features) * np.sqrt(size * chance[:, way])[:, None]
+            total[np.ix_(own, own)] += root.T @ root
+            mean[:, own] += root * np.sqrt(chance[:, way, None])
         return total - mean.T @ mean
 
     def solve(effects: Floats, penalty: Floats, curvature: Floats) -> Floats:
@@ -80,7 +79,7 @@ def fit_regression(design: Design, targets: Floats, start: Weights) -> tuple[Wei
             covariance = np.linalg.inv(curvature + np.diag(1 / variance[group]))
             determined = np.bincount(group, 1 - np.diag(covariance) / variance[group])
             squares = np.bincount(group, (covariance @ pull) ** 2)
-            variance = (squares + BELIEF * USUAL_EFFECT**2) / (determined + BELIEF)
+            variance = (squares + EFFECT_WORTH * USUAL_EFFECT**2) / (determined + EFFECT_WORTH)
     penalty = 1 / variance[group]
     effects = solve(effects, penalty, curvature)
     found, whole = weights(effects), start.plain.copy()

@@ -5,20 +5,13 @@ from typing import Any
 import numpy as np
 
 from app.inference.common import Floats, Ints
-from app.inference.readings.adaptive.records import EXPECTED, Profiles
+from app.inference.readings.adaptive.profiles import EXPECTED, Profiles
 from app.inference.readings.adaptive.ways import CAREFUL, Ways
+from app.inference.readings.adaptive.words import IMPRECISE
 from app.inference.readings.communities import TOO_EARLY, Communities, advise, named
-from app.inference.readings.lines import Line, Lines
+from app.inference.readings.lines import Lines
 from app.inference.readings.reasons import amount
 
-IMPRECISE = Line(
-    "imprecise",
-    "further from the true value than the tolerance allows",
-    "Please take a little more time over each reading: yours are often further off than we can use.",
-    1.0,
-    0.0,
-    0.0,
-)
 _NO_HABIT = "Thank you for your readings. Those checked so far show no habit to change."
 _COMMUNITY_WORTH = 5.0  # in verdicts, against an observer's own
 _CLEAR_BIAS = 0.7  # in sds of the noise
@@ -29,7 +22,7 @@ def tally(profiles: Profiles, mix: Floats, type_of_outcome: Ints) -> Floats:
 
     Reviewers mostly see flagged readings, so the verdicts alone would make everyone look careless.
     """
-    total, unverified, ways = np.maximum(profiles["total"], 0), profiles["unverified"].astype(float), len(mix)
+    total, unverified, ways = np.maximum(profiles["total"], 0), profiles["unverified"], len(mix)
     due = total[:, [EXPECTED]] * mix / (1 - mix[CAREFUL])
     guessed = np.zeros((len(profiles), ways + 2))
     guessed[:, :ways] = unverified * (1 + total[:, :ways]) / (1 + due)
@@ -47,20 +40,20 @@ def _by_type(outcomes: Floats, type_of_outcome: Ints) -> Floats:
 
 
 def lessons(
-    profiles: Profiles, ways: Ways, lines: Lines, communities: Communities, type_of_outcome: Ints, unit: str
+    profiles: Profiles, membership: Floats, ways: Ways, lines: Lines, communities: Communities, type_of_outcome: Ints, unit: str
 ) -> list[dict[str, Any]]:
     """The API's description of each observer."""
     shown = _by_type(profiles["total"][:, :EXPECTED], type_of_outcome)
     rates = tally(profiles, ways.share, type_of_outcome)
-    rates += _COMMUNITY_WORTH * profiles["community"] @ communities.rates
+    rates += _COMMUNITY_WORTH * membership @ communities.rates
     rates /= rates.sum(1, keepdims=True)
     result = []
-    for membership, own, seen, noise in zip(
-        profiles["community"], rates, shown, profiles["noise"], strict=True
+    for belongs, own, seen, noise in zip(
+        membership, rates, shown, profiles["noise"], strict=True
     ):
         bias = _bias_in_words(ways, float(noise[0]), unit) if seen.sum() > 4.5 else ""
         habits, message = _lesson(lines, own, seen, bias)
-        community, types = named(communities.names, membership), named(lines.names, own)
+        community, types = named(communities.names, belongs), named(lines.names, own)
         result.append({"community": community, "error_types": types, "habits": habits, "message": message})
     return result
 

@@ -16,7 +16,6 @@ from app.inference.readings.eisma2023.regression import Pairs, Regression, refin
 from app.inference.readings.eisma2023.starters import name_line
 from app.inference.readings.lines import Line, Lines, choose_tolerance, was_right
 from app.inference.readings.mixture import Mixture
-from app.inference.readings.scores import typical
 
 FEWEST_VERIFIED = 10
 MOST_TYPES = 10
@@ -80,10 +79,6 @@ def fit(
     progress(0.85, "Weighing neighbours and outside estimates")
     trust = fit_trust(readings, scale, Mixture.of(0.0, *prior), random)
     model = PublishedModel(quantity, tolerance, prior, lines, communities, trust, int(paired.sum()), evidence)
-    latest = readings[-5000:]
-    model.typical_priorities = typical(
-        model.score(latest, model.profiles(readings, characteristics)).priority
-    )
     progress(1.0, "Fitted")
     return model
 

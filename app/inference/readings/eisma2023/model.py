@@ -38,7 +38,6 @@ class PublishedModel:
     trust: Trust = field(default_factory=Trust)
     verified: int = 0  # how many readings it learned from
     evidence: dict[str, list[dict[str, float]]] = field(default_factory=dict)
-    typical_priorities: Floats = field(default_factory=lambda: np.zeros(200))
 
     @property
     def reach(self) -> Reach | None:
@@ -126,7 +125,6 @@ class PublishedModel:
             "trust": self.trust.save(),
             "verified": self.verified,
             "evidence": self.evidence,
-            "typical_priorities": self.typical_priorities.tolist(),
         }
 
     @classmethod
@@ -142,7 +140,6 @@ class PublishedModel:
             Trust.load(saved["trust"]),
             saved["verified"],
             saved["evidence"],
-            np.array(saved["typical_priorities"]),
         )
 
     def _membership(self, readings: Readings, profiles: Floats) -> Floats:

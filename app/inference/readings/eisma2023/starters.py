@@ -7,7 +7,6 @@ from app.inference.readings.communities import Communities
 from app.inference.readings.data import Quantity, Readings
 from app.inference.readings.eisma2023.model import PublishedModel
 from app.inference.readings.lines import Line, Lines
-from app.inference.readings.scores import typical
 
 
 def name_line(slope: float, offset: float, sd: float, unit: str, taken: list[str]) -> Line:
@@ -64,8 +63,4 @@ def _untrained(
 ) -> PublishedModel:
     tolerance = quantity.tolerance or 0.0, quantity.relative_tolerance or 0.0
     centre = min(max(prior[0], quantity.minimum), quantity.maximum)
-    model = PublishedModel(quantity, tolerance, (centre, prior[1]), Lines(lines), communities)
-    values = np.random.default_rng(0).normal(centre, prior[1] ** 0.5 / 2, 200)
-    readings = Readings.of(np.zeros(200), values.clip(quantity.minimum, quantity.maximum))
-    model.typical_priorities = typical(model.score(readings, model.profiles(readings, [{}])).priority)
-    return model
+    return PublishedModel(quantity, tolerance, (centre, prior[1]), Lines(lines), communities)

@@ -1,0 +1,86 @@
+"""Every number in the model that is not learnt, with its reason. docs/models/adaptive.md has the equations."""
+
+import numpy as np
+
+DAY = 86_400.0
+YEAR = 365.2425 * DAY
+
+# Context. These bound what the service must fetch for a reading.
+OWN = 6  # of the site's readings on each side: enough to see past a stuck run, and a week of silent days
+OTHERS = 10  # readings of other sites; more of them repeat what these say
+LINKS = 12  # sites that move with a site. It takes more than are used, as not all report each time.
+LINKS_USED = 6  # which leaves room for the nearest sites
+NEAREST = 8  # sites by distance
+FURTHEST = 200.0  # km: beyond it not even weather is shared
+WINDOWS = 1800.0, 15 * DAY  # "at about that time" is half the usual gap between readings, within these
+
+# Sites.
+POWERS = 1.0, 0.5, 0.0  # the axes tried: the value, its root and its log
+FEWEST_AT_SITE = 5  # readings. A site with fewer is treated as new.
+SEASON_KNOTS, SITE_SEASON_KNOTS, HOUR_KNOTS, TREND_KNOTS = 24, 12, 8, 10
+# A curve's penalties, in readings: towards 0, and towards the knot beside it.
+SEASON_PENALTY, SITE_SEASON_PENALTY, TREND_PENALTY = (0.2, 1.0), (4.0, 6.0), (0.3, 5.0)
+OUTLYING = 3.0  # in spreads: beyond it a reading counts less and less towards its site's curves
+SPREAD_WORTH = 6.0  # in readings: the program's spread, against a site's own
+BIAS_WORTH, NOISE_WORTH, REPEAT_WORTH = 30.0, 15.0, 20.0  # the same for a site's other terms
+LINK_WORTH = 15.0  # in shared dates: no correlation, against the one seen
+MOST_LINKED = 1000  # sites, the busiest; the rest rely on distance
+TRACE = 0.4  # of a step: what a trace stands for
+FEWEST_ZEROS = 0.03  # as a share of the readings, for 0 to have a probability of its own
+
+# The local prior. Its four Gaussians make a skewed, heavy-tailed bell whose weights and shifts are learnt.
+WIDTHS = np.array([0.6, 1.2, 2.6, 7.0])
+SHAPE = np.array([0.45, 0.45, 0.09, 0.01])  # about a Student-t with 4 degrees of freedom
+ANYWHERE = 2e-5  # the prior's share for any value in range, so that nothing is impossible
+STIFFNESS = 3.0  # the precision that holds each coefficient near its starting value
+# The shares of training rows shown without later readings (a first answer), their site's, others', or any.
+WITHOUT_LATER, WITHOUT_OWN, WITHOUT_OTHERS, WITHOUT_ANY = 0.2, 0.04, 0.04, 0.03
+
+# Rates of error before any data, as shares of all readings.
+SLIP_SHARE = 0.002  # each familiar slip
+FAULT_SHARE = 0.002  # a false zero, a stuck value, several days, a wrong day
+NEAR_SHARE, WILD_SHARE = 0.005, 0.003
+RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
+VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
+RATE_STEPS = 20  # of EM. What the data cannot tell apart stays near where it began.
+USUAL_MISS, FEWEST_MISSES = 0.7, 30  # a near miss, in sds of all values, until this many are corrected
+COARSE_RUNS = 5.0
+OFF = ()
+RAMP = 1.0
+AGAIN = 0.2
+TELL = 1
+FZ = 0.005
+SPOILT = 0.01
+FLOOR = 0.5
+DP = 1
+RAINP = 0.5
+WARY = 5
+WARY2 = 1
+ITER = 50
+STUCK_RUN = 0.06  # the chance that a stuck reading has a given place in a run of a given length
+NATURAL_REPEAT = 0.2  # of a site's rate of repeats: the least chance that a right reading repeats the last
+LONE_WRONG_DAY = 0.05  # how often a reading is a day off while the one beside it is in order
+
+# Observers.
+RECENT_VERDICTS = 64  # kept one by one in a profile; older ones are summed
+LIKE_WIDTH = 0.08  # in ranks: how near a value must be to count as like this one
+RATE_SHAPE = 0.7  # of the Gamma prior of an observer's error rate: most err little, and a few a lot
+OWN_HABIT = 0.002  # the chance that an observer errs in one way at a rate unlike anyone else's
+HAZARDS = 0.002, 0.005, 0.01, 0.02, 0.04  # those tried, of a change of habits between two verdicts
+AUDIT_WEIGHT = 2.0  # of an audit in the regression, and one over that of a flagged reading
+USUAL_EFFECT, EFFECT_WORTH = 0.2, 3.0  # an effect's size before any evidence, and its worth in effects
+# Ranking by the chance alone spends reviews on trifles, and by the expected size alone finds few errors.
+SIZE_POWER = 0.2
+
+# Error types from verdicts.
+MOST_LINES = 9  # more would not be told apart
+FEWEST_TO_REFUTE = 200  # verdicts; with fewer, a line may be missing by chance
+ENOUGH_VERDICTS = 200  # to do without the consensus of events
+AGREE = 4.5  # in sds of one reading: how far apart two careful readings of an event may be
+SELDOM_EXACT = 0.3  # with a smaller share of exact readings, a careful one is taken to be noisy
+
+# Sizes of samples, past which a fit gains little, and of the blocks that bound memory.
+ROUNDS = 3
+PRIOR_ROWS, RATE_ROWS, SITE_ROWS, PAIRS = 6000, 20_000, 150_000, 6000
+MOST_WRONG, MOST_RIGHT, MOST_UNVERIFIED, MOST_OBSERVERS = 6000, 10_000, 200, 1500
+BLOCK = 2048

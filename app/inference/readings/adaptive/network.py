@@ -1,0 +1,78 @@
+"""The half of the model that needs no verdicts: the sites, the local prior, and the ways of erring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.inference.common import Floats, Ints
+from app.inference.readings.adaptive import weighing
+from app.inference.readings.adaptive.clues import Clues, Pool
+from app.inference.readings.adaptive.constants import BLOCK
+from app.inference.readings.adaptive.faults import Faults, faults
+from app.inference.readings.adaptive.prior import Predictor, Prior
+from app.inference.readings.adaptive.sites import Sites
+from app.inference.readings.adaptive.surroundings import Around
+from app.inference.readings.adaptive.ways import Ways
+from app.inference.readings.adaptive.weighing import Weighed
+from app.inference.readings.data import Qualifier, Readings
+from app.inference.readings.mixture import Mixture
+
+
+def blocks(rows: Ints) -> list[Ints]:
+    """At least one, so that no rows give empty results of the right shape."""
+    return [rows[start : start + BLOCK] for start in range(0, max(len(rows), 1), BLOCK)]
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What their surroundings say of some rows of a pool."""
+
+    rows: Ints
+    around: Around
+    usual: Floats
+    spread: Floats
+    share: Floats  # (rows, clues): how much each counted
+    prior: Prior
+    faults: Faults
+
+
+@dataclass(frozen=True)
+class Network:
+    sites: Sites
+    predictor: Predictor
+    ways: Ways
+    totals: bool  # whether a reading is what has gathered since the last
+
+    def pool(self, readings: Readings) -> Pool:
+        return Pool(readings, self.sites, self.ways)
+
+    def see(self, pool: Pool, rows: Ints, around: Around | None = None) -> Seen:
+        around = around or pool.surroundings.around(rows)
+        runs = pool.runs(rows, around.own)
+        clues = pool.clues(rows, around, runs)
+        pooled = self.predictor.pooled(clues, self.sites)
+        prior = self.predictor.prior(clues, self.sites, pooled)
+        found = faults(pool, rows, around, runs, clues, prior, self.predictor, self.totals)
+        return Seen(rows, around, clues.usual, clues.spread, pooled.share, prior, found)
+
+    def weigh(self, pool: Pool, seen: Seen, likelihood: Mixture | None = None) -> Weighed:
+        """`likelihood` is by default that of an observer with the usual noise."""
+        value, trace = pool.readings.value[seen.rows], pool.readings.qualifier[seen.rows] == Qualifier.TRACE
+        trace &= value == 0
+        likelihood = likelihood or self.ways.likelihood(value)
+        return weighing.weigh(self.ways, seen.prior, value, likelihood, seen.faults, trace)
+
+    def anywhere(self, size: int) -> Prior:
+        """The prior of readings with no site, time or context."""
+        sites, none = self.sites, np.zeros((size, 0))
+        site = np.full(size, len(sites.table.key))
+        usual, spread = sites.usual(site, np.full(size, np.nan))
+        features = (np.zeros((size, 0, len(x))) for x in (self.predictor.of_own, self.predictor.of_others))
+        clues = Clues(usual, np.hypot(spread, sites.between), site, none, none > 0, none, np.zeros((size, 2)), *features)
+        return self.predictor.prior(clues, sites)
+
+    def log_odds_alone(self, value: Floats) -> Floats:
+        """(values, ways): log P(way, reading), from the value and nothing else."""
+        likelihood, trace = self.ways.likelihood(value), np.zeros(len(value), bool)
+        weighed = weighing.weigh(self.ways, self.anywhere(len(value)), value, likelihood, None, trace)
+        return np.log(weighed.density) + self.ways.log_shares(value)

@@ -1,0 +1,121 @@
+"""Which readings bear on a reading: its site's before and after, and other sites' at about that time.
+
+The rules are such that a few indexed queries can fetch all that they may choose, and more rows change nothing.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from app.inference.common import Floats, Ints, positions
+from app.inference.readings.adaptive import constants as c
+from app.inference.readings.adaptive.sites import Sites
+from app.inference.readings.data import Readings
+
+_STEPS = np.arange(-c.OWN, c.OWN + 1)
+_TIME_BITS = 38  # whole seconds, for 4,000 years on either side of 1970
+
+
+@dataclass(frozen=True)
+class Around:
+    """Rows of the readings, with -1 for none."""
+
+    own: Ints  # (rows, 2 OWN + 1): the site's readings in order of time, with the reading in the middle
+    others: Ints  # (rows, OTHERS)
+    correlation: Floats  # of each of those sites with this one; 0 if they are not linked
+
+
+def points(site: Ints, latitude: Floats, longitude: Floats) -> Floats:
+    """Places in kilometres, moved by under a metre so that no two sites are equally far."""
+    return positions(latitude, longitude) + (site[:, None] * np.array([0.618034, 0.414214, 0.732051]) % 1) / 2e3
+
+
+class Surroundings:
+    """Time is cut into periods as long as the window. A site's last reading in each speaks for it."""
+
+    def __init__(self, readings: Readings, sites: Sites) -> None:
+        self.readings, self.sites = readings, sites
+        timed = np.flatnonzero(~np.isnan(readings.time))
+        columns = readings.value, readings.key, readings.time, readings.site
+        self._order = timed[np.lexsort([column[timed] for column in columns])]
+        self._position = np.full(len(readings), -2 * c.OWN)
+        self._position[self._order] = np.arange(len(timed))
+        site, period = readings.site[self._order], readings.time[self._order] // sites.window
+        last = np.ones(len(timed), bool)
+        last[:-1] = (site[1:] != site[:-1]) | (period[1:] != period[:-1])
+        self._speakers = self._order[last]
+        self._keys, rank = np.unique(site[last], return_inverse=True)
+        self._codes = _code(rank, readings.time[self._speakers])
+
+    def around(self, rows: Ints) -> Around:
+        site, time, table = self.readings.site, self.readings.time[rows, None], self.sites.table
+        nothing = np.full((len(rows), c.OTHERS), -1)
+        if not len(self._order):
+            return Around(np.full((len(rows), len(_STEPS)), -1), nothing, np.zeros(nothing.shape))
+        position = self._position[rows, None] + _STEPS
+        own = self._order.take(position, mode="clip")
+        own[(position < 0) | (position >= len(self._order)) | (site[own] != site[rows, None])] = -1
+        if len(self._keys) < 2:
+            return Around(own, nothing, np.zeros(nothing.shape))
+
+        row = table.rows(site[rows])
+        found = self.at(np.hstack([table.links[row], self._nearest(rows)]), time)
+        found[site[found] == site[rows, None]] = -1
+        strength = np.zeros(found.shape)
+        strength[:, : c.LINKS] = table.correlation[row]
+        same = found[:, c.LINKS :, None] == found[:, None, : c.LINKS]
+        strength[:, c.LINKS :] = (same * strength[:, None, : c.LINKS]).max(2, initial=0)
+        # The closest links, then the nearest sites, and then the other links.
+        late = np.zeros(found.shape, bool)
+        late[:, : c.LINKS] = (found[:, : c.LINKS] >= 0).cumsum(1) > c.LINKS_USED
+        rank = np.arange(found.shape[1]) + 100 * late
+        index, by_row = np.arange(len(rows))[:, None], (found * 256 + rank).argsort(1)
+        ordered = found[index, by_row]
+        found[index, by_row[:, 1:]] = np.where(ordered[:, 1:] == ordered[:, :-1], -1, ordered[:, 1:])
+        best = (rank + 200 * (found < 0)).argsort(1)[:, : c.OTHERS]
+        return Around(own, found[index, best], strength[index, best])
+
+    def at(self, site: Ints, time: Floats) -> Ints:
+        """The reading that speaks for each of these sites nearest to each time, within the window."""
+        readings = self.readings
+        after = self._codes.searchsorted(_code(self._keys.searchsorted(site), np.nan_to_num(time)))
+        pair = self._speakers.take(np.array([after - 1, after]), mode="clip")
+        gap = np.where(readings.site[pair] == site, np.abs(readings.time[pair] - time), np.inf)
+        return np.where(gap.min(0) < self.sites.window, np.where(gap[0] <= gap[1], pair[0], pair[1]), -1)
+
+    def _nearest(self, rows: Ints) -> Ints:
+        """The nearest sites in each reading's period and the two beside it, nearest first."""
+        result = np.full((len(rows), 3 * (c.NEAREST + 1)), -1)
+        readings = self.readings
+        placed = np.isfinite(readings.latitude[rows] + readings.time[rows])
+        if not placed.any():
+            return result[:, :0]
+        tree, sites = self._tree
+        asked = np.repeat(self._points(rows[placed])[:, None], 3, axis=1)
+        asked[:, :, 3] += 2 * c.FURTHEST * np.array([-1, 0, 1])
+        distance, found = tree.query(asked, c.NEAREST + 1, distance_upper_bound=c.FURTHEST)
+        order = distance.reshape(len(asked), -1).argsort(1, kind="stable")
+        result[placed] = sites[np.take_along_axis(found.reshape(len(asked), -1), order, axis=1)]
+        return result
+
+    @cached_property
+    def _tree(self) -> tuple[Any, Ints]:
+        from scipy.spatial import cKDTree  # only programs with coordinates pay for this import
+
+        placed = self._speakers[~np.isnan(self.readings.latitude[self._speakers])]
+        tree = cKDTree(self._points(placed), balanced_tree=False, compact_nodes=False)
+        return tree, np.append(self.readings.site[placed], -1)
+
+    def _points(self, rows: Ints) -> Floats:
+        """With a fourth coordinate that keeps periods out of each other's reach."""
+        readings = self.readings
+        period = readings.time[rows] // self.sites.window
+        place = points(readings.site[rows], readings.latitude[rows], readings.longitude[rows])
+        return np.column_stack([place, 2 * c.FURTHEST * period])
+
+
+def _code(rank: Ints, time: Floats) -> Ints:
+    """Sorts by site, and then by time."""
+    return (rank << _TIME_BITS) + (time + 2.0 ** (_TIME_BITS - 1)).astype(np.int64)

@@ -1,0 +1,92 @@
+"""Bayes' rule: each way's likelihood times the local prior."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.inference.common import Bools, Floats, Ints
+from app.inference.readings.adaptive.constants import TRACE
+from app.inference.readings.adaptive.faults import Faults
+from app.inference.readings.adaptive.prior import Prior
+from app.inference.readings.adaptive.ways import CAREFUL, FALSE_ZERO, SEVERAL_DAYS, STUCK, WILD, WRONG_DAY, Ways
+from app.inference.readings.mixture import NEVER, Mixture, Scale
+
+_TINY = 1e-200
+_BELL = 1.2  # in its sds: the one Gaussian that stands for the prior's bell
+_FAR = 0.01  # the share of a wild reading's true value that lies anywhere, so that an event can overrule the prior
+
+
+@dataclass(frozen=True)
+class Weighed:
+    posterior: Mixture  # its kinds are ways, and each way's mass is its density
+    density: Floats  # (readings, ways): p(reading | way, context)
+
+
+def weigh(ways: Ways, prior: Prior, value: Floats, likelihood: Mixture, faults: Faults | None, trace: Bools) -> Weighed:
+    scale, size = ways.scale, len(value)
+    seeing, blind = np.flatnonzero(ways.slope), np.flatnonzero(ways.slope == 0)
+    step = ways.written_step(value)
+    mass, mean, variance = np.empty((3, size, len(ways)))
+    mass[:, seeing], mean[:, seeing], variance[:, seeing] = _products(ways, prior, likelihood, seeing, step)
+
+    # Every way's density of the reading if the true value were 0. A blind way has the same for any.
+    spread = likelihood.variance + scale.speck**2
+    gap = likelihood.mean - scale.forward(0.0)
+    level = np.exp(likelihood.log_weight - np.minimum(gap * gap / spread, 400) / 2) / np.sqrt(2 * math.pi * spread)
+    level[trace, FALSE_ZERO] = 0  # whoever reports a trace has looked
+    if faults:
+        level[:, FALSE_ZERO] *= faults.matters
+        level[:, STUCK], level[:, SEVERAL_DAYS], level[:, WRONG_DAY] = faults.stuck, faults.several_days, faults.wrong_day
+    mass[:, blind] = level[:, blind] * (1 - prior.zero[:, None])
+    mean[:, blind], variance[:, blind] = (x[:, None] for x in bell(prior, scale))
+
+    at_zero = level * prior.zero[:, None] * ways.at_zero
+    at_zero[value == 0, int(not ways.exact) :] = 0  # no mistake led from 0 to 0
+    if ways.exact:
+        at_zero[:, CAREFUL] = 0
+        right = np.where((value == 0) & (prior.zero > 0), prior.zero / step, mass[:, CAREFUL])
+        if trace.any():
+            right[trace] = prior[trace].density(TRACE * step[trace], step[trace])
+        mass[:, CAREFUL] = np.maximum(right, faults.repeat if faults else 0) * ~scale.outside(value)
+
+    kinds = np.arange(len(ways))
+    posterior = Mixture.of(0.0, mean, variance, kinds)
+    inside = np.maximum(posterior.log_mass(scale), -30)
+    posterior.log_weight[:] = np.where(mass > _TINY, np.log(mass + _TINY) - inside, NEVER)
+    posterior.log_weight[:, WILD] += math.log1p(-_FAR)
+    far = np.log(mass[:, WILD:] * (_FAR / scale.span) + _TINY)
+    posterior = posterior.plus(Mixture.flat(scale, far, len(ways) + WILD))
+    if prior.zero.any():
+        log_weight = np.where(at_zero > _TINY, np.log(at_zero + _TINY), NEVER)
+        posterior = posterior.plus(Mixture.of(log_weight, scale.forward(0.0), 0.0, kinds))
+    return Weighed(posterior, mass + at_zero + _TINY)
+
+
+def bell(prior: Prior, scale: Scale) -> tuple[Floats, Floats]:
+    """The mean and variance on the answer's scale of what the prior says, 0 aside."""
+    low, high = (scale.forward(end) for end in prior.between(_BELL))
+    return scale.forward(prior.axis.back(prior.mean)), ((high - low) / 2) ** 2 + (scale.grain / 4) ** 2
+
+
+def _products(
+    ways: Ways, prior: Prior, likelihood: Mixture, which: Ints, step: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Mass, mean and variance. Each likelihood is carried to the prior's axis and back by the delta method."""
+    scale, axis = ways.scale, prior.axis
+    own = Mixture(*(part[:, which] for part in likelihood.parts()))
+
+    def stretch(value: Floats, sd: Floats) -> Floats:
+        """Of the axis against the scale. Half an sd up, since it may be infinite at 0."""
+        per_step = 1 + value if scale.log else 1
+        return axis.slope(value + sd * per_step / 2) * per_step
+
+    value, sd = scale.back(scale.clip(own.mean)), np.sqrt(own.variance)
+    place, slope = axis.forward(value), stretch(value, sd)
+    variance = own.variance * slope**2
+    if ways.exact:
+        variance[:, CAREFUL] = (step * slope[:, CAREFUL]) ** 2 / 12
+    mass, shift, narrowing = prior.given(place, variance)
+    value, sd = axis.back(place + shift), sd * np.sqrt(narrowing)
+    mean = np.where(sd > 0, scale.forward(value), own.mean)
+    return mass * slope * np.exp(own.log_mass(scale)), mean, (sd * slope / stretch(value, sd)) ** 2
