@@ -16,17 +16,20 @@ KeyId = Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `keys list`
 def create(
     role: Literal["submitter", "reviewer", "admin"],
     name: Annotated[str | None, typer.Option(help="Whose it is.")] = None,
+    app: Annotated[
+        str | None, typer.Option(help="The app whose data it reaches. Left out, its name.")
+    ] = None,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it. It is not shown again."""
-    from app.access import actions, schemas, service
-    from app.problems import validated
+    from app.common.problems import validated
+    from app.core.access import actions, schemas, service
 
     database, program = open_program(program_name)
     with database.write() as connection:
         key = service.create(
-            connection, program, validated(schemas.NewKey, role=role, name=name), time.time()
+            connection, program, validated(schemas.NewKey, role=role, name=name, app=app), time.time()
         )
         actions.record(connection, None, program.name, "key created", id=key["id"], role=role)
     print_json(key) if as_json else print(key["key"])
@@ -35,7 +38,7 @@ def create(
 @commands.command("list")
 def list_keys(program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """List the program's keys and the admins'."""
-    from app.access import service
+    from app.core.access import service
 
     database, program = open_program(program_name)
     with database.read() as connection:
@@ -46,7 +49,7 @@ def list_keys(program_name: ProgramName = None, as_json: AsJson = False) -> None
 @commands.command()
 def revoke(id: KeyId, program_name: ProgramName = None) -> None:
     """End a key, and the sessions that were signed in with it."""
-    from app.access import actions, service
+    from app.core.access import actions, service
 
     database, program = open_program(program_name)
     with database.write() as connection:
@@ -59,18 +62,21 @@ def revoke(id: KeyId, program_name: ProgramName = None) -> None:
 def void(
     id: KeyId,
     since: Annotated[str, typer.Option(help="A date or time, such as 2026-07-01.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
     """Void a key's verdicts since a time, queue those items again, and ask for a training."""
-    from app.access import actions
-    from app.problems import validated
-    from app.reviews import schemas, service
+    from app.common.problems import validated
+    from app.core.access import actions
+    from app.core.kind import review as schemas
+    from app.core.reviews import service
 
     database, program = open_program(program_name)
     with database.write() as connection:
         result = service.void(
-            connection, program, id, validated(schemas.Voiding, since=since).since, time.time()
+            connection, program, id, validated(schemas.Voiding, since=since).since, time.time(), dry_run
         )
-        actions.record(connection, None, program.name, "verdicts voided", key=id, since=since, **result)
+        if not dry_run:
+            actions.record(connection, None, program.name, "verdicts voided", key=id, since=since, **result)
     print_json(result) if as_json else print_table([result])

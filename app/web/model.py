@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from app.training import quality, versions
+from app.core.models import versions
+from app.core.reports import quality
 from app.web.visit import Reviewer
 
 router = APIRouter()
@@ -20,4 +21,5 @@ def model(visit: Reviewer) -> Response:
 def checked(visit: Reviewer) -> Response:
     """The model's page loads this into itself, since it may have to score observations afresh."""
     with visit.database.read() as connection:
-        return visit.page("model_quality.html", quality=quality.latest(connection, visit.program))
+        latest = quality.latest(connection, visit.program)
+    return visit.page("model_quality.html", quality=latest, share=quality.shown_share(visit.program))

@@ -6,11 +6,11 @@ import time
 from fastapi import APIRouter, Response
 from limits import RateLimitItemPerMinute, storage, strategies
 
-from app import limits
-from app.access import service as access
-from app.problems import Forbidden, Refusal, TooFast, Unauthorized
-from app.reviews import claims
-from app.sessions import service as sessions
+from app.common import limits
+from app.common.problems import Forbidden, Refusal, TooFast, Unauthorized
+from app.core.access import service as access
+from app.core.access import sessions
+from app.core.reviews import claims
 from app.web.visit import SESSION_COOKIE, Anyone, Guest, Reviewer
 
 router = APIRouter()
@@ -52,7 +52,7 @@ def sign_in(guest: Anyone, next: str = "") -> Response:
 @router.post("/sign-out")
 def sign_out(visit: Reviewer) -> Response:
     with visit.database.write() as connection:
-        claims.release(connection, visit.program.id, visit.session.holder)
+        claims.release(connection, visit.holder)
         sessions.end(connection, visit.session)
     response = Guest.of(visit.request).redirect("sign-in", "You are signed out.")
     visit.set_cookie(response, SESSION_COOKIE, "", 0)

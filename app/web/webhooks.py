@@ -4,10 +4,10 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app.database import Row
-from app.outbound.webhooks import service
-from app.outbound.webhooks.schemas import TYPES, NewWebhook, WebhookChange
-from app.problems import Refusal, validated
+from app.common.problems import Refusal, validated
+from app.exchange.webhooks import service
+from app.exchange.webhooks.schemas import TYPES, NewWebhook, WebhookChange
+from app.storage.database import Row
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 
@@ -27,6 +27,7 @@ def create(visit: Admin) -> Response:
     try:
         wanted = validated(NewWebhook, **_typed(visit))
         with visit.database.write() as connection:
+            visit.spend_form(connection)
             webhook = service.create(connection, visit.program, wanted, time.time())
             visit.did(connection, "webhook created", id=webhook["id"], origin=webhook["origin"])
     except Refusal as refusal:

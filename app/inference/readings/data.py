@@ -1,6 +1,6 @@
 """What goes into a model of readings, and what every such model offers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Any, Protocol, Self
@@ -103,10 +103,11 @@ class Scores(Protocol):
     error_probability: Floats
     priority: Floats  # how much a review is worth, at least 0
     posterior: Posterior
+    evidence: Callable[[int], list[str]]  # of a row. It quotes others' readings, so only reviewers get it.
 
     def answers(self) -> list[dict[str, Any]]:
         """A JSON-ready dict a reading: `error_probability`, `error_types`, `true_value`,
-        `expected_error`, `community` and `reasons`."""
+        `expected_error`, `community`, `correction` and `reasons`."""
 
 
 class ReadingModel(Protocol):

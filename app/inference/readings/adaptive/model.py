@@ -23,7 +23,7 @@ from app.inference.readings.data import Characteristics, Quantity, Reach, Readin
 from app.inference.readings.lines import Lines, was_right
 from app.inference.readings.mixture import Mixture
 from app.inference.readings.posterior import Posterior
-from app.inference.readings.reasons import UNTRAINED, Notes, note
+from app.inference.readings.reasons import NO_VERDICTS, UNTRAINED, Notes, note
 from app.inference.readings.scores import MixtureScores
 
 FORMAT = 2
@@ -103,12 +103,13 @@ class AdaptiveModel:
         posterior = Posterior.of(self._typed(mixture, scored), self.ways.scale)
 
         def notes() -> Notes:
-            untrained = note(np.full(count, not self.report["trained"]), UNTRAINED)
-            return [line for part in seen for line in words.hints(pool, part)] + from_context() + untrained
+            taught = self.report["verified_readings"] or self.observers.by_consensus
+            caveat = note(np.full(count, not taught), NO_VERDICTS if self.report["trained"] else UNTRAINED)
+            return [line for part in seen for line in words.hints(pool, part)] + from_context() + caveat
 
         evidence = partial(self._evidence, pool, seen)
         names, membership = self.communities.names, np.concatenate(memberships)
-        return MixtureScores(scored, posterior, self.quantity, self.lines, names, membership, notes, c.SIZE_POWER, evidence)
+        return MixtureScores(readings, posterior, self.quantity, self.lines, names, membership, notes, c.SIZE_POWER, self.ways.step, evidence)
 
     def _evidence(self, pool: Pool, seen: list[Seen], row: int) -> list[str]:
         return words.evidence(pool, seen[row // c.BLOCK], row % c.BLOCK, self.quantity)

@@ -27,7 +27,7 @@ FAULTS = (
 IMPRECISE = _type(
     "imprecise",
     "further from the true value than the tolerance allows",
-    "Please take a little more time over each reading: yours are often further off than we can use.",
+    "Please take a little more time over each reading: some of yours were further off than we can use.",
     slope=1.0,
 )
 _SOURCES = "This site's other readings", "Nearby readings at about the same time"
