@@ -1,7 +1,7 @@
 """The public data sets, as the models take them."""
 
 import csv
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -51,7 +51,7 @@ def trentino(seed: int = 0) -> Data:
     )
     order = np.argsort(readings.time)
     splits = {"year": rain["date"].astype("U4")[order], "day": days[order]}
-    return Data(RAIN, readings[order], [{} for _ in index], splits)
+    return Data(replace(RAIN, accumulates=True), readings[order], [{} for _ in index], splits)
 
 
 def _verified(folder: str, observers: str) -> tuple[Readings, list[dict[str, str]]]:

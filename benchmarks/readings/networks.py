@@ -146,7 +146,9 @@ class Planter:
         return rows is not None and dict.fromkeys(rows[1:], self.value[row])
 
     def other_site(self, row):
-        others = (self.readings.time == self.readings.time[row]) & (self.readings.site != self.readings.site[row])
+        others = (self.readings.time == self.readings.time[row]) & (
+            self.readings.site != self.readings.site[row]
+        )
         return others.any() and {row: self.random.choice(self.value[others])}
 
     def swapped_digits(self, row):

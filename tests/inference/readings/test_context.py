@@ -120,11 +120,15 @@ def test_a_cloudburst_that_several_gauges_saw_is_no_error(valley_model, starter)
     assert first(valley_model, [120, 12, 9, 11, 14], **near(5)) > 0.9
 
 
-@pytest.mark.parametrize(
-    "apart", [{"time": [0, 1e7, 1e7]}, {"latitude": [0, 27, 27]}, {"days": [3, 1, 1]}, {"days": [1, 3, 3]}]
-)
-def test_readings_far_off_or_of_several_days_are_no_neighbours(starter, apart):
+@pytest.mark.parametrize("apart", [{"time": [0, 1e7, 1e7]}, {"latitude": [0, 27, 27]}])
+def test_readings_far_off_are_no_neighbours(starter, apart):
     assert first(starter, [60, 6, 6], **near(3) | apart) == pytest.approx(first(starter, [60]))
+
+
+@pytest.mark.parametrize("days", [[3, 1, 1], [1, 3, 3]])
+def test_the_published_model_leaves_out_what_may_be_several_days(days):
+    model = methods.rainfall_starter("eisma2023", RAIN)
+    assert first(model, [60, 6, 6], days=days, **near(3)) == pytest.approx(first(model, [60]))
 
 
 def test_neighbours_meet_across_the_date_line(starter):

@@ -55,7 +55,7 @@ def test_a_replay_reveals_only_what_was_flagged_earlier():
     assert flagged.mean() == pytest.approx(0.118, abs=0.015)
     for known, rows in shown:
         assert np.isnan(known.true_value[rows]).all()
-        assert np.array_equal(known.verdict[~rows][500:] > 0, flagged[: (~rows).sum() - 500])
+        assert np.array_equal(known.verdict > 0, ~rows) and flagged[: len(rows) - 500][~rows[500:]].all()
     assert set(known.selection[500:][known.verdict[500:] > 0]) == {1, 0.02}
 
 

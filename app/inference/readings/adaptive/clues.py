@@ -28,7 +28,7 @@ OF_OTHERS = {
     "link": 1.0,
     "gap": -0.5,
     "isolation": -1.0,
-    "dissent": 0.0,  # how far it is from the median of the other sites
+    "dissent": -0.4,
     "log others": -0.3,
     "after silence": -0.5,  # it may be the total of several days
 }
@@ -46,6 +46,7 @@ class Clues:
     residual: Floats  # u: each clue against its own site's usual value, in its spreads
     zero: Bools
     trust: Floats  # its chance of being right, judged alone; 0 where there is no clue
+    burst: Floats  # (rows,): the highest residual that two other sites reached, trusted or not; at least 0
     season: Floats  # (rows, 2): the cosine and sine of the time of year, where there is a year to learn from
     of_own: Floats  # (rows, 2 OWN, features)
     of_others: Floats  # (rows, OTHERS, features)
@@ -66,7 +67,7 @@ def best_values(readings: Readings, step: float) -> Floats:
 
 
 class Pool:
-    """Readings as evidence of each other. Each array has a last entry, for the row -1."""
+    """Readings as evidence of each other."""
 
     def __init__(self, readings: Readings, sites: Sites, ways: Ways) -> None:
         self.readings, self.sites, self.ways = readings, sites, ways
@@ -92,14 +93,18 @@ class Pool:
 
     def _wide(self, rows: Ints) -> Floats:
         """A spread that allows for a new site's unknown level."""
-        return np.hypot(self.spread[rows], self.sites.between * (self.site[rows] == len(self.sites.table.key)))
+        return np.hypot(
+            self.spread[rows], self.sites.between * (self.site[rows] == len(self.sites.table.key))
+        )
 
     def runs(self, rows: Ints, own: Ints) -> Runs:
         value = np.where(own >= 0, self.value[own], np.nan)
         value[:, c.OWN] = self.readings.value[rows]
         event = self.readings.event[own]
         repeats = np.zeros(own.shape, bool)
-        repeats[:, 1:] = (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0) & (value[:, 1:] != c.TRACE * self.ways.step)
+        repeats[:, 1:] = (
+            (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0) & (value[:, 1:] != c.TRACE * self.ways.step)
+        )
         repeats[:, 1:] &= (event[:, 1:] != event[:, :-1]) | (event[:, 1:] < 0)
         if not repeats.any():
             return Runs(repeats, np.ones(own.shape))
@@ -133,6 +138,7 @@ class Pool:
         width[:, :own] = spread[:, None]
         residual = np.where(trust > 0, left / width, 0)
 
+        burst = _burst(np.where(present & self.usable[found], left / width, 0)[:, own:])
         gap = np.where(present, np.abs(readings.time[found] - readings.time[rows, None]), 0)
         isolation = self._isolation(residual, trust) * ~self._verified[found]
         others = np.log1p(trust[:, own:].sum(1, keepdims=True))
@@ -149,7 +155,7 @@ class Pool:
             "base": 1,
             "log distance": np.log1p(np.fmax(km, 0) / 3),
             "no distance": np.isnan(km),
-            "link": -np.log1p(-np.minimum(around.correlation, 0.99) ** 2),
+            "link": -np.log1p(-(np.minimum(around.correlation, 0.99) ** 2)),
             "gap": np.sqrt(gap[:, own:] / sites.window),
             "isolation": isolation[:, own:],
             "dissent": _dissent(residual[:, own:], trust[:, own:]),
@@ -159,11 +165,15 @@ class Pool:
         features = _stacked(of_own, OF_OWN, (len(rows), own)), _stacked(of_others, OF_OTHERS, km.shape)
         angle = readings.time[rows, None] * (2 * np.pi / c.YEAR) - [0, np.pi / 2]
         season = np.where(np.isnan(angle), 0, np.cos(angle)) * sites.seasonal
-        return Clues(usual, spread, self.site[rows], residual, self.value[found] == 0, trust, season, *features)
+        return Clues(
+            usual, spread, self.site[rows], residual, self.value[found] == 0, trust, burst, season, *features
+        )
 
     def kilometres(self, rows: Ints, others: Ints) -> Floats:
         both = np.hstack([rows[:, None], others]).ravel()
-        place = positions(self.readings.latitude[both], self.readings.longitude[both]).reshape(len(rows), -1, 3)
+        place = positions(self.readings.latitude[both], self.readings.longitude[both]).reshape(
+            len(rows), others.shape[1] + 1, 3
+        )
         return np.sqrt(((place[:, 1:] - place[:, :1]) ** 2).sum(2))
 
     def instead(self, clues: Clues, others: Ints, value: Floats) -> Clues:
@@ -174,25 +184,34 @@ class Pool:
         left = self.sites.axis.forward(value) - self.usual[others]
         residual[:, own:] = np.where(trust[:, own:] > 0, left / self._wide(others), 0)
         of_others = clues.of_others.copy()
-        of_others[:, :, list(OF_OTHERS).index("isolation")] = self._isolation(residual[:, own:], trust[:, own:])
+        of_others[:, :, list(OF_OTHERS).index("isolation")] = self._isolation(
+            residual[:, own:], trust[:, own:]
+        )
         of_others[:, :, list(OF_OTHERS).index("dissent")] = _dissent(residual[:, own:], trust[:, own:])
         zero = np.hstack([clues.zero[:, :own], value == 0])
-        return replace(clues, residual=residual, zero=zero, trust=trust, of_others=of_others)
+        return replace(
+            clues, residual=residual, zero=zero, trust=trust, burst=_burst(residual), of_others=of_others
+        )
 
     @staticmethod
     def _isolation(residual: Floats, trust: Floats) -> Floats:
         """One odd clue is probably a mistake. Two that agree are probably news."""
         witness = np.where(trust > 0.5, residual, 0)
         apart = np.abs(residual[:, :, None] - witness[:, None])
-        apart.reshape(len(apart), -1)[:, :: residual.shape[1] + 1] = np.abs(residual)
+        apart.reshape(len(apart), residual.shape[1] ** 2)[:, :: residual.shape[1] + 1] = np.abs(residual)
         return np.log1p(apart.min(2) ** 2)
 
 
+def _burst(residual: Floats) -> Floats:
+    return np.maximum(np.sort(residual, axis=1)[:, -2], 0)
+
+
 def _dissent(residual: Floats, trust: Floats) -> Floats:
-    count = trust.sum(1, keepdims=True) - trust
-    mean = (np.vecdot(trust, residual)[:, None] - trust * residual) / (count + 1e-3)
-    variance = (np.vecdot(trust, residual**2)[:, None] - trust * residual**2) / (count + 1e-3) - mean**2
-    return np.log1p(((residual - mean) ** 2 / (np.maximum(variance, 0) + 0.05 + 1 / (count**2 + 1e-3)) / c.DP**3) ** c.DP) * ("dissent" not in c.OFF)
+    """How far each is from the rest's mean, against their own scatter, which few of them cannot show."""
+    count = trust.sum(1, keepdims=True) - trust + 1e-3
+    mean = (np.vecdot(trust, residual)[:, None] - trust * residual) / count
+    variance = (np.vecdot(trust, residual**2)[:, None] - trust * residual**2) / count - mean**2
+    return np.log1p((residual - mean) ** 2 / (np.maximum(variance, 0) + c.CALM + 1 / count**2))
 
 
 def _stacked(columns: dict, names: dict[str, float], shape: tuple[int, ...]) -> Floats:

@@ -1,4 +1,4 @@
-"""Every number in the model that is not learnt, with its reason. docs/models/adaptive.md has the equations."""
+"""The model's numbers that are not learnt, with their reasons. docs/models/adaptive.md has the equations."""
 
 import numpy as np
 
@@ -26,37 +26,37 @@ BIAS_WORTH, NOISE_WORTH, REPEAT_WORTH = 30.0, 15.0, 20.0  # the same for a site'
 LINK_WORTH = 15.0  # in shared dates: no correlation, against the one seen
 MOST_LINKED = 1000  # sites, the busiest; the rest rely on distance
 TRACE = 0.4  # of a step: what a trace stands for
-FEWEST_ZEROS = 0.03  # as a share of the readings, for 0 to have a probability of its own
+# The share of zeros at which 0 gets a probability of its own: in any case, and if values come close to it.
+FEWEST_ZEROS = 0.03, 0.003
 
 # The local prior. Its four Gaussians make a skewed, heavy-tailed bell whose weights and shifts are learnt.
 WIDTHS = np.array([0.6, 1.2, 2.6, 7.0])
 SHAPE = np.array([0.45, 0.45, 0.09, 0.01])  # about a Student-t with 4 degrees of freedom
 ANYWHERE = 2e-5  # the prior's share for any value in range, so that nothing is impossible
+CALM = 0.05  # in squared spreads: less disagreement among clues is as good as none
 STIFFNESS = 3.0  # the precision that holds each coefficient near its starting value
 # The shares of training rows shown without later readings (a first answer), their site's, others', or any.
 WITHOUT_LATER, WITHOUT_OWN, WITHOUT_OTHERS, WITHOUT_ANY = 0.2, 0.04, 0.04, 0.03
+SPOILT = 0.01  # the share of clues that training replaces by a random value
+SPARE_ZEROS = 0.005  # the share of readings that the fit may write off as false zeros, lest it learn them
+ZEROS_AGREE = 0.5  # P(t = 0) is at least this times the squared share of zeros, whatever one clue says
+CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, this to the power n
+BURST = 0.02  # the prior's share for the highest value that two other sites reached
+UNEXPLAINED = 0.2  # of the near and wild ways' rates counts in the fit, so that the tails take real oddities
+NEARLY_ZERO = 0.03  # of P(t = 0): for values under one step, which a finer instrument gives in its place
+FIT_STEPS = 50  # of L-BFGS in each round
 
 # Rates of error before any data, as shares of all readings.
-SLIP_SHARE = 0.002  # each familiar slip
+SLIP_SHARE = 0.003  # each familiar slip
 FAULT_SHARE = 0.002  # a false zero, a stuck value, several days, a wrong day
-NEAR_SHARE, WILD_SHARE = 0.005, 0.003
+NEAR_SHARE, WILD_SHARE = 0.015, 0.005
 RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
 VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
+# The most that odd digits say for a slipped point, with few verdicts and with many. Kits change over the years.
+ODD_DIGITS = 3.0, 100.0
 RATE_STEPS = 20  # of EM. What the data cannot tell apart stays near where it began.
-USUAL_MISS, FEWEST_MISSES = 0.7, 30  # a near miss, in sds of all values, until this many are corrected
-COARSE_RUNS = 5.0
-OFF = ()
-RAMP = 1.0
-AGAIN = 0.2
-TELL = 1
-FZ = 0.005
-SPOILT = 0.01
-FLOOR = 0.5
-DP = 1
-RAINP = 0.5
-WARY = 5
-WARY2 = 1
-ITER = 50
+USUAL_MISS, FEWEST_MISSES = 1.2, 30  # a near miss, in sds of all values, until this many are corrected
+COARSE_RUNS = 25.0  # times the cubed rate of repeats: how much longer a coarse kit's runs are than they look
 STUCK_RUN = 0.06  # the chance that a stuck reading has a given place in a run of a given length
 NATURAL_REPEAT = 0.2  # of a site's rate of repeats: the least chance that a right reading repeats the last
 LONE_WRONG_DAY = 0.05  # how often a reading is a day off while the one beside it is in order
@@ -68,6 +68,7 @@ RATE_SHAPE = 0.7  # of the Gamma prior of an observer's error rate: most err lit
 OWN_HABIT = 0.002  # the chance that an observer errs in one way at a rate unlike anyone else's
 HAZARDS = 0.002, 0.005, 0.01, 0.02, 0.04  # those tried, of a change of habits between two verdicts
 AUDIT_WEIGHT = 2.0  # of an audit in the regression, and one over that of a flagged reading
+SHOWN_AGAIN = 0.2  # the share of its rows that it sees again as a newcomer's
 USUAL_EFFECT, EFFECT_WORTH = 0.2, 3.0  # an effect's size before any evidence, and its worth in effects
 # Ranking by the chance alone spends reviews on trifles, and by the expected size alone finds few errors.
 SIZE_POWER = 0.2

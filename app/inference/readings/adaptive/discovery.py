@@ -45,7 +45,9 @@ def plain_ways(scale: Scale, exact: bool, step: float, sd: float, values: Floats
     share[CAREFUL] = 1 - share.sum()
     slope, offset, sds = np.array([[1, 0, 0], *[[0, 0, step]] * 4, [1, 0, 0], [0, centre, width]], float).T
     written, at_zero = digits.class_shares(values), np.ones(len(share))
-    return Ways(scale, exact, step, written, Noise.level(sd), slope, offset, sds, share, at_zero, 1 if exact else 10)
+    return Ways(
+        scale, exact, step, written, Noise.level(sd), slope, offset, sds, share, at_zero, 1 if exact else 10
+    )
 
 
 def with_line(ways: Ways, line: Candidate) -> Ways:
@@ -54,7 +56,9 @@ def with_line(ways: Ways, line: Candidate) -> Ways:
 
 
 def without_line(ways: Ways, index: int) -> Ways:
-    return _of_columns(ways, np.delete([ways.slope, ways.offset, ways.sd, ways.share, ways.at_zero], index, axis=1))
+    return _of_columns(
+        ways, np.delete([ways.slope, ways.offset, ways.sd, ways.share, ways.at_zero], index, axis=1)
+    )
 
 
 def _of_columns(ways: Ways, columns: Floats) -> Ways:
@@ -150,7 +154,12 @@ def discover(
             for more, cost in tried
         ]
         if any(gains):
-            curve.append({"count": curve[-1]["count"] + 1, "evidence": curve[-1]["evidence"] + max(filter(None, gains))})
+            curve.append(
+                {
+                    "count": curve[-1]["count"] + 1,
+                    "evidence": curve[-1]["evidence"] + max(filter(None, gains)),
+                }
+            )
         if max(gains, default=0) <= 0:
             break
         ways = tried[int(np.argmax(gains))][0]

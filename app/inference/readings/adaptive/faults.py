@@ -21,14 +21,21 @@ class Faults:
     """For each reading, its density under each."""
 
     repeat: Floats  # the least density of a right reading, where it equals the one before
-    matters: Floats
+    matters: Floats  # the factor on a false zero's
     stuck: Floats
     several_days: Floats
     wrong_day: Floats
 
 
 def faults(
-    pool: Pool, rows: Ints, around: Around, runs: Runs, clues: Clues, prior: Prior, predictor: Predictor, totals: bool
+    pool: Pool,
+    rows: Ints,
+    around: Around,
+    runs: Runs,
+    clues: Clues,
+    prior: Prior,
+    predictor: Predictor,
+    totals: bool,
 ) -> Faults:
     step, repeats = pool.ways.written_step(pool.readings.value[rows]), runs.repeats[:, c.OWN]
     repeat = repeats * c.NATURAL_REPEAT * pool.sites.table.repeats[clues.site] / step
@@ -36,12 +43,18 @@ def faults(
     several_days, wrong_day = np.zeros((2, len(rows)))
     if totals and (around.others >= 0).any():
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
-    return Faults(repeat, matters(pool.sites, prior.axis.back(prior.mean)) if totals else np.ones(len(rows)), stuck, several_days, wrong_day)
+    return Faults(
+        repeat,
+        matters(pool.sites, prior.axis.back(prior.mean)) if totals else np.ones(len(rows)),
+        stuck,
+        several_days,
+        wrong_day,
+    )
 
 
 def matters(sites: Sites, amount: Floats) -> Floats:
     """A fault that moves less than a usual day's amount is seldom one: rain falls while gauges are read."""
-    usual = c.RAMP * sites.axis.back(np.array(sites.level + sites.table.spread[-1] / 2))
+    usual = sites.axis.back(np.array(sites.level + sites.table.spread[-1] / 2))
     return amount**2 / (amount**2 + usual**2 + 1e-99)
 
 
@@ -56,14 +69,18 @@ def _of_days(
         time[:, None, None] + sites.cadence * _DAYS,
     )
     theirs = np.where((found >= 0) & pool.usable[found], pool.value[found], np.nan)  # (rows, others, days)
-    day = np.where(around.own >= 0, np.rint((readings.time[around.own] - time[:, None]) / sites.cadence), np.nan)
+    day = np.where(
+        around.own >= 0, np.rint((readings.time[around.own] - time[:, None]) / sites.cadence), np.nan
+    )
     on_day = day[:, :, None] == _DAYS
     read = on_day.any(1)
-    own = (on_day * np.where(pool.usable[around.own], pool.value[around.own], 0)[:, :, None]).sum(1)  # (rows, days)
+    own = (on_day * np.where(pool.usable[around.own], pool.value[around.own], 0)[:, :, None]).sum(
+        1
+    )  # (rows, days)
 
     def prior(values: Floats) -> tuple[Prior, Floats]:
         other = pool.instead(clues, around.others, values)
-        return predictor.prior(other, sites), other.trust.any(1)
+        return predictor.prior(other, sites), np.sign(other.trust.sum(1))
 
     def density(of: Prior, reading: Floats) -> Floats:
         return of.density(reading, ways.written_step(reading))
@@ -80,12 +97,25 @@ def _of_days(
     earlier = np.where(np.isnan(earlier[:, :, -1]), np.nan, (np.nan_to_num(earlier) * silent[:, None]).sum(2))
     (before, told), (total, _) = prior(earlier), prior(earlier + theirs[:, :, _TODAY])
     silence = np.where(missed, sites.gaps, however(before, 0 * value) * ways.written_step(0 * value))
-    several_days = silent[:, -1] * told * (1 - before.zero) * matters(pool.sites, sites.axis.back(before.mean)) * density(total, value) / (2 * silence)
+    several_days = (
+        silent[:, -1]
+        * told
+        * (1 - before.zero)
+        * matters(pool.sites, sites.axis.back(before.mean))
+        * density(total, value)
+        / (2 * silence)
+    )
 
     wrong_day = np.zeros(len(rows))
     for beside in (_TODAY - 1, _TODAY + 1):
         (then, told), other = prior(theirs[:, :, beside]), own[:, beside]
         swapped = density(today, other) / however(then, other) + c.LONE_WRONG_DAY
         swapped = np.where(read[:, beside], swapped * (other != value), c.LONE_WRONG_DAY)
-        wrong_day += told * density(then, value) * swapped * matters(pool.sites, np.where(read[:, beside], other, sites.axis.back(today.mean)) - value) / 2
+        wrong_day += (
+            told
+            * density(then, value)
+            * swapped
+            * matters(pool.sites, np.where(read[:, beside], other, sites.axis.back(today.mean)) - value)
+            / 2
+        )
     return several_days, wrong_day * (readings.qualifier[rows] == 0)

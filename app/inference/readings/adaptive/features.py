@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.inference.common import Floats, Ints
-from app.inference.readings.adaptive import digits, constants as c
+from app.inference.readings.adaptive import digits
 from app.inference.readings.adaptive.constants import LIKE_WIDTH
 from app.inference.readings.adaptive.habits import by_way
 from app.inference.readings.adaptive.profiles import EXPECTED, Profiles, summands
@@ -114,9 +114,6 @@ def design(value: Floats, rank: Floats, profiles: Profiles, mix: Floats) -> Desi
         "habit with these digits": habit[3],
         "ever so with this value": np.minimum(counts[1], 1),
     }
-    for name in c.OFF:
-        for d in (of_way, of_observer):
-            if name in d: d[name] = d[name] * 0
     typed = np.stack([of_way[name] for name in BY_WAY], axis=2)
     typed[:, 0] = 0
     observed = np.array([of_observer[name] for name in OF_OBSERVER]).T

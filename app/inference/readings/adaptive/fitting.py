@@ -17,7 +17,14 @@ from app.inference.readings.adaptive.starters import assemble, starter
 from app.inference.readings.adaptive.ways_fit import fit_ways, in_range, stand_ins
 from app.inference.readings.community_fit import fit_communities
 from app.inference.readings.context_fit import fit_outside
-from app.inference.readings.data import Characteristics, Qualifier, Quantity, ReadingModel, Readings, unverified
+from app.inference.readings.data import (
+    Characteristics,
+    Qualifier,
+    Quantity,
+    ReadingModel,
+    Readings,
+    unverified,
+)
 from app.inference.readings.lines import was_right
 
 
@@ -71,7 +78,9 @@ def fit(
             tally, described, model.lines.names, rng, before["communities"], usual
         )
         # Only now by consensus, since `record` has its stand-ins already.
-        model = replace(model, communities=communities, observers=replace(observers, by_consensus=by_consensus))
+        model = replace(
+            model, communities=communities, observers=replace(observers, by_consensus=by_consensus)
+        )
     progress(1.0, "done")
     return model
 
@@ -110,13 +119,16 @@ def _fit_observers(
     if not len(rows):
         return observers, {}
     ways, pool, sample = network.ways, network.pool(unverified(judged)), judged[rows]
-    joint = np.vstack([densities_of(network, pool, network.see(pool, some)) for some in blocks(rows)]) * ways.share
+    joint = (
+        np.vstack([densities_of(network, pool, network.see(pool, some)) for some in blocks(rows)])
+        * ways.share
+    )
     targets, offset = given_verdicts(ways, sample, joint) * weight[:, None], np.log(joint)
     offset = np.maximum(offset - offset.max(1, keepdims=True), -30)
     nobody, record = np.zeros((judged.observer.max() + 1, 1)), record[record.verdict > 0]
     # Most observers have no verdicts when they are scored, so some rows are shown again as a newcomer's.
     # A flagged reading was chosen for its observer's record, and so cannot stand for one without.
-    again = np.flatnonzero((rng.random(len(rows)) < c.AGAIN) & (sample.selection != 1))
+    again = np.flatnonzero((rng.random(len(rows)) < c.SHOWN_AGAIN) & (sample.selection != 1))
     newcomers = replace(unverified(sample[again]), observer=np.full(len(again), len(nobody)))
     targets, offset = np.vstack([targets, targets[again]]), np.vstack([offset, offset[again]])
     for _ in range(2):  # what is expected of an observer rests on the round before

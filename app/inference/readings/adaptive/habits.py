@@ -7,7 +7,15 @@ from scipy.special import expit, gammaln
 
 from app.inference.common import Floats
 from app.inference.readings.adaptive import constants as c
-from app.inference.readings.adaptive.profiles import EXPECTED, IMPRECISE, RESIDUAL, SCATTERED, SQUARE, Profiles, summands
+from app.inference.readings.adaptive.profiles import (
+    EXPECTED,
+    IMPRECISE,
+    RESIDUAL,
+    SCATTERED,
+    SQUARE,
+    Profiles,
+    summands,
+)
 from app.inference.readings.adaptive.ways import CAREFUL, NEAR
 from app.inference.readings.mixture import log_sum, shares
 
@@ -38,7 +46,11 @@ def settle(profiles: Profiles, mix: Floats, variety: Variety) -> None:
     if variety.hazard and profiles["ordered"].any():
         relevance = shares(_changes(profiles, verdicts, variety))[:, ::-1].cumsum(1)[:, ::-1]
     total = (relevance[:, None, :-1] @ verdicts)[:, 0] + relevance[:, -1:] * profiles["older"]
-    profiles["relevance"], profiles["total"], profiles["noise"] = relevance[:, :-1], total, _noise(total, variety)
+    profiles["relevance"], profiles["total"], profiles["noise"] = (
+        relevance[:, :-1],
+        total,
+        _noise(total, variety),
+    )
     profiles["least_tilt"] = _least_tilt(by_way(total), profiles["unverified"].sum(1, keepdims=True), mix)
 
 
@@ -57,7 +69,9 @@ def fit_variety(profiles: Profiles, ways: int) -> Variety:
 
     def evidence(hazard: float) -> float:
         odds = log_sum(_changes(timed, verdicts, Variety(hazard, between)))
-        return float(np.sum(odds - np.log1p(hazard * timed["ordered"][:, 0])) - np.log(hazard / usual.hazard) ** 2)
+        return float(
+            np.sum(odds - np.log1p(hazard * timed["ordered"][:, 0])) - np.log(hazard / usual.hazard) ** 2
+        )
 
     return Variety(max(c.HAZARDS, key=evidence), between, float(steadiness))
 
@@ -78,7 +92,9 @@ def _changes(profiles: Profiles, verdicts: Floats, variety: Variety) -> Floats:
     fit = gammaln(shape) - shape * np.log(c.RATE_SHAPE + expected)
     fit = (fit + (residual**2 * variety.bias_variance / pooling - np.log(pooling)) / 2).sum(0)
     odds = fit - fit[:, -1:]
-    odds[:, :-1] += np.where(np.arange(c.RECENT_VERDICTS) < profiles["ordered"], np.log(variety.hazard), -np.inf)
+    odds[:, :-1] += np.where(
+        np.arange(c.RECENT_VERDICTS) < profiles["ordered"], np.log(variety.hazard), -np.inf
+    )
     return odds
 
 

@@ -66,11 +66,15 @@ class AdaptiveModel:
         kinds = self.type_of_outcome[outcomes(self.ways, readings, self.tolerance)[1]]
         return [self.lines.names[kind] for kind in np.where(was_right(readings, self.tolerance), 0, kinds)]
 
-    def _said(self, readings: Readings, profiles: Floats, near: Floats, rows: Ints) -> tuple[Mixture, Floats, Any]:
+    def _said(
+        self, readings: Readings, profiles: Floats, near: Floats, rows: Ints
+    ) -> tuple[Mixture, Floats, Any]:
         """For these rows: each way's likelihood, its log rate, and the observer's profile."""
         some = readings[rows]
         own = self.observers.recall(self.network, some, profiles, len(self.communities.names))
-        likelihood = self.ways.likelihood(some.value, own["noise"][:, :1], own["noise"][:, 1:], near[rows, None])
+        likelihood = self.ways.likelihood(
+            some.value, own["noise"][:, :1], own["noise"][:, 1:], near[rows, None]
+        )
         return likelihood, self.observers.log_rates(self.ways, some.value, own), own
 
     def _testimony(self, readings: Readings, profiles: Floats) -> tuple[Floats, Callable[[Ints], Mixture]]:
@@ -94,9 +98,9 @@ class AdaptiveModel:
         for rows in blocks(np.arange(count)):
             likelihood, log_rates, own = self._said(readings, profiles, near, rows)
             seen.append(self.network.see(pool, rows))
-            posterior = self.network.weigh(pool, seen[-1], likelihood).posterior
-            posterior.log_weight += log_rates[:, posterior.kind[0]] if count else 0
-            parts.append(posterior)
+            alone = self.network.weigh(pool, seen[-1], likelihood).posterior
+            alone.log_weight += np.take_along_axis(log_rates, alone.kind, axis=1)
+            parts.append(alone)
             memberships.append(self._membership(own))
         scored = readings if count == len(readings) else readings[:count]
         mixture, from_context = self.context.mixture(readings, _stacked(parts), testimony)
@@ -109,7 +113,18 @@ class AdaptiveModel:
 
         evidence = partial(self._evidence, pool, seen)
         names, membership = self.communities.names, np.concatenate(memberships)
-        return MixtureScores(readings, posterior, self.quantity, self.lines, names, membership, notes, c.SIZE_POWER, self.ways.step, evidence)
+        return MixtureScores(
+            readings,
+            posterior,
+            self.quantity,
+            self.lines,
+            names,
+            membership,
+            notes,
+            c.SIZE_POWER,
+            self.ways.step,
+            evidence,
+        )
 
     def _evidence(self, pool: Pool, seen: list[Seen], row: int) -> list[str]:
         return words.evidence(pool, seen[row // c.BLOCK], row % c.BLOCK, self.quantity)

@@ -68,7 +68,17 @@ class Network:
         site = np.full(size, len(sites.table.key))
         usual, spread = sites.usual(site, np.full(size, np.nan))
         features = (np.zeros((size, 0, len(x))) for x in (self.predictor.of_own, self.predictor.of_others))
-        clues = Clues(usual, np.hypot(spread, sites.between), site, none, none > 0, none, np.zeros((size, 2)), *features)
+        clues = Clues(
+            usual,
+            np.hypot(spread, sites.between),
+            site,
+            none,
+            none > 0,
+            none,
+            0 * usual,
+            np.zeros((size, 2)),
+            *features,
+        )
         return self.predictor.prior(clues, sites)
 
     def log_odds_alone(self, value: Floats) -> Floats:

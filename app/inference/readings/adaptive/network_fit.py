@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.inference.common import Floats, Ints, Verdict
+from app.inference.common import Floats, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.clues import Pool, best_values
 from app.inference.readings.adaptive.faults import matters
@@ -16,7 +16,18 @@ from app.inference.readings.adaptive.prior import Predictor
 from app.inference.readings.adaptive.prior_fit import Targets, fit_predictor, thinned, with_site_terms
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.sites_fit import choose_axis, fit_sites, with_links
-from app.inference.readings.adaptive.ways import CAREFUL, FALSE_ZERO, FAULTS, LINES, SEVERAL_DAYS, STUCK, WRONG_DAY, Ways, same
+from app.inference.readings.adaptive.ways import (
+    CAREFUL,
+    FALSE_ZERO,
+    FAULTS,
+    LINES,
+    NEAR,
+    SEVERAL_DAYS,
+    STUCK,
+    WRONG_DAY,
+    Ways,
+    same,
+)
 from app.inference.readings.data import Qualifier, Quantity, Readings, unverified
 from app.inference.readings.mixture import shares
 
@@ -27,7 +38,8 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
     usable = ~ways.scale.outside(value) & (readings.qualifier != Qualifier.AT_LEAST)
     kept = usable & (readings.verdict != Verdict.REJECTED)
     best = replace(readings, value=value)[kept] if kept.any() else Readings.of([0], [ways.offset[-1]])
-    zeros = bool(best.value.min() == 0 and np.mean(best.value == 0) >= c.FEWEST_ZEROS)
+    close = np.mean((best.value > 0) & (best.value <= 3 * ways.step)) >= c.FEWEST_ZEROS[1]
+    zeros = bool(best.value.min() == 0 and np.mean(best.value == 0) >= c.FEWEST_ZEROS[int(close)])
     zeros |= quantity.accumulates and quantity.minimum == 0
     axis = choose_axis(quantity, best, ways.step)
 
@@ -48,16 +60,20 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
     if not len(rows):
         return network
     surroundings = [(some, pool.surroundings.around(some)) for some in blocks(rows)]
-    few = rows[kept[rows]][: c.PRIOR_ROWS]
+    few = rows[kept[rows]]
+    event = np.where(readings.event[few] < 0, -1 - few, readings.event[few])  # an event has one true value
+    few = few[np.sort(np.unique(event, return_index=True)[1])][: c.PRIOR_ROWS]
     thin = thinned(pool.surroundings.around(few), rng)
+    # With a few clues made wrong, even a clean program learns not to lean on a lone one.
     spoilt, swapped = copy(pool), rng.random(len(readings)) < c.SPOILT
     spoilt.value = np.where(swapped & pool.usable, rng.choice(best.value, len(readings)), pool.value)
     for turn in range(c.ROUNDS):
         if len(few):
             targets = _targets(network, pool, network.see(pool, few, thin), readings)[0]
-            targets = replace(targets, otherwise=targets.otherwise * 1 + (targets.otherwise > 0) * (targets.value == 0) * c.FZ / ways.step)
             clues = spoilt.clues(few, thin, spoilt.runs(few, thin.own))
-            network = replace(network, predictor=fit_predictor(network.predictor, clues, network.sites, targets))
+            network = replace(
+                network, predictor=fit_predictor(network.predictor, clues, network.sites, targets)
+            )
         last = turn == c.ROUNDS - 1
         seen = [network.see(pool, *part) for part in surroundings[: c.RATE_ROWS // c.BLOCK if last else None]]
         densities = np.vstack([densities_of(network, pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
@@ -94,7 +110,9 @@ def _usual_misses(sites: Sites, value: Floats) -> Noise:
     """Until verdicts show, a near miss is nearly as wide on the axis as the program's values are."""
     knots = np.unique(np.quantile(value, np.linspace(0, 1, 15)))
     sd = c.USUAL_MISS * max(sites.axis.forward(value).std(), sites.table.spread[-1])
-    return Noise(knots, 0 * knots, sd / sites.axis.slope(np.maximum(knots, np.median(value))), np.ones(len(knots)), 0.0)
+    return Noise(
+        knots, 0 * knots, sd / sites.axis.slope(np.maximum(knots, np.median(value))), np.ones(len(knots)), 0.0
+    )
 
 
 def _targets(network: Network, pool: Pool, seen: Seen, readings: Readings) -> tuple[Targets, Floats]:
@@ -102,7 +120,8 @@ def _targets(network: Network, pool: Pool, seen: Seen, readings: Readings) -> tu
     some, ways = readings[seen.rows], network.ways
     joint, verified = densities_of(network, pool, seen) * ways.share, ~np.isnan(some.true_value)
     value = best_values(some, ways.step)
-    otherwise = np.where(verified, 0, joint[:, 1:].sum(1) / ways.share[CAREFUL] + seen.faults.repeat)
+    otherwise = (joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)) / ways.share[CAREFUL] + seen.faults.repeat
+    otherwise = np.where(verified, 0, otherwise + (value == 0) * c.SPARE_ZEROS / ways.step)
     right = np.where(verified, 1, joint[:, CAREFUL] / joint.sum(1) * (some.verdict == Verdict.NONE))
     return Targets(value, ways.written_step(value), otherwise), right
 
@@ -133,7 +152,9 @@ def _rates(network: Network, ways: Ways, densities: Floats, readings: Readings) 
         # Reviewers see more of the flagged than of the rest, so each stratum is corrected by its own verdicts.
         for stratum in (history, readings.selection == 1, readings.selection < 1):
             checked = stratum & judged
-            ratio = (seen[checked].sum(0) + c.VERDICTS_WORTH) / (due[checked].sum(0) + c.VERDICTS_WORTH / usual)
+            ratio = (seen[checked].sum(0) + c.VERDICTS_WORTH) / (
+                due[checked].sum(0) + c.VERDICTS_WORTH / usual
+            )
             corrected = due[stratum & ~judged] * ratio
             counts += (corrected / corrected.sum(1, keepdims=True)).sum(0)
             usual = ratio if stratum is history else usual

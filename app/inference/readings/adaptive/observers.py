@@ -10,7 +10,15 @@ from app.inference.readings.adaptive.consensus import with_consensus
 from app.inference.readings.adaptive.features import Design, Weights
 from app.inference.readings.adaptive.habits import Variety, settle
 from app.inference.readings.adaptive.network import Network, blocks
-from app.inference.readings.adaptive.profiles import EXCUSED, IMPRECISE, Entries, Profiles, enter, layout, strike
+from app.inference.readings.adaptive.profiles import (
+    EXCUSED,
+    IMPRECISE,
+    Entries,
+    Profiles,
+    enter,
+    layout,
+    strike,
+)
 from app.inference.readings.adaptive.ways import CAREFUL, SEVERAL_DAYS, Ways
 from app.inference.readings.data import Qualifier, Readings
 from app.inference.readings.lines import is_right
@@ -20,7 +28,9 @@ from app.inference.readings.mixture import log_sum, shares
 @dataclass(frozen=True)
 class Observers:
     tolerance: tuple[float, float]
-    landmarks: Floats  # evenly spaced quantiles of the program's values, from one end of the range to the other
+    landmarks: (
+        Floats  # evenly spaced quantiles of the program's values, from one end of the range to the other
+    )
     weights: Weights
     variety: Variety = Variety()
     by_consensus: bool = False  # whether the other readings of an event stand in for verdicts
@@ -78,13 +88,17 @@ class Observers:
         chances = np.empty((len(distinct), len(ways)))
         for rows in blocks(np.arange(len(distinct))):
             seen = features.of_value(distinct[rows], rank[rows], roundness[rows])
-            chances[rows] = shares(network.log_odds_alone(distinct[rows]) + seen @ self.weights.plain[: seen.shape[1]])
+            chances[rows] = shares(
+                network.log_odds_alone(distinct[rows]) + seen @ self.weights.plain[: seen.shape[1]]
+            )
         chances, outcome, residual = chances[back], np.full(len(back), -1), np.zeros(len(back))
         rejected = readings.verdict == Verdict.REJECTED
         outcome[rejected] = 1 + chances[rejected, 1:].argmax(1)
         named = rejected & (readings.finding > 0)
         outcome[named] = way_of_finding(readings.finding[named], ways)
-        for rows in blocks(np.flatnonzero((readings.verdict != Verdict.NONE) & ~np.isnan(readings.true_value))):
+        for rows in blocks(
+            np.flatnonzero((readings.verdict != Verdict.NONE) & ~np.isnan(readings.true_value))
+        ):
             some = readings[rows]
             way, outcome[rows] = outcomes(ways, some, self.tolerance)
             off = ways.residual(ways.tamed(some.value), ways.tamed(some.true_value)).clip(-5, 5)

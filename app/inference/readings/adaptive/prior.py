@@ -1,13 +1,13 @@
 """The local prior: the true value predicted from everything but the reading."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import entr, ndtr
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.adaptive.clues import OF_OTHERS, OF_OWN, Clues
@@ -25,34 +25,32 @@ SUMMARIES = {
     "cosine": (0.0, 0.0, 0.0),
     "sine": (0.0, 0.0, 0.0),
 }
-CALM = 0.05  # added to the disagreement before its log is taken
-MOST_LOG_WEIGHT = 8.0
+_MOST_LOG_WEIGHT = 8.0  # keeps a search's wilder steps finite
 
 
 @dataclass(frozen=True)
 class Prior:
-    """For each row, P(t = 0), and for any other t a bell on the axis: a sum of Gaussians."""
+    """For each row, P(t = 0), and for any other t a sum of Gaussians on the axis."""
 
     axis: Axis
     zero: Floats  # (rows,)
-    mean: Floats
-    sd: Floats
-    shape: Floats  # (WIDTHS,): the Gaussians' weights
-    shifts: Floats  # in sds
+    mean: Floats  # the bell's middle
+    sd: Floats  # and its unit of width
+    weights: Floats  # (rows, Gaussians): the bell's, then one for all clues being wrong, and one for a burst
+    means: Floats
+    sds: Floats
 
-    def __getitem__(self, rows: Ints | slice) -> "Prior":
-        return Prior(self.axis, self.zero[rows], self.mean[rows], self.sd[rows], self.shape, self.shifts)
+    def __getitem__(self, rows: Ints | Bools) -> "Prior":
+        return Prior(self.axis, *(getattr(self, field.name)[rows] for field in fields(self)[1:]))
 
     def given(self, place: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
-        """Multiply the bell by N(place, variance), both (rows, any) on the axis.
+        """Multiply by N(place, variance), both (rows, any) on the axis.
 
         Gives the product's mass, how far its mean is from `place`, and its variance over `variance`.
         """
-        sd = self.sd[:, None, None]
-        gap = self.mean[:, None, None] + sd * self.shifts - place[..., None]
-        own = (sd * c.WIDTHS) ** 2
-        total = own + variance[..., None]
-        part = self.shape * np.exp(-0.5 * np.minimum(gap * gap / total, 200)) / np.sqrt(2 * math.pi * total)
+        gap, total = self.means[:, None] - place[..., None], self.sds[:, None] ** 2 + variance[..., None]
+        part = np.exp(-0.5 * np.minimum(gap * gap / total, 200)) / np.sqrt(2 * math.pi * total)
+        part *= self.weights[:, None]
         mass = part.sum(2) + c.ANYWHERE / self.axis.span
         part /= mass[..., None]
         pull = (part * gap / total).sum(2)
@@ -102,7 +100,7 @@ class Predictor:
 
     def pooled(self, clues: Clues, sites: Sites) -> Pooled:
         log_weight = np.hstack([clues.of_own @ self.of_own, clues.of_others @ self.of_others])
-        weight = clues.trust * np.exp(np.minimum(log_weight, MOST_LOG_WEIGHT))
+        weight = clues.trust * np.exp(np.minimum(log_weight, _MOST_LOG_WEIGHT))
         total = 1 + weight.sum(1)
         share = weight / total[:, None]
         mean = np.vecdot(share, clues.residual)
@@ -113,7 +111,7 @@ class Predictor:
             "base": np.ones(len(mean)),
             "mean residual": mean,
             "log weight": np.log(total),
-            "log disagreement": np.log1p(disagreement / CALM),
+            "log disagreement": np.log1p(disagreement / c.CALM),
             "zeros": np.vecdot(share, clues.zero) * self.zeros,
             "level": np.arcsinh(level),
             "cosine": clues.season[:, 0],
@@ -130,8 +128,23 @@ class Predictor:
         return mean, own, math.exp(self.log_disagreement) * pooled.disagreement, zero
 
     def prior(self, clues: Clues, sites: Sites, pooled: Pooled | None = None) -> Prior:
-        mean, own, disputed, zero = self.outputs(pooled := pooled or self.pooled(clues, sites))
-        zero = np.maximum(zero, c.FLOOR * pooled.summaries[:, 4] ** 2)
+        pooled = pooled or self.pooled(clues, sites)
+        mean, own, disputed, zero = self.outputs(pooled)
+        zero = np.maximum(zero, c.ZEROS_AGREE * pooled.summaries[:, list(SUMMARIES).index("zeros")] ** 2)
         mean = clues.usual + clues.spread * (mean + sites.table.bias[clues.site])
         sd = clues.spread * sites.table.noise[clues.site] * np.sqrt(own + disputed)
-        return Prior(sites.axis, zero, mean, sd, self.shape, self.skew * c.WIDTHS)
+        # Guards against what is too rare to learn: that all the clues are wrong, or that two saw a burst.
+        share = pooled.share / (pooled.share.sum(1, keepdims=True) + 1e-99)
+        doubt = c.CLUE_DOUBT ** np.exp(entr(share).sum(1)) * share.any(1)
+        burst = clues.burst
+        weights, means, sds = np.empty((3, len(mean), len(c.WIDTHS) + 2))
+        weights[:, -2], weights[:, -1] = doubt, c.BURST * (burst > 1)
+        weights[:, :-2] = self.shape * (1 - weights[:, -2:].sum(1, keepdims=True))
+        sds[:, :-2], sds[:, -2], sds[:, -1] = (
+            sd[:, None] * c.WIDTHS,
+            clues.spread,
+            clues.spread * (1 + burst) / 8,
+        )
+        means[:, :-2] = mean[:, None] + sds[:, :-2] * self.skew
+        means[:, -2], means[:, -1] = clues.usual, clues.usual + clues.spread * burst
+        return Prior(sites.axis, zero + doubt * (self.zeros / 2 - zero), mean, sd, weights, means, sds)

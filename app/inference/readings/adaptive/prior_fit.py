@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,7 +12,7 @@ from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.clues import Clues
 from app.inference.readings.adaptive.network import Seen
-from app.inference.readings.adaptive.prior import CALM, SUMMARIES, Predictor
+from app.inference.readings.adaptive.prior import SUMMARIES, Predictor
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.surroundings import Around
 
@@ -45,9 +46,9 @@ def fit_predictor(start: Predictor, clues: Clues, sites: Sites, targets: Targets
         value, slope = loss(unpacked(numbers, start), clues, sites, targets)
         moved = numbers - usual
         size = len(targets.value)
-        return (value + c.STIFFNESS * moved @ moved / 2) / size, (slope + c.STIFFNESS * moved) / size
+        return float(value + c.STIFFNESS * moved @ moved / 2) / size, (slope + c.STIFFNESS * moved) / size
 
-    options = {"maxiter": c.ITER, "ftol": 1e-6, "maxcor": 30}
+    options = {"maxiter": c.FIT_STEPS, "ftol": 1e-6, "maxcor": 30}
     return unpacked(minimize(penalized, packed(start), jac=True, method="L-BFGS-B", options=options).x, start)
 
 
@@ -58,7 +59,10 @@ def packed(predictor: Predictor) -> Floats:
 def unpacked(numbers: Floats, like: Predictor) -> Predictor:
     shapes = [np.shape(getattr(like, name)) for name in _FREE]
     parts = np.split(numbers, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
-    return replace(like, **{name: x.reshape(shape)[()] for name, x, shape in zip(_FREE, parts, shapes, strict=True)})
+    found: dict[str, Any] = {
+        name: x.reshape(shape)[()] for name, x, shape in zip(_FREE, parts, shapes, strict=True)
+    }
+    return replace(like, **found)
 
 
 def loss(predictor: Predictor, clues: Clues, sites: Sites, targets: Targets) -> tuple[float, Floats]:
@@ -67,10 +71,14 @@ def loss(predictor: Predictor, clues: Clues, sites: Sites, targets: Targets) -> 
     mean, own, disputed, zero = predictor.outputs(pooled)
     noise, stretch = sites.table.noise[clues.site], sites.axis.slope(targets.value) / clues.spread
     sd = (noise * np.sqrt(own + disputed))[:, None] * c.WIDTHS
-    miss = (sites.axis.forward(targets.value) - clues.usual) / clues.spread - mean - sites.table.bias[clues.site]
+    miss = (
+        (sites.axis.forward(targets.value) - clues.usual) / clues.spread - mean - sites.table.bias[clues.site]
+    )
     gap, variance = miss[:, None] - sd * predictor.skew, sd**2 + (targets.step * stretch)[:, None] ** 2 / 12
     is_zero = (targets.value == 0) & predictor.zeros
-    part = predictor.shape * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(2 * math.pi * variance)
+    part = (
+        predictor.shape * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(2 * math.pi * variance)
+    )
     part *= (~is_zero * (1 - zero) * stretch)[:, None]
     at_zero = is_zero * zero / targets.step
     total = part.sum(1) + at_zero + targets.otherwise + c.ANYWHERE / sites.axis.span * stretch * clues.spread
@@ -78,18 +86,22 @@ def loss(predictor: Predictor, clues: Clues, sites: Sites, targets: Targets) -> 
 
     # The chain rule, from the Gaussians back to the clues' weights.
     pull = part * gap / variance
-    by_variance = (pull * sd * predictor.skew + (pull * gap - part) * sd**2 / variance).sum(1) / 2 / (own + disputed)
+    by_variance = (
+        (pull * sd * predictor.skew + (pull * gap - part) * sd**2 / variance).sum(1) / 2 / (own + disputed)
+    )
     by_zero = is_zero / (targets.step * total) - part.sum(1) / (1 - zero)
     by_probit = by_zero * np.exp(-(ndtri(zero) ** 2) / 2) / math.sqrt(2 * math.pi)
     by_output = np.array([pull.sum(1), by_variance * own, by_probit]).T
     by = dict(zip(SUMMARIES, predictor.effects @ by_output.T, strict=True))
     summary = dict(zip(SUMMARIES, pooled.summaries.T[:, :, None], strict=True))
     by_mean = by["mean residual"] + by["level"] * pooled.steepness
-    by_disagreement = by["log disagreement"] / (CALM + pooled.disagreement)
+    by_disagreement = by["log disagreement"] / (c.CALM + pooled.disagreement)
     by_disagreement += by_variance * math.exp(predictor.log_disagreement)
     off = clues.residual - summary["mean residual"]
     by_weight = by_mean[:, None] * off + by_disagreement[:, None] * (off**2 - pooled.disagreement[:, None])
-    by_weight += by["log weight"][:, None] + by["zeros"][:, None] * (clues.zero * predictor.zeros - summary["zeros"])
+    by_weight += by["log weight"][:, None] + by["zeros"][:, None] * (
+        clues.zero * predictor.zeros - summary["zeros"]
+    )
     of_own, of_others = np.hsplit(by_weight * pooled.share, [clues.of_own.shape[1]])
     gradient = [
         np.tensordot(of_own, clues.of_own),
@@ -110,16 +122,18 @@ def with_site_terms(sites: Sites, blocks: list[tuple[Ints, Seen, Targets, Floats
     table, sums = sites.table, np.zeros((5, len(sites.table.bias)))
     for site, seen, targets, right in blocks:
         prior, spread = seen.prior, seen.spread[:, None]
-        own = (prior.sd[:, None] * c.WIDTHS) ** 2
-        gap = (sites.axis.forward(targets.value) - prior.mean)[:, None] - prior.sd[:, None] * prior.shifts
+        own = prior.sds[:, :-2] ** 2
+        gap = sites.axis.forward(targets.value)[:, None] - prior.means[:, :-2]
         variance = own + (targets.step * sites.axis.slope(targets.value))[:, None] ** 2 / 12
-        part = prior.shape * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(variance)
+        part = prior.weights[:, :-2] * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(variance)
         part *= (right * ((targets.value != 0) | (prior.zero == 0)) / part.sum(1))[:, None]
         terms = 1, spread**2 / variance, spread * gap / variance, (own / variance) ** 2
         for index, term in enumerate([*terms, (gap**2 / variance - 1) * own / variance]):
             sums[index] += np.bincount(site, (part * term).sum(1), len(table.bias))
     count, precision, pull, told, excess = sums
-    bias = (precision * table.bias + pull) / (precision + c.BIAS_WORTH * (precision.sum() + 1) / (count.sum() + 1))
+    bias = (precision * table.bias + pull) / (
+        precision + c.BIAS_WORTH * (precision.sum() + 1) / (count.sum() + 1)
+    )
     log_noise = (told * np.log(table.noise) + excess) / (told + c.NOISE_WORTH)
     bias[-1] = log_noise[-1] = 0
     return replace(sites, table=replace(table, bias=bias, noise=np.exp(log_noise.clip(-1, 1))))

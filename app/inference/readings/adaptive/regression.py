@@ -39,7 +39,7 @@ def fit_regression(design: Design, offset: Floats, targets: Floats) -> tuple[Wei
         miss = np.exp(log_chance) * size[:, None] - targets
         by_way = miss.T @ design.plain
         slope = np.concatenate([by_way[1:].sum(0), np.tensordot(miss, design.typed), by_way[common].ravel()])
-        return penalty @ effects**2 / 2 - np.sum(targets * log_chance), slope + penalty * effects
+        return float(penalty @ effects**2 / 2 - np.sum(targets * log_chance)), slope + penalty * effects
 
     def information(effects: Floats) -> Floats:
         """The covariance, over each row's ways, of the features that go with the effects."""

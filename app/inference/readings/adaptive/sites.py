@@ -59,7 +59,10 @@ class Sites:
     @classmethod
     def blank(cls, axis: Axis, level: float, spread: float) -> Self:
         """For a program with no data: daily readings, that often repeat and follow a gap."""
-        curves, table = (np.zeros(c.SEASON_KNOTS), np.zeros(c.HOUR_KNOTS)), Table.blank(np.zeros(0, int), spread, 0.3)
+        curves, table = (
+            (np.zeros(c.SEASON_KNOTS), np.zeros(c.HOUR_KNOTS)),
+            Table.blank(np.zeros(0, int), spread, 0.3),
+        )
         return cls(axis, level, *curves, 0.0, (0.0, c.YEAR), False, c.DAY, 0.3, 0.1, table)
 
     @property

@@ -12,13 +12,16 @@ from app.inference.readings.data import Quantity, Readings
 
 
 def choose_axis(quantity: Quantity, readings: Readings, step: float) -> Axis:
-    """The axis on which the sites' curves predict the values best. Totals are always taken by their roots."""
+    """The axis on which the sites' curves predict the values best. Totals, and values often 0, take roots."""
     ends = quantity.minimum, quantity.maximum
     if readings.value.min() < 0:
         return Axis(1.0, 0.0, *ends)
-    axes = [Axis(power, step / 2 * (power < 1), max(ends[0], 0 if power < 1 else -np.inf), ends[1]) for power in c.POWERS]
+    axes = [
+        Axis(power, step / 2 * (power < 1), max(ends[0], 0 if power < 1 else -np.inf), ends[1])
+        for power in c.POWERS
+    ]
     if quantity.accumulates or np.mean(readings.value == 0) > 0.2:
-        return replace(axes[1], power=c.RAINP)
+        return axes[1]
     some = readings[np.argsort(readings.site, kind="stable")[: c.RATE_ROWS]]
 
     def merit(axis: Axis) -> float:
@@ -53,7 +56,9 @@ def fit_sites(axis: Axis, readings: Readings, trust: Floats, step: float, level_
     season = _Curves(everyone, 1, year * c.SEASON_KNOTS, c.SEASON_KNOTS, timed, shared)
     hours = _Curves(everyone, 1, day * c.HOUR_KNOTS, c.HOUR_KNOTS, timed & ~np.bool_(level_only), 20 * shared)
     own = timed & known & ~np.bool_(level_only)
-    site_season = _Curves(row, size, year * c.SITE_SEASON_KNOTS, c.SITE_SEASON_KNOTS, own, c.SITE_SEASON_PENALTY)
+    site_season = _Curves(
+        row, size, year * c.SITE_SEASON_KNOTS, c.SITE_SEASON_KNOTS, own, c.SITE_SEASON_PENALTY
+    )
     trend = _Curves(row, size, sites.along(time), c.TREND_KNOTS, own, c.TREND_PENALTY, cyclic=False)
 
     level, levels = float(np.median(place)), np.zeros(size)
@@ -79,9 +84,13 @@ def fit_sites(axis: Axis, readings: Readings, trust: Floats, step: float, level_
         spread = np.sqrt((squares + c.SPREAD_WORTH * within) / (count + c.SPREAD_WORTH) + least**2)
         weight = trust / np.maximum(np.abs(left) / (c.OUTLYING * spread[row]), 1) ** 2
     spread[-1] = np.sqrt(within + least**2)
-    table = replace(sites.table, trend=trend.values + levels[:, None], season=site_season.values, spread=spread)
+    table = replace(
+        sites.table, trend=trend.values + levels[:, None], season=site_season.values, spread=spread
+    )
     shared_curves = {"season": season.values[0], "hours": hours.values[0]}
-    return replace(sites, level=level, between=np.sqrt(between) if size > 1 else 0.0, table=table, **shared_curves)
+    return replace(
+        sites, level=level, between=np.sqrt(between) if size > 1 else 0.0, table=table, **shared_curves
+    )
 
 
 class _Curves:
@@ -109,7 +118,9 @@ class _Curves:
         knot = self.place.astype(np.int64)
         cells = np.concatenate([self.group * knots + (knot + side) % knots for side in (0, 1)])
         shares = np.concatenate([knot + 1 - self.place, self.place - knot]) * np.tile(weight * self.used, 2)
-        held, pull = (np.bincount(cells, x, old.size).reshape(old.shape) for x in (shares, shares * np.tile(left, 2)))
+        held, pull = (
+            np.bincount(cells, x, old.size).reshape(old.shape) for x in (shares, shares * np.tile(left, 2))
+        )
         system = self.penalty + held[:, :, None] * np.eye(knots)
         self.values = np.linalg.solve(system, (held * old + pull)[:, :, None])[:, :, 0]
         return left - self.used * on_line(self.values - old, self.group, self.place)
@@ -119,7 +130,11 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
     """Sites with no curves yet: how often they are read, and how often a value is repeated."""
     order = np.lexsort((readings.key, readings.time, readings.site))
     order = order[~np.isnan(readings.time[order])]
-    site, time, value = readings.site[order], readings.time[order], readings.value[order] * (readings.qualifier[order] == 0)
+    site, time, value = (
+        readings.site[order],
+        readings.time[order],
+        readings.value[order] * (readings.qualifier[order] == 0),
+    )
     follows = site[1:] == site[:-1]
     gaps = np.diff(time)[follows & (np.diff(time) > 0)]
     cadence = float(np.median(gaps)) if len(gaps) else c.DAY
@@ -139,7 +154,7 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
         years=(float(first), max(float(last - first) / (c.TREND_KNOTS - 1), c.YEAR)),
         seasonal=bool(last - first > 0.9 * c.YEAR),
         cadence=cadence,
-        runs=float(np.clip((again - rate) / (1 - rate), 0.02, 0.3) + c.COARSE_RUNS * rate**2),
+        runs=float(np.clip((again - rate) / (1 - rate), 0.02, 0.3) + c.COARSE_RUNS * rate**3),
         gaps=float((np.sum(gaps > 1.5 * cadence) + 1) / (len(gaps) + 10)),
         table=replace(table, repeats=repeats),
     )
@@ -155,7 +170,9 @@ def with_links(sites: Sites, readings: Readings) -> Sites:
     if len(busiest) < 2:
         return sites
     # Periods are centred on the usual time of reading, so that few occasions are cut in two.
-    turns = readings.time[rows] / (2 * min(sites.window, c.DAY / 2) if sites.cadence < 3 * c.DAY else sites.window / 2)
+    turns = readings.time[rows] / (
+        2 * min(sites.window, c.DAY / 2) if sites.cadence < 3 * c.DAY else sites.window / 2
+    )
     phase = np.angle(np.exp(2j * np.pi * turns).mean()) / (2 * np.pi)
     period = np.unique(-np.rint(turns - phase), return_inverse=True)[1]
     rows, period = rows[period < c.PRIOR_ROWS], period[period < c.PRIOR_ROWS]
@@ -163,7 +180,9 @@ def with_links(sites: Sites, readings: Readings) -> Sites:
     busiest.sort()
     residual, read = np.zeros((2, period.max() + 1, len(busiest)), np.float32)
     cell = period, busiest.searchsorted(row[rows])
-    residual[cell] = np.clip((sites.axis.forward(readings.value[rows]) - mean) / spread, -c.OUTLYING, c.OUTLYING)
+    residual[cell] = np.clip(
+        (sites.axis.forward(readings.value[rows]) - mean) / spread, -c.OUTLYING, c.OUTLYING
+    )
     read[cell] = 1
     squares = (residual**2).T @ read + c.LINK_WORTH
     correlation = residual.T @ residual / np.sqrt(squares * squares.T)

@@ -17,7 +17,7 @@ from app.inference.readings.adaptive.noise import Noise
 from app.inference.readings.adaptive.observers import Observers
 from app.inference.readings.adaptive.prior import Predictor
 from app.inference.readings.adaptive.sites import Sites
-from app.inference.readings.adaptive.ways import CAREFUL, LINES, Ways
+from app.inference.readings.adaptive.ways import CAREFUL, FALSE_ZERO, LINES, Ways
 from app.inference.readings.communities import Communities
 from app.inference.readings.context import Trust
 from app.inference.readings.data import Quantity, Readings
@@ -33,14 +33,20 @@ def starter(quantity: Quantity) -> AdaptiveModel:
     step = 10 ** np.floor(np.log10(span / 100))
     slips = {(0.1, 0.0), (10.0, 0.0), *naming.conversions(quantity.unit).values()}
     slips |= {(-1.0, 0.0)} if quantity.minimum < 0 else set()
-    seeds = [Candidate(slope, offset, step * min(abs(slope), 1), c.SLIP_SHARE) for slope, offset in sorted(slips)]
+    seeds = [
+        Candidate(slope, offset, step * min(abs(slope), 1), c.SLIP_SHARE) for slope, offset in sorted(slips)
+    ]
     values = quantity.minimum + span * _RANKS ** (6 if quantity.accumulates else 1)
     return _untrained(quantity, seeds, step, span / 20, values, quantity.accumulates, dry=1.0)
 
 
 def rainfall_starter(quantity: Quantity) -> AdaptiveModel:
     """The error types of Eisma et al. (2023), with dry days, and rain read mostly in whole millimetres."""
-    seeds = [Candidate(0.1, 0.0, 0.08, 0.006), Candidate(1.0, 2.3, 0.6, 0.055), Candidate(10.0, 0.0, 2.0, 0.0003)]
+    seeds = [
+        Candidate(0.1, 0.0, 0.08, 0.006),
+        Candidate(1.0, 2.3, 0.6, 0.055),
+        Candidate(10.0, 0.0, 2.0, 0.0003),
+    ]
     values = np.minimum(np.round(20 * np.log(0.65 / _RANKS)).clip(0), quantity.maximum)
     values[::50] += 0.5
     return _untrained(quantity, seeds, 1.0, 10.0, values, True, dry=0.02)
@@ -55,11 +61,15 @@ def _untrained(
     if any(tolerance):  # then careful readers of one event differ, mostly within it
         knots = np.linspace(quantity.minimum, quantity.maximum, 41)
         scatter = np.maximum(np.maximum(tolerance[0], tolerance[1] * np.abs(knots)) / 3, ways.scale.speck)
-        ways = replace(ways, exact=False, noise=Noise(knots, 0 * knots, scatter, np.ones(41), 0.0), near_width=10.0)
+        ways = replace(
+            ways, exact=False, noise=Noise(knots, 0 * knots, scatter, np.ones(41), 0.0), near_width=10.0
+        )
     for seed in seeds:
         ways = with_line(ways, seed)
     ways = replace(ways, at_zero=np.where(np.arange(len(ways)) == CAREFUL, 1, dry))
     rain &= quantity.minimum == 0
+    if not rain:  # nothing says yet whether 0 is a usual value
+        ways.share[FALSE_ZERO] *= step / (quantity.maximum - quantity.minimum)
     axis = Axis(0.5 if rain else 1.0, step / 2 * rain, quantity.minimum, quantity.maximum)
     places = axis.forward(values)
     sites = Sites.blank(axis, float(places.mean()), float(places.std()))
@@ -112,7 +122,9 @@ def _named(ways: Ways, quantity: Quantity, tolerant: bool, known: list[dict]) ->
                 break
     lines = []
     for index, (slope, offset, sd) in enumerate(found):
-        line = naming.name_line(slope, offset, float(np.hypot(sd, slope * none.sd)), quantity.unit, [*names.values()])
+        line = naming.name_line(
+            slope, offset, float(np.hypot(sd, slope * none.sd)), quantity.unit, [*names.values()]
+        )
         lines.append(replace(line, name=names.setdefault(index, line.name)))
     faults = words.FAULTS if quantity.accumulates else words.FAULTS[:2]
     return Lines([none, *lines, *faults, *[imprecise] * tolerant, unknown])

@@ -29,7 +29,9 @@ class Around:
 
 def points(site: Ints, latitude: Floats, longitude: Floats) -> Floats:
     """Places in kilometres, moved by under a metre so that no two sites are equally far."""
-    return positions(latitude, longitude) + (site[:, None] * np.array([0.618034, 0.414214, 0.732051]) % 1) / 2e3
+    return (
+        positions(latitude, longitude) + (site[:, None] * np.array([0.618034, 0.414214, 0.732051]) % 1) / 2e3
+    )
 
 
 class Surroundings:

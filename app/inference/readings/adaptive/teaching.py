@@ -40,7 +40,13 @@ def _by_type(outcomes: Floats, type_of_outcome: Ints) -> Floats:
 
 
 def lessons(
-    profiles: Profiles, membership: Floats, ways: Ways, lines: Lines, communities: Communities, type_of_outcome: Ints, unit: str
+    profiles: Profiles,
+    membership: Floats,
+    ways: Ways,
+    lines: Lines,
+    communities: Communities,
+    type_of_outcome: Ints,
+    unit: str,
 ) -> list[dict[str, Any]]:
     """The API's description of each observer."""
     shown = _by_type(profiles["total"][:, :EXPECTED], type_of_outcome)
@@ -48,9 +54,7 @@ def lessons(
     rates += _COMMUNITY_WORTH * membership @ communities.rates
     rates /= rates.sum(1, keepdims=True)
     result = []
-    for belongs, own, seen, noise in zip(
-        membership, rates, shown, profiles["noise"], strict=True
-    ):
+    for belongs, own, seen, noise in zip(membership, rates, shown, profiles["noise"], strict=True):
         bias = _bias_in_words(ways, float(noise[0]), unit) if seen.sum() > 4.5 else ""
         habits, message = _lesson(lines, own, seen, bias)
         community, types = named(communities.names, belongs), named(lines.names, own)

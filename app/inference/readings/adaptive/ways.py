@@ -1,4 +1,4 @@
-"""The ways in which a reading comes from the true value: carefully, along a line, by a fault, nearly, or wildly."""
+"""How a reading comes from the true value: carefully, along a line, by a fault, nearly, or wildly."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 from app.inference.common import Bools, Floats
 from app.inference.readings.adaptive import digits
-from app.inference.readings.adaptive.constants import TRACE
+from app.inference.readings.adaptive.constants import ODD_DIGITS, TRACE
 from app.inference.readings.adaptive.noise import Noise
 from app.inference.readings.lines import is_right
 from app.inference.readings.mixture import Mixture, Scale
@@ -39,6 +39,7 @@ class Ways:
     at_zero: Floats  # how much likelier each way is when the true value is 0
     near_width: float  # in sds of the noise
     true_step: float = 0.0  # of which every true value is a multiple, if there is one
+    odd_digits: float = ODD_DIGITS[0]
 
     def __len__(self) -> int:
         return len(self.slope)
@@ -55,10 +56,14 @@ class Ways:
     def written_step(self, value: Floats) -> Floats:
         """The width of true values that are written as each of these: round numbers draw more."""
         width = (self.written / digits.NUMBERS)[digits.roundness(value)]
-        return np.where((value == 0) | (value == TRACE * self.step), self.step, np.minimum(np.maximum(width, self.step / 10), 2 * self.step))
+        return np.where(
+            (value == 0) | (value == TRACE * self.step),
+            self.step,
+            np.minimum(np.maximum(width, self.step / 10), 2 * self.step),
+        )
 
     def log_shares(self, value: Floats) -> Floats:
-        """(readings, ways): log π. A slipped decimal point turns round numbers into odd ones, and so counts."""
+        """(readings, ways): log π. A slipped decimal point turns round numbers into odd ones."""
         return self._log_shares[digits.roundness(value)]
 
     @cached_property
@@ -67,7 +72,7 @@ class Ways:
         power = np.where(np.abs(power - power.round()) < 1e-9, power.round(), 0)
         source = np.clip(classes + digits.PER_DECADE * power.astype(int), 0, digits.CLASSES - 1)
         width = self.written / digits.NUMBERS
-        return np.log(self.share * (1 + np.minimum(width[source] / width[classes] * 10**power, 100)) / 2)
+        return np.log(self.share * (1 + np.minimum(width[source] / width[classes] * 10**power, self.odd_digits)) / 2)
 
     @cached_property
     def _noisiness(self) -> Floats:
@@ -78,7 +83,10 @@ class Ways:
     def wild_density(self, value: Floats) -> Floats:
         """Half Cauchy around the program's values, and half even over the range."""
         scale, z = self.scale, (self.tamed(value) - self.offset[WILD]) / self.sd[WILD]
-        return (1 / (np.pi * self.sd[WILD] * (1 + z * z)) + ~scale.outside(value) / (scale.maximum - scale.minimum)) / 2
+        return (
+            1 / (np.pi * self.sd[WILD] * (1 + z * z))
+            + ~scale.outside(value) / (scale.maximum - scale.minimum)
+        ) / 2
 
     def likelihood(
         self, value: Floats, bias: Floats | float = 0, spread: Floats | float = 1, near: Floats | None = None

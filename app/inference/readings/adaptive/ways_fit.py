@@ -33,7 +33,7 @@ def stand_ins(quantity: Quantity, readings: Readings, rng: np.random.Generator) 
     if len(beside) < max(verdicts, 20):
         return None
     # A first idea of the noise comes from pairs of readings of one event.
-    some = rng.permutation(np.flatnonzero(size > 1))[:c.PAIRS]
+    some = rng.permutation(np.flatnonzero(size > 1))[: c.PAIRS]
     mates = first[some] + (some - first[some] + rng.integers(1, size[some])) % size[some]
     one, other = readings.value[rows[some]], readings.value[rows[mates]]
     usable = (np.minimum(one, other) >= quantity.minimum) & (np.maximum(one, other) <= quantity.maximum)
@@ -45,36 +45,50 @@ def stand_ins(quantity: Quantity, readings: Readings, rng: np.random.Generator) 
 
 
 def fit_ways(
-    quantity: Quantity, readings: Readings, seeds: Floats, dry: float, by_consensus: bool, rng: np.random.Generator
+    quantity: Quantity,
+    readings: Readings,
+    seeds: Floats,
+    dry: float,
+    by_consensus: bool,
+    rng: np.random.Generator,
 ) -> tuple[Ways, tuple[float, float], list[dict[str, float]]]:
-    """With the shares that hold before any data. Also the tolerance, and the evidence for each number of lines.
+    """With the shares before any data. Also the tolerance, and the evidence for each number of lines.
 
     `dry` is how much likelier mistakes are taken to be where the true value is 0, until verdicts show.
     """
-    values = np.where(np.isnan(readings.true_value), readings.value, readings.true_value)
-    values = rng.permutation(in_range(quantity, values))[: c.RATE_ROWS]
-    rows = rng.permutation(np.flatnonzero((readings.qualifier != Qualifier.AT_LEAST) & ~np.isnan(readings.true_value)))
+    values = rng.permutation(in_range(quantity, readings.value))[: c.RATE_ROWS]
+    rows = rng.permutation(
+        np.flatnonzero((readings.qualifier != Qualifier.AT_LEAST) & ~np.isnan(readings.true_value))
+    )
     # Events are numbered from 0, and a reading of none is its own.
     event = np.where(readings.event[rows] < 0, -1 - np.arange(len(rows)), readings.event[rows])
     far = 1e4 * (abs(quantity.minimum) + abs(quantity.maximum) + 1)
     value, true = readings.value[rows].clip(-far, far), readings.true_value[rows].clip(-far, far)
     pairs = Pairs(value, true, _represents(readings)[rows], np.unique(event, return_inverse=True)[1])
     tolerance = choose_tolerance(quantity, readings[rows])
-    ways = _plain(quantity, tolerance, pairs[:c.PAIRS], values)
+    ways = _plain(quantity, tolerance, pairs[: c.PAIRS], values)
+    ways = replace(ways, odd_digits=c.ODD_DIGITS[len(rows) >= c.ENOUGH_VERDICTS])
+    if len(rows) > len(values) / 2 and not by_consensus:  # mistakes have odd digits
+        ways = replace(ways, written=digits.class_shares(true))
     if len(rows) and same(true, (true / ways.step).round() * ways.step).all():
         ways = replace(ways, true_step=ways.step)
 
     # The starter guessed the step to which readings are written, and a line is as sharp as that.
-    lines = [Candidate(k, d, sd if k == 1 else 0.4 * ways.step * min(abs(k), 1), share) for k, d, sd, share in seeds]
+    lines = [
+        Candidate(k, d, sd if k == 1 else 0.4 * ways.step * min(abs(k), 1), share)
+        for k, d, sd, share in seeds
+    ]
     telling = np.arange(len(rows))
     if ways.exact:  # an error sent again and again is one piece of evidence
         telling = np.flatnonzero(~same(value, true))
         triples = np.c_[readings.observer[rows], value, true][telling]
         telling = telling[np.sort(np.unique(triples, axis=0, return_index=True)[1])]
-    ways, curve = discover(ways, pairs[telling[:c.PAIRS]], lines, len(rows), rng)
+    ways, curve = discover(ways, pairs[telling[: c.PAIRS]], lines, len(rows), rng)
     ways = _without_echoes(ways) if by_consensus else ways
 
-    share = np.r_[0, np.full(len(ways.slope[LINES]), c.SLIP_SHARE), [c.FAULT_SHARE] * 4, c.NEAR_SHARE, c.WILD_SHARE]
+    share = np.r_[
+        0, np.full(len(ways.slope[LINES]), c.SLIP_SHARE), [c.FAULT_SHARE] * 4, c.NEAR_SHARE, c.WILD_SHARE
+    ]
     for slope, offset, _, seeded in seeds:
         share[LINES][(ways.slope[LINES] == slope) & (np.sign(ways.offset[LINES]) == np.sign(offset))] = seeded
     share[CAREFUL] = 1 - share.sum()

@@ -6,15 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
-from app.inference.readings.adaptive.constants import TRACE
+from app.inference.readings.adaptive.constants import NEARLY_ZERO, TRACE
 from app.inference.readings.adaptive.faults import Faults
 from app.inference.readings.adaptive.prior import Prior
-from app.inference.readings.adaptive.ways import CAREFUL, FALSE_ZERO, SEVERAL_DAYS, STUCK, WILD, WRONG_DAY, Ways
+from app.inference.readings.adaptive.ways import (
+    CAREFUL,
+    FALSE_ZERO,
+    SEVERAL_DAYS,
+    STUCK,
+    WILD,
+    WRONG_DAY,
+    Ways,
+)
 from app.inference.readings.mixture import NEVER, Mixture, Scale
 
 _TINY = 1e-200
 _BELL = 1.2  # in its sds: the one Gaussian that stands for the prior's bell
-_FAR = 0.01  # the share of a wild reading's true value that lies anywhere, so that an event can overrule the prior
+_FAR = 0.01  # of a wild reading's true value lies anywhere, so that an event can overrule the prior
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,9 @@ class Weighed:
     density: Floats  # (readings, ways): p(reading | way, context)
 
 
-def weigh(ways: Ways, prior: Prior, value: Floats, likelihood: Mixture, faults: Faults | None, trace: Bools) -> Weighed:
+def weigh(
+    ways: Ways, prior: Prior, value: Floats, likelihood: Mixture, faults: Faults | None, trace: Bools
+) -> Weighed:
     scale, size = ways.scale, len(value)
     seeing, blind = np.flatnonzero(ways.slope), np.flatnonzero(ways.slope == 0)
     step = ways.written_step(value)
@@ -33,11 +43,17 @@ def weigh(ways: Ways, prior: Prior, value: Floats, likelihood: Mixture, faults: 
     # Every way's density of the reading if the true value were 0. A blind way has the same for any.
     spread = likelihood.variance + scale.speck**2
     gap = likelihood.mean - scale.forward(0.0)
-    level = np.exp(likelihood.log_weight - np.minimum(gap * gap / spread, 400) / 2) / np.sqrt(2 * math.pi * spread)
+    level = np.exp(likelihood.log_weight - np.minimum(gap * gap / spread, 400) / 2) / np.sqrt(
+        2 * math.pi * spread
+    )
     level[trace, FALSE_ZERO] = 0  # whoever reports a trace has looked
     if faults:
         level[:, FALSE_ZERO] *= faults.matters
-        level[:, STUCK], level[:, SEVERAL_DAYS], level[:, WRONG_DAY] = faults.stuck, faults.several_days, faults.wrong_day
+        level[:, STUCK], level[:, SEVERAL_DAYS], level[:, WRONG_DAY] = (
+            faults.stuck,
+            faults.several_days,
+            faults.wrong_day,
+        )
     mass[:, blind] = level[:, blind] * (1 - prior.zero[:, None])
     mean[:, blind], variance[:, blind] = (x[:, None] for x in bell(prior, scale))
 
@@ -46,6 +62,7 @@ def weigh(ways: Ways, prior: Prior, value: Floats, likelihood: Mixture, faults: 
     if ways.exact:
         at_zero[:, CAREFUL] = 0
         right = np.where((value == 0) & (prior.zero > 0), prior.zero / step, mass[:, CAREFUL])
+        right += ((value > 0) & (value < ways.step)) * NEARLY_ZERO * prior.zero / ways.step
         if trace.any():
             right[trace] = prior[trace].density(TRACE * step[trace], step[trace])
         mass[:, CAREFUL] = np.maximum(right, faults.repeat if faults else 0) * ~scale.outside(value)
@@ -57,7 +74,7 @@ def weigh(ways: Ways, prior: Prior, value: Floats, likelihood: Mixture, faults: 
     posterior.log_weight[:, WILD] += math.log1p(-_FAR)
     far = np.log(mass[:, WILD:] * (_FAR / scale.span) + _TINY)
     posterior = posterior.plus(Mixture.flat(scale, far, len(ways) + WILD))
-    if prior.zero.any():
+    if (prior.zero > 0).any():
         log_weight = np.where(at_zero > _TINY, np.log(at_zero + _TINY), NEVER)
         posterior = posterior.plus(Mixture.of(log_weight, scale.forward(0.0), 0.0, kinds))
     return Weighed(posterior, mass + at_zero + _TINY)
@@ -72,9 +89,9 @@ def bell(prior: Prior, scale: Scale) -> tuple[Floats, Floats]:
 def _products(
     ways: Ways, prior: Prior, likelihood: Mixture, which: Ints, step: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Mass, mean and variance. Each likelihood is carried to the prior's axis and back by the delta method."""
+    """Mass, mean and variance. Likelihoods go to the prior's axis and back by the delta method."""
     scale, axis = ways.scale, prior.axis
-    own = Mixture(*(part[:, which] for part in likelihood.parts()))
+    own = likelihood[np.arange(len(likelihood))[:, None], which]
 
     def stretch(value: Floats, sd: Floats) -> Floats:
         """Of the axis against the scale. Half an sd up, since it may be infinite at 0."""

@@ -19,10 +19,26 @@ def _type(name: str, label: str, advice: str, slope: float = 0.0) -> Line:
 
 
 FAULTS = (
-    _type("false_zero", "a false zero", "Please send 0 only when you measured 0, and nothing when you did not look."),
-    _type("stuck", "a repeat of the reading before", "Please take a fresh reading each time, and check the instrument."),
-    _type("several_days", "the total of several days", "After missed days, please say how many days the total covers."),
-    _type("wrong_day", "entered under the wrong day", "Please enter each total under the day on which you read it."),
+    _type(
+        "false_zero",
+        "a false zero",
+        "Please send 0 only when you measured 0, and nothing when you did not look.",
+    ),
+    _type(
+        "stuck",
+        "a repeat of the reading before",
+        "Please take a fresh reading each time, and check the instrument.",
+    ),
+    _type(
+        "several_days",
+        "the total of several days",
+        "After missed days, please say how many days the total covers.",
+    ),
+    _type(
+        "wrong_day",
+        "entered under the wrong day",
+        "Please enter each total under the day on which you read it.",
+    ),
 )
 IMPRECISE = _type(
     "imprecise",
@@ -33,8 +49,8 @@ IMPRECISE = _type(
 _SOURCES = "This site's other readings", "Nearby readings at about the same time"
 _VERBS = "do not speak against it", "point to a lower value", "point to a higher value"
 _HEARD = 0.15  # the share of the weight that a source needs, to be mentioned
-_AGAINST = 3.0  # in the prior's sds
-_COUNTS = "One", "Two", "Three", "Four"
+_AGAINST = 2.0  # in the prior's sds
+_COUNTS = "One", "Two", "Three"
 _USUAL = 1.3  # in spreads: four readings in five
 
 
@@ -43,9 +59,11 @@ def hints(pool: Pool, seen: Seen) -> Notes:
     prior, value = seen.prior, pool.readings.value[seen.rows]
     others = seen.share[:, 2 * c.OWN :].sum(1)
     known = pool.site[seen.rows] < len(pool.sites.table.key)
-    nearby, z = others > _HEARD, (pool.sites.axis.forward(value) - prior.mean) / prior.sd
+    nearby, place = others > _HEARD, pool.sites.axis.forward(value)
+    z = (place - prior.mean) / prior.sd
     z = np.where((value == 0) & (prior.zero > 0), -2 * _AGAINST * (prior.zero < 0.02), z)
-    verb = (np.abs(z) > _AGAINST) * (1 + (z < 0))
+    in_burst = (prior.weights[:, -1] > 0) & (np.abs(place - prior.means[:, -1]) < _AGAINST * prior.sds[:, -1])
+    verb = (np.abs(z) > _AGAINST) * ~in_burst * (1 + (z < 0))
     said = nearby | ((verb > 0) & (known | (seen.share.sum(1) > _HEARD)))
     columns = (x[said].tolist() for x in (seen.rows, nearby, verb))
     return [(row, f"{_SOURCES[source]} {_VERBS[way]}.") for row, source, way in zip(*columns, strict=True)]
@@ -61,20 +79,29 @@ def evidence(pool: Pool, seen: Seen, index: int, quantity: Quantity) -> list[str
         return f"{low} {quantity.unit}" if low == high else f"{low} to {high} {quantity.unit}"
 
     share = seen.share[index, 2 * c.OWN :]
-    best = np.argsort(-share, kind="stable")[: len(_COUNTS) - 1]
+    best = np.argsort(-share, kind="stable")[: len(_COUNTS)]
     if share.sum() > _HEARD:
         others = others[best[share[best] > share.max() / 20]]
         km = pool.kilometres(np.array([row]), others[None]).max()
-        who = f"{_COUNTS[len(others) - 1]} {'gauge' if quantity.accumulates else 'other site'}{'s' * (len(others) > 1)}"
+        noun = ("gauge" if quantity.accumulates else "other site") + "s" * (len(others) > 1)
+        who = f"{_COUNTS[len(others) - 1]} {noun}"
         where = "" if np.isnan(km) else f" within {max(np.ceil(km), 1):.0f} km"
         said.append(f"{who}{where} read {span(pool.value[others])} at about that time.")
     if not quantity.accumulates:
         if pool.site[row] < len(sites.table.key):
             ends = sites.axis.back(seen.usual[index] + seen.spread[index] * np.array([-_USUAL, _USUAL]))
             places = -int(np.floor(np.log10(max(np.ptp(ends) / 3, pool.ways.step))))
-            month = "" if np.isnan(readings.time[row]) else calendar.month_name[time.gmtime(readings.time[row]).tm_mon]
-            said.append(f"This site usually reads {span(ends.round(places) + 0.0)}{' in ' * bool(month)}{month}.")
+            month = (
+                ""
+                if np.isnan(readings.time[row])
+                else calendar.month_name[time.gmtime(readings.time[row]).tm_mon]
+            )
+            said.append(
+                f"This site usually reads {span(ends.round(places) + 0.0)}{' in ' * bool(month)}{month}."
+            )
         beside = [(word, own[c.OWN + side]) for word, side in (("before", -1), ("after", 1))]
-        if parts := [f"{span(pool.value[[at]])} {word}" for word, at in beside if at >= 0 and pool.usable[at]]:
+        if parts := [
+            f"{span(pool.value[[at]])} {word}" for word, at in beside if at >= 0 and pool.usable[at]
+        ]:
             said.append(f"It read {' and '.join(parts)} this.")
     return said

@@ -4,7 +4,7 @@ import numpy as np
 
 from app.inference.readings import naming
 from app.inference.readings.communities import Communities
-from app.inference.readings.data import Quantity, Readings
+from app.inference.readings.data import Quantity
 from app.inference.readings.eisma2023.model import PublishedModel
 from app.inference.readings.lines import Line, Lines
 

@@ -98,7 +98,15 @@ def test_a_few_verdicts_keep_the_starters_types_and_errors_alone_set_no_toleranc
     model = methods.fit(
         "adaptive", RAIN, readings, [{}] * 5, previous=methods.rainfall_starter("adaptive", RAIN)
     )
-    assert list(lines(model)) == ["none", "unit", "meniscus", "10_times_too_large", "unknown"]
+    assert list(lines(model)) == [
+        "none",
+        "unit",
+        "meniscus",
+        "10_times_too_large",
+        "false_zero",
+        "stuck",
+        "unknown",
+    ]
     assert model.tolerance == (0, 0)
 
 

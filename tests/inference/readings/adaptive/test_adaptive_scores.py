@@ -63,8 +63,9 @@ def test_the_order_of_history_without_times_says_nothing(model):
 def test_a_reading_is_scored_as_if_it_had_no_verdict(model, timed, size, row):
     history = record((6, 2), (size, 0), timed=timed)
     others = history[np.arange(len(history)) != row]
-    scored = model.score(history[row : row + 1], model.profiles(history, [{}])).error_probability[0]
-    assert scored == pytest.approx(chance(model, others, history.value[row]), rel=1e-3)
+    scored = model.score(history[row : row + 1], model.profiles(history, [{}]))
+    unseen = model.score(unverified(history[row : row + 1]), model.profiles(others, [{}]))
+    assert scored.error_probability == pytest.approx(unseen.error_probability, rel=1e-3)
 
 
 def test_an_observer_is_taught_their_habit_and_thanked_once_it_is_gone(model):
