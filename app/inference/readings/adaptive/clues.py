@@ -88,7 +88,7 @@ class Pool:
         z = (axis.forward(true) - self.usual[rows, None]) / self._wide(rows)[:, None]
         density = student(z) * axis.slope(true) * (ways.share[lines] / np.abs(ways.slope[lines]))
         density[:, 1:] *= ~ways.scale.outside(true[:, 1:])
-        trust = density[:, 0] / (density.sum(1) + 1e-300)
+        trust = np.maximum(density[:, 0] / (density.sum(1) + 1e-300) - c.LEAST_TRUST, 0) / (1 - c.LEAST_TRUST)
         return self.usable[rows] * np.where(self._verified[rows], 1, trust)
 
     def _wide(self, rows: Ints) -> Floats:
@@ -126,6 +126,8 @@ class Pool:
         natural = sites.table.repeats[self.site[rows], None] * runs.chance
         stuck = runs.repeats * (c.FAULT_SHARE * c.STUCK_RUN / (natural + c.FAULT_SHARE * c.STUCK_RUN))
         trust[:, :own] *= 1 - stuck[:, _SIDES] * ~self._verified[found[:, :own]]
+
+        trust[:, :own] *= not sites.totals  # yesterday's rain says little, and a run of mistakes too much
 
         left = sites.axis.forward(self.value[found]) - self.usual[found]
         usual, spread, width = self.usual[rows], self.spread[rows], self._wide(found)

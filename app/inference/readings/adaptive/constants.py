@@ -24,6 +24,7 @@ OUTLYING = 3.0  # in spreads: beyond it a reading counts less and less towards i
 SPREAD_WORTH = 6.0  # in readings: the program's spread, against a site's own
 BIAS_WORTH, NOISE_WORTH, REPEAT_WORTH = 30.0, 15.0, 20.0  # the same for a site's other terms
 LINK_WORTH = 15.0  # in shared dates: no correlation, against the one seen
+OWN_UNIT = 8.0  # in median deviations between sites: so far off, a site may be using another unit
 MOST_LINKED = 1000  # sites, the busiest; the rest rely on distance
 TRACE = 0.4  # of a step: what a trace stands for
 # The share of zeros at which 0 gets a probability of its own: in any case, and if values come close to it.
@@ -40,7 +41,8 @@ WITHOUT_LATER, WITHOUT_OWN, WITHOUT_OTHERS, WITHOUT_ANY = 0.2, 0.04, 0.04, 0.03
 SPOILT = 0.01  # the share of clues that training replaces by a random value
 SPARE_ZEROS = 0.005  # the share of readings that the fit may write off as false zeros, lest it learn them
 ZEROS_AGREE = 0.5  # P(t = 0) is at least this times the squared share of zeros, whatever one clue says
-CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, this to the power n
+LEAST_TRUST = 0.2  # a clue less likely than this to be right has no say, however great its weight
+CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, to the power 2n - 1
 BURST = 0.02  # the prior's share for the highest value that two other sites reached
 UNEXPLAINED = 0.2  # of the near and wild ways' rates counts in the fit, so that the tails take real oddities
 NEARLY_ZERO = 0.03  # of P(t = 0): for values under one step, which a finer instrument gives in its place
@@ -50,6 +52,7 @@ FIT_STEPS = 50  # of L-BFGS in each round
 SLIP_SHARE = 0.003  # each familiar slip
 FAULT_SHARE = 0.002  # a false zero, a stuck value, several days, a wrong day
 NEAR_SHARE, WILD_SHARE = 0.015, 0.005
+LEAST_UNEXPLAINED = 0.004, 0.002  # near and wild, without verdicts: only those can tell them from the tails
 RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
 VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
 # The most that odd digits say for a slipped point, with few verdicts and with many. Kits change over the years.

@@ -35,10 +35,10 @@ def faults(
     clues: Clues,
     prior: Prior,
     predictor: Predictor,
-    totals: bool,
 ) -> Faults:
     step, repeats = pool.ways.written_step(pool.readings.value[rows]), runs.repeats[:, c.OWN]
-    repeat = repeats * c.NATURAL_REPEAT * pool.sites.table.repeats[clues.site] / step
+    totals = pool.sites.totals
+    repeat = repeats * pool.trust(around.own[:, c.OWN - 1]) * c.NATURAL_REPEAT * pool.sites.table.repeats[clues.site] / step
     stuck = repeats * c.STUCK_RUN / (runs.chance[:, c.OWN] * step)
     several_days, wrong_day = np.zeros((2, len(rows)))
     if totals and (around.others >= 0).any():

@@ -41,7 +41,6 @@ class Network:
     sites: Sites
     predictor: Predictor
     ways: Ways
-    totals: bool  # whether a reading is what has gathered since the last
 
     def pool(self, readings: Readings) -> Pool:
         return Pool(readings, self.sites, self.ways)
@@ -52,7 +51,7 @@ class Network:
         clues = pool.clues(rows, around, runs)
         pooled = self.predictor.pooled(clues, self.sites)
         prior = self.predictor.prior(clues, self.sites, pooled)
-        found = faults(pool, rows, around, runs, clues, prior, self.predictor, self.totals)
+        found = faults(pool, rows, around, runs, clues, prior, self.predictor)
         return Seen(rows, around, clues.usual, clues.spread, pooled.share, prior, found)
 
     def weigh(self, pool: Pool, seen: Seen, likelihood: Mixture | None = None) -> Weighed:

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.inference.common import Floats, Verdict
 from app.inference.readings.adaptive import constants as c
+from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.adaptive.clues import Pool, best_values
 from app.inference.readings.adaptive.faults import matters
 from app.inference.readings.adaptive.network import Network, Seen, blocks
@@ -15,7 +16,7 @@ from app.inference.readings.adaptive.observers import way_of_finding
 from app.inference.readings.adaptive.prior import Predictor
 from app.inference.readings.adaptive.prior_fit import Targets, fit_predictor, thinned, with_site_terms
 from app.inference.readings.adaptive.sites import Sites
-from app.inference.readings.adaptive.sites_fit import choose_axis, fit_sites, with_links
+from app.inference.readings.adaptive.sites_fit import choose_axis, fit_sites, in_another_unit, with_links
 from app.inference.readings.adaptive.ways import (
     CAREFUL,
     FALSE_ZERO,
@@ -43,16 +44,12 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
     zeros |= quantity.accumulates and quantity.minimum == 0
     axis = choose_axis(quantity, best, ways.step)
 
-    sites = fit_sites(axis, best, np.ones(len(best)), ways.step, quantity.accumulates)
-    if np.isnan(best.time).all() and sites.between < sites.table.spread[-1]:
-        # With no times a site is only a level, and levels that differ so little do more harm than good.
-        best = replace(best, site=np.arange(len(best)))
-    pool = Pool(best, sites, ways)
-    trust = np.concatenate([pool.trust(rows) for rows in blocks(np.arange(len(best)))])
-    sites = with_links(fit_sites(axis, best, trust, ways.step, quantity.accumulates), best)
+    odd = in_another_unit(axis, best, ways, quantity.accumulates)
+    best, kept = best[~odd], kept & ~np.isin(readings.site, best.site[odd])
+    sites = _fit_sites(axis, best, ways, quantity.accumulates)
     if ways.exact and np.count_nonzero(readings.verdict == Verdict.CORRECTED) < c.FEWEST_MISSES:
         ways = replace(ways, noise=_usual_misses(sites, best.value))
-    network = Network(sites, Predictor.usual(zeros), ways, quantity.accumulates)
+    network = Network(sites, Predictor.usual(zeros), ways)
 
     # Most of a reading's context is unverified when it is scored, so it is here too.
     pool = network.pool(unverified(readings))
@@ -67,23 +64,37 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
     # With a few clues made wrong, even a clean program learns not to lean on a lone one.
     spoilt, swapped = copy(pool), rng.random(len(readings)) < c.SPOILT
     spoilt.value = np.where(swapped & pool.usable, rng.choice(best.value, len(readings)), pool.value)
-    for turn in range(c.ROUNDS):
-        if len(few):
+    for turn in range(c.ROUNDS + 1):
+        if turn and len(few):  # the rates come first, lest the prior take a common slip for its tail
             targets = _targets(network, pool, network.see(pool, few, thin), readings)[0]
             clues = spoilt.clues(few, thin, spoilt.runs(few, thin.own))
             network = replace(
                 network, predictor=fit_predictor(network.predictor, clues, network.sites, targets)
             )
-        last = turn == c.ROUNDS - 1
-        seen = [network.see(pool, *part) for part in surroundings[: c.RATE_ROWS // c.BLOCK if last else None]]
+        seen = [network.see(pool, *part) for part in surroundings[: None if 0 < turn < c.ROUNDS else c.RATE_ROWS // c.BLOCK]]
         densities = np.vstack([densities_of(network, pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
         share = _rates(network, ways, densities, readings[rows[: len(densities)]])
         network = replace(network, ways=replace(ways, share=share))
-        if not last:
+        if 0 < turn < c.ROUNDS:
             terms = [(pool.site[part.rows], part, *_targets(network, pool, part, readings)) for part in seen]
             network = replace(network, sites=with_site_terms(network.sites, terms))
-        pool.sites, pool.ways = network.sites, network.ways
+        pool.sites, pool.ways = spoilt.sites, spoilt.ways = network.sites, network.ways
     return network
+
+
+def _fit_sites(axis: Axis, best: Readings, ways: Ways, totals: bool) -> Sites:
+    """Twice. Bare levels cannot follow a run of slips, so they show which readings to keep from the curves."""
+    sites = fit_sites(axis, best, np.ones(len(best)), ways.step, level_only=True)
+    if np.isnan(best.time).all() and sites.between < sites.table.spread[-1]:
+        # With no times a site is only a level, and levels that differ so little do more harm than good.
+        best = replace(best, site=np.arange(len(best)))
+    spread = np.minimum(sites.table.spread, np.median(sites.table.spread))  # slips widen their site's
+    pool = Pool(best, replace(sites, table=replace(sites.table, spread=spread)), ways)
+    trust = np.concatenate([pool.trust(rows) for rows in blocks(np.arange(len(best)))])
+    sites = replace(fit_sites(axis, best, trust, ways.step, totals), totals=totals)
+    if totals:  # such sites differ by the weather that they happened to see, and their bias takes the rest
+        sites.table.spread[:], sites.table.trend[:] = sites.table.spread[-1], 0
+    return with_links(sites, best)
 
 
 def densities_of(network: Network, pool: Pool, seen: Seen) -> Floats:
@@ -133,7 +144,7 @@ def _rates(network: Network, ways: Ways, densities: Floats, readings: Readings) 
     exposure = np.full(len(ways), float(len(readings)))
     exposure[LINES] = (~ways.scale.outside(image) & (image != readings.value[:, None])).sum(0)
     exposure[FAULTS] = np.count_nonzero(readings.value)
-    if network.totals:
+    if network.sites.totals:
         exposure[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = matters(network.sites, readings.value).sum()
 
     def estimate(counts: Floats) -> Floats:
@@ -143,6 +154,7 @@ def _rates(network: Network, ways: Ways, densities: Floats, readings: Readings) 
     share = ways.share
     for _ in range(c.RATE_STEPS):
         share = estimate(share * ((1 / (densities @ share)) @ densities))
+        share[NEAR:] = np.maximum(share[NEAR:], c.LEAST_UNEXPLAINED)
     judged, history = readings.verdict != Verdict.NONE, np.isnan(readings.selection)
     for _ in range(2 if judged.any() else 0):
         joint = densities * share

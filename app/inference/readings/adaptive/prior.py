@@ -135,7 +135,7 @@ class Predictor:
         sd = clues.spread * sites.table.noise[clues.site] * np.sqrt(own + disputed)
         # Guards against what is too rare to learn: that all the clues are wrong, or that two saw a burst.
         share = pooled.share / (pooled.share.sum(1, keepdims=True) + 1e-99)
-        doubt = c.CLUE_DOUBT ** np.exp(entr(share).sum(1)) * share.any(1)
+        doubt = c.CLUE_DOUBT ** (2 * np.exp(entr(share).sum(1)) - 1) * share.any(1)
         burst = clues.burst
         weights, means, sds = np.empty((3, len(mean), len(c.WIDTHS) + 2))
         weights[:, -2], weights[:, -1] = doubt, c.BURST * (burst > 1)

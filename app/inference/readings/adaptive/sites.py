@@ -55,6 +55,7 @@ class Sites:
     runs: float  # how far one repeat makes the next likelier, from 0 to 1
     gaps: float  # the share of readings that follow a missed one
     table: Table
+    totals: bool = False  # whether a reading is what has gathered since the last
 
     @classmethod
     def blank(cls, axis: Axis, level: float, spread: float) -> Self:

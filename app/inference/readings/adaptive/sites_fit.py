@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.adaptive.sites import Sites, Table, on_line
+from app.inference.readings.adaptive.ways import LINES, Ways
 from app.inference.readings.data import Quantity, Readings
 
 
@@ -31,6 +32,24 @@ def choose_axis(quantity: Quantity, readings: Readings, step: float) -> Axis:
         return float(np.log(density).sum())
 
     return max(axes, key=merit)
+
+
+def in_another_unit(axis: Axis, readings: Readings, ways: Ways, totals: bool) -> Bools:
+    """The rows of sites that are far from all others, and much like them once a line is undone.
+
+    A site may well be ten times as salty as the rest, so powers of ten count only for totals.
+    """
+    site, counts = np.unique(readings.site, return_inverse=True, return_counts=True)[1:]
+    mean, large = np.bincount(site, readings.value) / counts, counts >= 4 * c.FEWEST_AT_SITE
+    slope, offset = ways.slope[LINES], ways.offset[LINES]
+    units = (slope > 0) & (slope != 1) & (totals | (np.log10(np.abs(slope) + 1e-99) % 1 != 0))
+    if large.sum() < 4 or not units.any():
+        return np.zeros(len(site), bool)
+    place, undone = axis.forward(mean), axis.forward((mean[:, None] - offset[units]) / slope[units])
+    middle = np.median(place[large])
+    usual = np.median(np.abs(place[large] - middle)) + axis.forward(readings.value).std() / 30
+    odd = (np.abs(place - middle) > c.OWN_UNIT * usual) & (np.abs(undone - middle).min(1) < 3 * usual)
+    return (odd & large & (np.bincount(site, readings.verdict == Verdict.CORRECT) == 0))[site]
 
 
 def student(z: Floats) -> Floats:

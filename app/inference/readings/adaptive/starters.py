@@ -73,7 +73,7 @@ def _untrained(
     axis = Axis(0.5 if rain else 1.0, step / 2 * rain, quantity.minimum, quantity.maximum)
     places = axis.forward(values)
     sites = Sites.blank(axis, float(places.mean()), float(places.std()))
-    network = Network(sites, Predictor.usual(rain), ways, quantity.accumulates)
+    network = Network(replace(sites, totals=quantity.accumulates), Predictor.usual(rain), ways)
     return assemble(quantity, tolerance, network, values, np.array(seeds), [])
 
 
