@@ -107,7 +107,7 @@ class Surroundings:
         from scipy.spatial import cKDTree  # only programs with coordinates pay for this import
 
         placed = self._speakers[~np.isnan(self.readings.latitude[self._speakers])]
-        tree = cKDTree(self._points(placed), balanced_tree=False, compact_nodes=False)
+        tree = cKDTree(self._points(placed))
         return tree, np.append(self.readings.site[placed], -1)
 
     def _points(self, rows: Ints) -> Floats:
