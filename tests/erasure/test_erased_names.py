@@ -8,10 +8,10 @@ import pytest
 import sqlalchemy as sa
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from app.migrations.draft import every_table
 
 from app.core.observers.names import Name
 from app.core.training.run import run_now
+from app.storage.tables import every_table
 from app.storage.tables.webhooks import deliveries
 from tests.support.api import listed, ok, refused, review, score, verify_rain
 from tests.support.files import counts, exported, imported, rows_of
@@ -64,7 +64,7 @@ def as_first_release(client, file):
     """Import under the ids that 0.1.0 made. Gives the person's."""
     choose_program(client, file)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("app.exchange.imports.identity.keyed", lambda program, plain, size: plain)
+        patch.setattr("app.core.observers.erased.keyed", lambda program, plain, size: plain)
         imported(client, file)
     return [id for id, observer in exported(client, "id", "observer") if observer == "Quixote"]
 
