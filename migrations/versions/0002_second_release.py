@@ -12,6 +12,12 @@ down_revision = "0001"
 
 BigKey = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNRECORDED = "0"  # the app of all that was stored before senders were recorded
+# The methods whose saved models of 0.1.0 this release cannot run, by kind.
+REPLACED: dict[str, list[str]] = {
+    "reading": [],
+    # `yu2013` and `eisma2023` are published methods, and score as before.
+    "checklist": [],
+}
 
 
 def upgrade() -> None:
@@ -23,6 +29,7 @@ def upgrade() -> None:
     _imports()
     _deliveries()
     _erasures()
+    _retire_models()
 
 
 def _flags() -> None:
@@ -228,6 +235,24 @@ def _rescoring() -> None:
         op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
         _partial_index(index, table, columns, sa.column(name, sa.Boolean) == sa.true())
     op.execute("UPDATE observations SET was_flagged = true WHERE flagged")
+
+
+def _retire_models() -> None:
+    """Their descriptions stay. After the migration, a program that loses its model gets a stand-in."""
+    op.add_column(
+        "programs", sa.Column("standing_in", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    connection = op.get_bind()
+    saved = sa.text("SELECT program_id, version, trained, basis FROM models").columns(basis=sa.JSON)
+    for program_id, version, trained, basis in connection.execute(saved).all():
+        if basis["method"] not in REPLACED[basis["kind"]]:
+            continue
+        cause = "release 0.1.0 made it, with a model that has been replaced"
+        this = f"program_id = {program_id} AND version = {version}"
+        op.execute(f"UPDATE models SET barred = '{cause}', saved = '{{}}' WHERE {this}")
+        if trained:
+            using = f"id = {program_id} AND active_version = {version}"
+            op.execute(f"UPDATE programs SET standing_in = true WHERE {using}")
 
 
 def _imports() -> None:

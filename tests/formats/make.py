@@ -52,6 +52,8 @@ def answers(client, checklist):
         ("birds", "/checklists", checklist),
     ):
         for model in ok(client.get("/models", params={"program": program}))["items"]:
+            if model.get("barred"):
+                continue
             ok(client.post(f"/models/{model['version']}/activate", params={"program": program}))
             scored = ok(client.post(path, json=body, params={"program": program, "dry_run": True}))
             said[f"{program} version {model['version']}"] = [

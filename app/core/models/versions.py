@@ -65,7 +65,9 @@ def add(
 def activate(connection: Connection, program: Program, version: int, now: float, held: bool = False) -> None:
     """Needs the program's lock."""
     sequence = connection.scalar(sa.select(models.c.sequence).where(_this(program, version)))
-    programs.update(connection, program, active_version=version, trained_at=sequence, held=held)
+    programs.update(
+        connection, program, active_version=version, trained_at=sequence, held=held, standing_in=False
+    )
     programs.touch(connection, program)
     changes.record_activation(connection, program.id, version, now)
 

@@ -6,7 +6,7 @@ whole program (`programs.touch`). Those marks are stored, so any process can car
 
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
@@ -74,6 +74,8 @@ def horizon(connection: Connection, program: Program) -> int:
 
 def is_outdated(row: Observation, program: Program, horizon: int) -> bool:
     """Whether a reader should score it afresh, since no change reaches it any more."""
+    if program.keeps_scores_of(row.model_version):
+        return False
     return row.model_version != program.active_version or (
         row.history and (row.key < horizon or bool(row.verdict))
     )
@@ -144,7 +146,7 @@ class _Run:
                 in_program(program.id, 0, min(first, program.sweep_before)), _c.was_flagged == sa.true()
             )
             keys = connection.scalars(recent).all() or connection.scalars(older).all()
-            rescoring.rescore(connection, program, store.load(connection, keys), time.time())
+            _rescore_stored(connection, program, keys)
             programs.update(connection, program, sweep_before=keys[-1] if keys else None)
         return keys[-1] if keys else None
 
@@ -155,8 +157,7 @@ class _Run:
             if self._stop.is_set():
                 return False
             with self._locked() as (connection, program):
-                rows = store.load(connection, ordered[start : start + RESCORED_AT_ONCE])
-                rescoring.rescore(connection, program, rows, time.time())
+                _rescore_stored(connection, program, ordered[start : start + RESCORED_AT_ONCE])
         return True
 
     @contextmanager
@@ -168,6 +169,11 @@ class _Run:
         is_busy, self._arrivals = program.arrivals > self._arrivals, program.arrivals
         self._stop.wait(self._rests[is_busy] * (time.monotonic() - began))
         self._database.give_way()
+
+
+def _rescore_stored(connection: Connection, program: Program, keys: Sequence[int]) -> None:
+    rows = [row for row in store.load(connection, keys) if not program.keeps_scores_of(row.model_version)]
+    rescoring.rescore(connection, program, rows, time.time())
 
 
 def _touched(program: Program) -> sa.Select:

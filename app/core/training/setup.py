@@ -41,7 +41,7 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
         )
         connection.execute(
             programs.insert().values(
-                name=name, secret=secrets.token_bytes(16), held=False, **settings, **counts
+                name=name, secret=secrets.token_bytes(16), held=False, standing_in=False, **settings, **counts
             )
         )
 

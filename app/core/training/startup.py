@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from app.common.problems import Unavailable
-from app.core.models import versions
+from app.core.models import trainings, versions
 from app.core.programs import changes
 from app.core.programs import service as programs
 from app.core.training import setup
@@ -28,3 +28,6 @@ def _provide_models(connection: Connection) -> None:
         setup.put(connection, "rainfall", setup.RAINFALL, time.time())
     for program in programs.every(connection):
         versions.replace_if_unfit(connection, program.id, time.time())
+        if program.standing_in:
+            programs.update(connection, program, standing_in=True)  # as every activation ends it
+            trainings.request(connection, program.id, "upgrade", time.time())

@@ -32,6 +32,7 @@ class Program:
     secret: bytes  # keys the audit's draw and made-up ids, so that nobody can work them out
     active_version: int
     held: bool  # by a rollback
+    standing_in: bool  # the active version only stands in for one that an upgrade retired, until a training
     arrivals: Count  # observations that did not come from files
     sequence: Count  # rises with every observation that is added or touched
     # The sequence when the active model read the data, when data was last voided or undone, and up to
@@ -44,6 +45,10 @@ class Program:
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def keeps_scores_of(self, version: int) -> bool:
+        """A stand-in knows less than the retired version did: rescoring with it would empty the queue."""
+        return self.standing_in and version != self.active_version
 
     def require(self, kind: str) -> None:
         """For calls that only one kind of program has."""
