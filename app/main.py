@@ -27,6 +27,7 @@ from app.api.routes import (
     readings,
     reviews,
     score,
+    sites,
     training,
     webhooks,
 )
@@ -45,6 +46,7 @@ ROUTERS = [
     observations.router,
     reviews.router,
     observers.router,
+    sites.router,
     erasure.router,
     training.router,
     files.router,

@@ -97,7 +97,7 @@ def _imported(
             if observers:
                 read_observers(scratch, copy, observers, options.columns.get("observer")).store(scratch, copy)
             with progress_bar() as progress:
-                report = Import(scratch, copy, path, options, layout=layout).run(progress)
+                report = Import(scratch, copy, path, options, train=False, layout=layout).run(progress)
             if report.refused or report.missing:
                 say(f"Rows left out: {report.missing:,} missing, {report.refused:,} refused.")
             for refusal in report.refusals[:3]:

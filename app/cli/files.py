@@ -19,7 +19,7 @@ from app.cli.common import (
     progress_bar,
     say,
 )
-from app.cli.imports import print_csv, print_observers, print_report
+from app.cli.imports import print_csv, print_observers, print_report, print_sites
 
 if TYPE_CHECKING:
     from app.files.layout import Options
@@ -46,6 +46,10 @@ def import_file(
     context: typer.Context,
     file: Annotated[Path | None, FILE] = None,
     observers: Observers = None,
+    sites: Annotated[Path | None, typer.Option(help="A file of sites, with their names and places.")] = None,
+    train: Annotated[
+        bool, typer.Option(help="Train afterwards. Leave it to the last of several files.")
+    ] = True,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen; store nothing.")] = False,
     queue: Annotated[bool, typer.Option("--queue", help="Send the doubtful rows to the reviewers.")] = False,
     refused: Annotated[Path | None, typer.Option(help="Write the refused rows to this new file.")] = None,
@@ -59,25 +63,28 @@ def import_file(
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Store a file's observations. Columns that are named here are remembered for later files."""
+    """Store a file's observations, and train. Columns that are named here are remembered for later files."""
     from app.common.memory import tune_collector
     from app.common.problems import Refusal
     from app.core.access import actions
+    from app.exchange.imports import sites as site_files
     from app.exchange.imports.described import read_observers
     from app.exchange.imports.run import Import
 
-    if not (file or observers):
-        raise Refusal("Name a file of observations, or one of observers with --observers.")
+    if not (file or observers or sites):
+        raise Refusal("Name a file of observations, or one for --observers or --sites.")
     if refused and (refused.exists() or not refused.parent.is_dir()):
         raise Refusal(f"--refused needs a new file in a folder that exists, which {refused} is not.")
     options = options_of(context.params)
     database, program = open_program(program_name)
     people = observers and read_observers(database, program, observers, options.columns.get("observer"))
-    report = None
+    places, report = sites and site_files.read(sites, options.columns.get("site")), None
     with on_disk(file) as path, progress_bar() as progress:
-        job = path and Import(database, program, path, options, queue=queue, dry_run=dry_run)
+        job = path and Import(database, program, path, options, queue=queue, dry_run=dry_run, train=train)
         if people and not dry_run:
             people.store(database, program)
+        if places and not dry_run:
+            places.store(database, program)
         if job:
             tune_collector()
             report = job.run(progress)
@@ -91,10 +98,13 @@ def import_file(
 
     if as_json:
         result = report.model_dump() if report else {}
-        print_json(result | {"observers": people.report.model_dump()} if people else result)
+        described = {"observers": people, "sites": places}
+        print_json(result | {name: one.report.model_dump() for name, one in described.items() if one})
     else:
         if people:
             print_observers(people.report)
+        if places:
+            print_sites(places.report)
         if report:
             print_report(report, program_name)
     if report and report.refused and not (report.stored or report.duplicate):

@@ -10,7 +10,7 @@ import typer
 from app.cli.common import AsJson, ProgramName, group, open_program, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from app.exchange.imports.schemas import ObserversReport, Report
+    from app.exchange.imports.schemas import ObserversReport, Report, SitesReport
 
 commands = group("List imports, queue their doubtful rows, or undo one.")
 
@@ -123,7 +123,12 @@ def print_observers(report: "ObserversReport") -> None:
     _say_refusals(report, "Observers' file, row")
 
 
-def _say_refusals(report: "Report | ObserversReport", row: str) -> None:
+def print_sites(report: "SitesReport") -> None:
+    print(f"Sites: {report.sites:,}.")
+    _say_refusals(report, "Sites' file, row")
+
+
+def _say_refusals(report: "Report | ObserversReport | SitesReport", row: str) -> None:
     for one in report.refusals[:REFUSALS_SHOWN]:
         column = f", column {one.column!r}" if one.column else ""
         say(f"{row} {one.row}{column}: {one.cause}")

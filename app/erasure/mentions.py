@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from app.core.observers import erased
 from app.core.observers.names import HIDDEN, Name
 from app.erasure.schemas import Mention
+from app.erasure.sites import only_theirs
 from app.exchange.forms import erasure as form_erasure
 from app.exchange.imports import erasure as import_erasure
 from app.storage.tables.access import actions, apps, keys
@@ -20,6 +21,7 @@ from app.storage.tables.observations import observations, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program, programs
 from app.storage.tables.reviews import reviews
+from app.storage.tables.sites import sites
 from app.storage.tables.training import models, trainings
 from app.storage.tables.webhooks import deliveries, webhooks
 
@@ -69,6 +71,10 @@ def left(connection: Connection, program: Program, name: Name, people: list[int]
         found["Imports' file names, reports and refused rows", _LOOK] = dict.fromkeys(reports)
     if columns := import_erasure.left_columns(connection, program, name):
         found["Remembered column names", _LOOK] = dict.fromkeys(columns)
+    placed = sites.c.latitude.is_not(None) & sites.c.placed_by.is_(None) & only_theirs(people)
+    homes = connection.scalars(sa.select(sites.c.id).where(sites.c.program_id == program.id, placed))
+    if kept := dict.fromkeys(id for id in homes if not name.marks(id)):
+        found["Places of sites that only they read", "If it is their home, clear the site's place."] = kept
     return [
         Mention(place=words, count=len(which), examples=list(which)[:EXAMPLES], remedy=remedy)
         for (words, remedy), which in found.items()
@@ -113,6 +119,9 @@ def _places(program: Program, people: list[int], going: list[int]) -> Iterator[P
 
     yield Place("Ids of other people's observations", _FIXED, _c.id, _c.id, others)
     yield Place("Events that other people share", _EDIT, _c.event, _c.event, others)
+    yield Place("Sites' names", "Rename the site.", sites.c.name, sites.c.id, of(sites))
+    shared = of(sites) & ~only_theirs(people)
+    yield Place("Sites that other people share", _EDIT, sites.c.id, sites.c.id, shared)
     yield Place("Other people's photo links", _EDIT, _c.photo_url, _c.id, others)
     earlier = others & (revisions.c.observation_key == _c.key) & revisions.c.observer_key.not_in(people)
     yield Place("Other people's earlier revisions", _LOOK, revisions.c.content, _c.id, earlier)

@@ -11,6 +11,7 @@ from app.core.observations import rescoring, store
 from app.core.observers import erased
 from app.core.observers.names import Name
 from app.files.spool import batched
+from app.kinds.readings.sites import series_of
 from app.storage.database import Row, fetch, fetch_as, to_json, update_many
 from app.storage.tables.checklists import checklists
 from app.storage.tables.forms import form_submissions
@@ -33,6 +34,8 @@ def erase(connection: Connection, program: Program, observer_key: int) -> None:
             replace(row, latitude=None, longitude=None, photo_url=None)
             for row in store.load(connection, keys)
         ]
+        for row in rows:
+            row.series = row.series and series_of(program, row)
         rescoring.touch(connection, program, rows, time.time())
     connection.execute(reviews.update().where(reviews.c.observation_key.in_(theirs)).values(note=None))
     once_theirs = (revisions.c.observer_key == observer_key) | revisions.c.observation_key.in_(theirs)

@@ -11,7 +11,7 @@ from app.core.access import actions
 from app.core.observers import roster
 from app.core.observers.names import Name
 from app.core.programs import service as programs
-from app.erasure import mentions, own
+from app.erasure import mentions, own, sites
 from app.erasure.schemas import Mention
 from app.exchange.forms import erasure as forms
 from app.kinds.checklists import service as checklists
@@ -43,6 +43,7 @@ def erase(database: Database, program_id: int, id: str, key_id: int, again: bool
         mentions.hide(connection, program, name)
         own.rename(connection, program, name, people)
         own.rename_events(connection, program, name, people)
+        sites.erase(connection, program, name, people)
         if key is not None:
             _erase_observer(connection, program, id, key)
         actions.record(connection, key_id, program.name, "observer erased")

@@ -23,7 +23,7 @@ AMOUNTS = ("value", "true_value", "prior_mean", "prior_sd")
 _NUMBERS = (*AMOUNTS, "count", "duration_minutes")
 _DEGREES = ("latitude", "longitude")
 _IDS = ("id", "instance", "revision", "event", "site", "checklist", "group")
-_VERDICT_FIELDS = ("true_value", "true_species", "verdict", "note")
+_VERDICT_FIELDS = ("true_value", "true_species", "verdict", "finding", "days", "note")
 _MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 
 

@@ -52,6 +52,7 @@ COCORAHS = Format(
     signs="StationNumber ObservationDate",
     columns={
         "observer": "StationNumber",
+        "site": "StationNumber",
         "value": "TotalPrecipAmt",
         "observed_at": "ObservationDate",
         "time": "ObservationTime",
@@ -77,6 +78,7 @@ KOBO = Format(
         "longitude": "longitude",
         "photo_url": "URL",
         "event": "event",
+        "site": "site site_id station",
         "unit": "unit",
         "true_value": "true_value",
     },

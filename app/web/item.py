@@ -17,7 +17,7 @@ from app.web.visit import Visit
 
 def describe(connection: Connection, visit: Visit, row: Observation) -> Row:
     program = visit.program
-    item = observations.views(connection, program, [row], fresh=True)[0]
+    item = observations.views(connection, program, [row], fresh=True, quoted=True)[0]
     shown = {
         "item": item,
         "note": history.undone_note(connection, row, visit.session.key.id),

@@ -31,7 +31,7 @@ SETS: dict[str, tuple[str, Row]] = {
     **{verdict: (f"Reviewed: {words.lower()}", {"verdict": verdict}) for verdict, words in VERDICTS.items()},
     "withdrawn": ("Withdrawn", {"withdrawn": True}),
 }
-_FILTERS = ("show", "observer", "event", "species", "error_type", "since", "until")
+_FILTERS = ("show", "observer", "event", "site", "species", "error_type", "since", "until")
 
 
 @router.get("/observations")

@@ -54,7 +54,7 @@ def answer(visit: Reviewer, id: Id, opened: bool = False) -> Response:
 
 @router.post("/review/skip")
 def skip(visit: Reviewer, id: Id) -> Response:
-    for field in filter(visit.typed, (*_TYPED, "note")):
+    for field in filter(visit.typed, (*_TYPED, "days", "note")):
         refusal = Refusal("A skip saves nothing. Give a verdict, or clear what you typed.", field=field)
         return _show(visit, id, refusal=refusal, opened=False)
     with visit.database.write() as connection:
@@ -90,7 +90,8 @@ def _review_of(visit: Visit) -> Review:
     field = "true_species" if "true_species" in visit.form else "true_value"
     typed = {name: visit.typed(name) for name in _TYPED if visit.typed(name)}
     suggested = {field: visit.typed("answer")} if visit.typed("answer") else {}
-    verdict = "corrected" if suggested else visit.typed("verdict")
+    found = _finding_of(visit)
+    verdict = "corrected" if suggested else "rejected" if found else visit.typed("verdict")
     for name in typed:
         if verdict != "corrected" or name in suggested:
             cause = f"You typed {typed[name]} but pressed another answer. Press Save, or clear it."
@@ -100,7 +101,23 @@ def _review_of(visit: Visit) -> Review:
     if field == "true_species" and not typed.get("true_value", "1").isdecimal():
         raise Refusal("A count is a whole number.", field="true_value")
     rest = {"note": visit.typed("note") or None, "new_species": "new_species" in visit.form}
-    return validated(Review, verdict=verdict, revision=visit.revision("revision"), **typed | suggested | rest)
+    return validated(
+        Review, verdict=verdict, revision=visit.revision("revision"), **typed | suggested | found | rest
+    )
+
+
+def _finding_of(visit: Visit) -> dict[str, Any]:
+    pressed, days = visit.typed("finding"), visit.typed("days")
+    if days and (
+        pressed == "several_days" or (visit.typed("verdict") == "corrected" and not visit.typed("true_value"))
+    ):
+        if not (days.isdecimal() and len(days) < 4 and int(days) > 1):
+            raise Refusal("Give the days as a whole number from 2.", field="days")
+        return {"finding": "several_days", "days": int(days)}
+    if days or pressed == "several_days":
+        cause = f"You typed {days} but pressed another answer. Press Save days, or clear it."
+        raise Refusal(cause if days else "Type the number of days first.", field="days")
+    return {"finding": "wrong_day", "days": 1 if pressed == "day_after" else -1} if pressed else {}
 
 
 def _then(visit: Visit, notice: str, id: str | None = None, opened: bool = True) -> Response:

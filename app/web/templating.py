@@ -79,6 +79,12 @@ def claim(observation: Observation | Row, program: Program) -> str:
 def verdict(review: Observation | Row, program: Program) -> str:
     """From a review, or from the observation that it is in force on."""
     given = review if isinstance(review, dict) else asdict(review)
+    if given["finding"] == "several_days":
+        return f"Covers {given.get('days') or 'several'} days"
+    if given["finding"]:
+        return "Belongs to " + {-1: "the day before", 1: "the day after"}.get(
+            given.get("days", 0), "another day"
+        )
     if given["verdict"] != "corrected":
         return VERDICTS[given["verdict"]]
     return f"Corrected to {claim({'species': given['true_species'], 'value': given['true_value']}, program)}"

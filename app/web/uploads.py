@@ -16,7 +16,7 @@ from fastapi import APIRouter, Response
 from starlette.datastructures import UploadFile
 
 from app.common.problems import Refusal, validated
-from app.exchange.imports import described, service
+from app.exchange.imports import described, service, sites
 from app.exchange.imports.run import Import
 from app.files import sources
 from app.files.layout import Options
@@ -72,6 +72,17 @@ def upload_observers(visit: Admin) -> Response:
     return _show(visit, people=people.report)
 
 
+@router.post("/import/sites", max_body_size=sources.MAX_BYTES)
+def upload_sites(visit: Admin) -> Response:
+    try:
+        with _saved(visit, "sites") as (path, _):
+            places = sites.read(path)
+        places.store(visit.database, visit.program)
+    except Refusal as refusal:
+        return _show(visit, Refusal(str(refusal), field="sites"))
+    return _show(visit, places=places.report)
+
+
 @router.post("/import/taxonomy", max_body_size=sources.MAX_BYTES)
 def upload_taxonomy(visit: Admin) -> Response:
     try:
@@ -116,5 +127,5 @@ def _options(visit: Visit) -> Options:
 def _show(visit: Visit, refusal: Refusal | None = None, **shown: Any) -> Response:
     with visit.database.read() as connection:
         found = service.search(connection, visit.program, 20, visit.request.query_params.get("cursor"))
-    blank: Row = dict.fromkeys(("preview", "report", "people"))
+    blank: Row = dict.fromkeys(("preview", "report", "people", "places"))
     return visit.page("import.html", refusal, found=found, left_out=LEFT_OUT, **blank | shown)

@@ -14,7 +14,7 @@ BigKey = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNRECORDED = "0"  # the app of all that was stored before senders were recorded
 # The methods whose saved models of 0.1.0 this release cannot run, by kind.
 REPLACED: dict[str, list[str]] = {
-    "reading": [],
+    "reading": ["adaptive"],
     # `yu2013` and `eisma2023` are published methods, and score as before.
     "checklist": [],
 }
@@ -29,6 +29,7 @@ def upgrade() -> None:
     _imports()
     _deliveries()
     _erasures()
+    _sites()
     _retire_models()
 
 
@@ -278,6 +279,65 @@ def _deliveries() -> None:
     op.drop_index("deliveries_pending", "deliveries")
     op.drop_column("deliveries", "queued")
     _partial_index("deliveries_due", "deliveries", ["webhook_id", "due_at"], sa.text("status = 'pending'"))
+
+
+def _sites() -> None:
+    """No stored reading has a site, so each joins the series of its observer and place."""
+    op.create_table(
+        "sites",
+        sa.Column("key", sa.BigInteger(), nullable=False, autoincrement=False),
+        sa.Column(
+            "program_id",
+            sa.Integer(),
+            sa.ForeignKey("programs.id", name="sites_program_id_fk"),
+            nullable=False,
+        ),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("latitude", sa.Double()),
+        sa.Column("longitude", sa.Double()),
+        sa.Column("described", sa.Boolean(), nullable=False),
+        sa.Column("placed_by", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("key", name="sites_pk"),
+        sa.UniqueConstraint("program_id", "id", name="sites_program_id_id_unique"),
+    )
+    op.add_column("observations", sa.Column("site", sa.Text()))
+    op.add_column("observations", sa.Column("series", sa.BigInteger()))
+    op.add_column("observations", sa.Column("finding", sa.Text()))
+    op.add_column("reviews", sa.Column("finding", sa.Text()))
+    op.add_column("reviews", sa.Column("days", sa.Integer()))
+    connection = op.get_bind()
+    part = sa.text("""
+        SELECT key, observer_key, latitude, longitude FROM observations
+        WHERE key > :after AND key < :beyond ORDER BY key LIMIT 20000
+    """)
+    programs = connection.execute(sa.text("SELECT id, secret, accumulates, kind FROM programs")).all()
+    for id, secret, _, kind in programs:
+        after = id << 40
+        while kind == "reading" and (
+            rows := connection.execute(part, {"after": after, "beyond": (id + 1) << 40}).all()
+        ):
+            series = [{"key": key, "series": _series(id, bytes(secret), *row)} for key, *row in rows]
+            connection.execute(sa.text("UPDATE observations SET series = :series WHERE key = :key"), series)
+            after = rows[-1].key
+    op.drop_index("observations_placed", "observations")
+    for name, columns, known in (
+        ("observations_timed", ["program_id", "observed_at"], "observed_at"),
+        ("observations_series", ["series", "observed_at"], "series"),
+    ):
+        _partial_index(name, "observations", columns, sa.column(known).is_not(None))
+    # A model is now made for totals or for other readings.
+    models = sa.table("models", sa.column("program_id"), sa.column("version"), sa.column("basis", sa.JSON))
+    accumulates = {program.id: bool(program.accumulates) for program in programs}
+    for id, version, basis in connection.execute(models.select()).all():
+        this = models.update().filter_by(program_id=id, version=version)
+        connection.execute(this.values(basis=basis | {"accumulates": accumulates[id]}))
+
+
+def _series(program_id: int, secret: bytes, observer_key: int, *place: float | None) -> int:
+    cell = [round(degrees * 500) for degrees in place if degrees is not None]
+    text = f"{program_id} observer {observer_key} {cell}"
+    return int.from_bytes(blake2b(text.encode(), key=secret, person=b"series", digest_size=7).digest()) >> 4
 
 
 def _partial_index(name: str, table: str, columns: list[str], where: sa.ClauseElement) -> None:

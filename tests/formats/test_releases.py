@@ -14,7 +14,7 @@ RELEASE = HERE / "0.1.0"
 EXPECTED = json.loads(gzip.decompress((RELEASE / "expected.json.gz").read_bytes()))
 # Each program's versions of a method that has been replaced since.
 RETIRED: dict[str, set[int]] = {
-    "rainfall": set(),
+    "rainfall": {1, 2},
     # In both programs, 1 is the starter, 2 is `adaptive`, and 3 is the published method.
     "birds": set(),
 }

@@ -14,9 +14,9 @@ from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Cursor, Limit, Serial, new_router
 from app.common.problems import Refusal
 from app.exchange.exports import service as export
-from app.exchange.imports import afterwards, described, service
+from app.exchange.imports import afterwards, described, service, sites
 from app.exchange.imports.run import Import
-from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, Undone
+from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, SitesReport, Undone
 from app.exchange.imports.scoring import Scoring
 from app.files import sources
 from app.files.layout import Options
@@ -98,9 +98,12 @@ def import_file(
     name: Annotated[str | None, Query(description="For the list of imports.")] = None,
     dry_run: bool = False,
     queue: Annotated[bool, Query(description="Send the doubtful rows to the reviewers.")] = False,
+    train: Annotated[bool, Query(description="False leaves the training to a later file.")] = True,
 ) -> Report:
-    """Store a file's observations, and answer when all are durable. If cut short, send it again."""
-    report = Import(database, caller.program, file, options, name=name, queue=queue, dry_run=dry_run).run()
+    """Store a file's observations, train, and say what looks wrong. If cut short, send it again."""
+    report = Import(
+        database, caller.program, file, options, name=name, queue=queue, dry_run=dry_run, train=train
+    ).run()
     if not dry_run:
         with database.write() as connection:
             caller.did(connection, "file imported", id=report.id, stored=report.stored)
@@ -120,6 +123,15 @@ def import_observers(caller: Admin, database: Db, file: File, dry_run: bool = Fa
     if not dry_run:
         people.store(database, caller.program)
     return people.report
+
+
+@router.post("/imports/sites", **takes_file("site,name,latitude,longitude\nmill,Mill bridge,43.4,-72.0\n"))
+def import_sites(caller: Admin, database: Db, file: File, dry_run: bool = False) -> SitesReport:
+    """`PUT /sites/{id}`, from a file. An empty cell changes nothing."""
+    found = sites.read(file)
+    if not dry_run:
+        found.store(database, caller.program)
+    return found.report
 
 
 @router.post(

@@ -20,7 +20,7 @@ def claim(caller: Reviewer, database: Db, wanted: Claiming | None = None) -> dic
     holder = claims.Holder(caller.program.id, caller.key.id, f"key {caller.key.id} {wanted.reviewer or ''}")
     with database.write() as connection:
         rows = claims.take(connection, holder, time.time(), wanted.count, wanted.skip)
-        return {"items": observations.views(connection, caller.program, rows), "next": None}
+        return {"items": observations.views(connection, caller.program, rows, quoted=True), "next": None}
 
 
 @router.post("/observations/{id:text}/review", response_model=ObservationOut)

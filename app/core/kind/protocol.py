@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from typing import Any, Protocol, get_args
+from typing import Any, NamedTuple, Protocol, get_args
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -42,6 +42,15 @@ class Scores(Protocol):
         """Each has at least `error_probability`, `correction` and `reasons`."""
 
 
+class Forecast(NamedTuple):
+    """A model fitted without the newest observations, and how badly it and the active one predict each."""
+
+    model: Model
+    held_out: float  # as a share of all
+    losses: Floats
+    active_losses: Floats
+
+
 class TrainingSet(Protocol):
     """A program's observations, in memory. Keys are those of observations."""
 
@@ -50,6 +59,9 @@ class TrainingSet(Protocol):
 
     def losses(self, model: Any, hidden: Collection[int]) -> Floats:
         """How badly the model predicts each hidden verdict."""
+
+    def forecast(self, active: Any, progress: Progress) -> Forecast | None:
+        """On observations that the active model has not seen. None if they are too few, or tell nothing."""
 
     def evaluate(self, progress: Progress) -> Row:
         """Cross-validated figures for each method."""
@@ -89,6 +101,9 @@ class Kind(Protocol):
 
     def affected(self, connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:
         """The observations for which these, as they are stored now, are context."""
+
+    def quotes(self, connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
+        """For each, the reasons that quote other people's observations, and so are never stored."""
 
     # Observations
     def is_possible(self, program: Program, value: float | None) -> bool: ...

@@ -7,6 +7,7 @@ from app.common.fields import Id, Input, Output, Text, Time, Value
 from app.core.kind.revisions import Revision
 
 Verdict = Literal["correct", "corrected", "rejected", "cannot_tell"]
+Finding = Literal["several_days", "wrong_day"]
 
 
 class Review(Input):
@@ -17,6 +18,11 @@ class Review(Input):
     verdict: Verdict
     true_value: Value | None = Field(None, description="Goes with `corrected`.")
     true_species: Id | None = Field(None, description="Goes with `corrected`, in a checklist program.")
+    finding: Finding | None = Field(None, description="Goes with `rejected`, where a quantity accumulates.")
+    days: Annotated[int, Strict(), Field(ge=-366, le=366)] | None = Field(
+        None,
+        description="Those that a total covers, or to the right day: by default -1, the day before.",
+    )
     new_species: StrictBool = Field(default=False, description="Take a name that the program does not know.")
     note: Text | None = None
     revision: Annotated[Revision, Strict()] | None = None
@@ -27,6 +33,27 @@ class Review(Input):
         if given and self.verdict != "corrected":
             raise ValueError(f"{given[0]} goes only with the verdict `corrected`")
         return self
+
+    @model_validator(mode="after")
+    def days_go_with_a_finding(self) -> Self:
+        if self.finding and self.verdict != "rejected":
+            raise ValueError("finding goes only with the verdict `rejected`")
+        if self.finding == "wrong_day" and self.days is None:
+            self.days = -1
+        if self.days is not None and (not self.finding or self.days == 0):
+            raise ValueError("days goes only with a finding, and cannot be 0")
+        if self.finding == "several_days" and self.days is not None and self.days < 2:
+            raise ValueError("days must be 2 or more for `several_days`")
+        return self
+
+    def said(self) -> dict[str, str | int | None]:
+        """What is stored of it, but for the truth."""
+        return {
+            "verdict": self.verdict,
+            "finding": self.finding,
+            "days": self.days,
+            "note": self.note or None,
+        }
 
 
 class BulkReview(Input):
@@ -54,6 +81,8 @@ class ReviewOut(Output):
     verdict: Verdict
     true_value: float | None
     true_species: str | None
+    finding: Finding | None
+    days: int | None
     note: str | None
     key_id: int | None = Field(description="None if it came from a file.")
     key_name: str | None

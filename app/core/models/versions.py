@@ -20,7 +20,7 @@ from app.storage.tables.training import models
 
 # The settings that a version is made for. With others of the first four, it would call right values wrong.
 ESSENTIAL = ("kind", "unit", "minimum", "maximum")
-BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance")
+BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance", "accumulates")
 
 _SHOWN = sa.select(
     *models.c["version", "trained", "basis", "last_review_id", "barred", "created_at", "description"]

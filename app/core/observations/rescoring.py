@@ -19,7 +19,7 @@ AT_ONCE = 1_000  # of a larger change, the rest is rescored in the background
 
 SUBMITTED = (
     *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
-    *("event", "prior_mean", "prior_sd", "species"),
+    *("event", "site", "prior_mean", "prior_sd", "species"),
 )
 _REVISED = (*SUBMITTED, "observer_key", "withdrawn", "review_id")
 _CHANGEABLE = (
@@ -27,6 +27,8 @@ _CHANGEABLE = (
     "verdict",
     "true_value",
     "true_species",
+    "finding",
+    "series",
     "received_at",
     "edited",
     "reopened",
@@ -34,7 +36,7 @@ _CHANGEABLE = (
 )
 _DERIVED = (*flags.ASSESSED, *flags.DECIDED)
 _revised, _derived = attrgetter(*_REVISED), attrgetter(*_DERIVED)
-_place = attrgetter("event", "latitude", "longitude", "observed_at", "observer_key")
+_place = attrgetter("event", "latitude", "longitude", "observed_at", "observer_key", "series")
 _rivalry = attrgetter("doubt", "priority", "error_probability")
 
 

@@ -14,6 +14,7 @@ from app.storage.tables.reviews import reviews
 
 _SHOWN = sa.select(
     *reviews.c["id", "verdict", "true_value", "true_species", "note", "key_id", "created_at", "ended"],
+    *reviews.c["finding", "days"],
     keys.c.name.label("key_name"),
 ).outerjoin_from(reviews, keys)
 _BY_ID = _SHOWN.where(among(reviews.c.id))

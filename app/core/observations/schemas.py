@@ -14,6 +14,7 @@ class Filters(BaseModel):
     reviewed: bool | None = None
     observer: Id | None = None
     event: Id | None = None
+    site: Id | None = Field(None, description="Of a reading.")
     species: Id | None = None
     since: Time | None = Field(None, description="Observed at or after; where that is unknown, received.")
     until: Time | None = Field(None, description="Observed before.")

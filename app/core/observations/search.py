@@ -16,6 +16,7 @@ from app.storage.paging import read_cursor
 from app.storage.tables.observations import BEYOND_KEYS, QUEUED, in_program, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
+from app.storage.tables.sites import sites
 
 
 def search(
@@ -42,7 +43,7 @@ def search(
         last = found[limit - 1]
         following = f"{last['key']}_{last['rank']!r}" if filters.flagged else str(last["key"])
     rows = store.load(connection, [row["key"] for row in found[:limit]])
-    return {"items": views(connection, program, rows, fresh=fresh), "next": following}
+    return {"items": views(connection, program, rows, fresh=fresh, quoted=True), "next": following}
 
 
 def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.ColumnElement[bool]]:
@@ -51,6 +52,8 @@ def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.
     # Say the program in the way that the fitting index knows it.
     if filters.flagged and filters.reviewed is False:
         yield (c.program_id == program.id) & QUEUED
+    elif filters.site is not None:
+        yield c.key < before
     elif filters.event is not None:
         yield (c.program_id == program.id) & (c.key < before)
     else:
@@ -60,6 +63,9 @@ def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.
             observers.c.program_id == program.id, observers.c.id == filters.observer
         )
         yield c.observer_key == this.scalar_subquery()
+    if filters.site is not None:
+        site = sa.select(sites.c.key).where(sites.c.program_id == program.id, sites.c.id == filters.site)
+        yield c.series == site.scalar_subquery()
     if filters.reviewed is not None:
         yield c.verdict.is_not(None) if filters.reviewed else c.verdict.is_(None)
     for name in ("flagged", "audit", "flag_reason", "event", "species", "error_type", "verdict"):

@@ -13,6 +13,7 @@ from app.core.kind.protocol import kind_of
 from app.core.observations import flags, refreshing, rescoring, reviews, store
 from app.core.observers import profiles
 from app.core.observers.roster import characteristics_for
+from app.inference.wording import POSSIBLY
 from app.storage.database import Row, fetch
 from app.storage.tables.access import keys
 from app.storage.tables.observations import Observation, revisions, withdrawals
@@ -21,7 +22,7 @@ from app.storage.tables.programs import Program
 
 
 def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
-    return views(connection, program, [store.find(connection, program, id, app)], app)[0]
+    return views(connection, program, [store.find(connection, program, id, app)], app, quoted=True)[0]
 
 
 def views(
@@ -30,8 +31,12 @@ def views(
     rows: Sequence[Observation],
     app: App | None = None,
     fresh: bool = False,
+    quoted: bool = False,
 ) -> list[Row]:
-    """With `fresh`, an unreviewed one that is beyond the horizon is scored now, as an export would."""
+    """With `fresh`, an unreviewed one that is beyond the horizon is scored now, as an export would.
+
+    With `quoted`, reasons quote other people's observations, unless an app is asking.
+    """
     kind, texts = kind_of(program), store.score_texts(connection, rows)
     given = reviews.by_id(connection, program, [row.review_id for row in rows])
     people = {one.key: one for one in profiles.load(connection, {row.observer_key for row in rows})}
@@ -58,7 +63,25 @@ def views(
             "review": review | {"key_name": None} if review and app else review,
         }
         shown.append(view)
+    if quoted and app is None:
+        add_quotes(connection, program, rows, [view["score"] for view in shown])
     return shown
+
+
+def add_quotes(
+    connection: Connection, program: Program, rows: Sequence[Observation], scores: Sequence[Row]
+) -> None:
+    """Give the open and doubted ones' scores the reasons that only reviewers may read."""
+    doubted = {
+        row.key: score
+        for row, score in zip(rows, scores, strict=True)
+        if score["error_probability"] >= min(POSSIBLY, program.minimum_probability)
+        and not (row.verdict or row.withdrawn)
+    }
+    for score, quotes in zip(
+        doubted.values(), kind_of(program).quotes(connection, program, [*doubted]), strict=True
+    ):
+        score["reasons"] = score["reasons"] + quotes
 
 
 def scores_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:

@@ -22,7 +22,7 @@ from app.storage.tables.programs import Program
 # What an import makes: for a reading, for a row known by its place, for a list, and for a list's record.
 MADE = re.compile(r"[0-9a-f]{26}|[0-9a-f]{16}-\d+|[0-9a-f]{20}(/.*)?", re.DOTALL)
 
-_PERSONAL = ("latitude", "longitude", "photo_url", "event", "characteristics")
+_PERSONAL = ("latitude", "longitude", "photo_url", "event", "site", "characteristics")
 
 
 def keyed(program: Program, plain: str, size: int) -> str:

@@ -1,15 +1,29 @@
 """The verdict that a file's row gives."""
 
+import re
 from typing import get_args
 
 from pydantic import ValidationError
 
-from app.core.kind.review import Review, Verdict
+from app.core.kind.review import Finding, Review, Verdict
 from app.files.cells import Entry
 from app.files.submissions import why
 from app.files.values import quoted
 
 _VERDICTS = get_args(Verdict)
+
+
+def review_of(entry: Entry) -> Review:
+    """But for the true value. The columns `finding` and `days` count only beside `rejected`."""
+    given = {"verdict": "corrected" if entry.get("true_species") else entry.get("verdict") or "corrected"}
+    given |= {name: entry.get(name) for name in ("note", "true_species")}
+    if given["verdict"] == "rejected" and entry.get("finding") in get_args(Finding):
+        days = entry.get("days") or ""
+        given |= {
+            "finding": entry["finding"],
+            "days": int(days) if re.fullmatch(r"-?\d{1,9}", days) else days or None,
+        }
+    return Review.model_validate(given)
 
 
 def check_verdict(entry: Entry) -> None:
@@ -25,10 +39,8 @@ def check_verdict(entry: Entry) -> None:
         return
     if abs(entry.get("true_value") or 0) > 1e15:
         entry["refused"] = "true_value", "is too large a number"
-    if entry.get("note") or entry.get("true_species"):
+    if "refused" not in entry and (entry.get("note") or entry.get("true_species") or entry.get("finding")):
         try:
-            Review.model_validate(
-                {"verdict": "corrected"} | {name: entry.get(name) for name in ("note", "true_species")}
-            )
+            review_of(entry)
         except ValidationError as error:
             entry["refused"] = why(error)

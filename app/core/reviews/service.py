@@ -51,7 +51,7 @@ def give(
         require_seen(connection, row, review.revision, key_id)
         truth = kind_of(program).truth(connection, program, row, review)
         rows.append(row)
-        verdicts.append({"verdict": review.verdict, "note": review.note or None, "key_id": key_id} | truth)
+        verdicts.append(review.said() | {"key_id": key_id} | truth)
     record(connection, program, rows, verdicts, now)
     changes.record(connection, "observation.reviewed", rows, now)
     return rows
@@ -72,9 +72,11 @@ def record(
 ) -> None:
     """Store a verdict for each observation. Needs the program's lock.
 
-    A verdict has `verdict` and, where known, `true_value`, `true_species`, `note`, `key_id` and `import_id`.
+    A verdict has `verdict` and, where known, the other columns of a review.
     """
-    blank = dict.fromkeys(("true_value", "true_species", "note", "key_id", "import_id")) | {"created_at": now}
+    blank = dict.fromkeys(
+        ("true_value", "true_species", "finding", "days", "note", "key_id", "import_id")
+    ) | {"created_at": now}
     new = [
         blank | verdict | {"observation_key": row.key, "given_on": row.revision}
         for row, verdict in zip(rows, verdicts, strict=True)
@@ -152,6 +154,7 @@ def put_in_force(connection: Connection, rows: Sequence[Observation], reopen: bo
         review = standing.get(row.key, {})
         row.review_id, row.verdict = review.get("id"), review.get("verdict")
         row.true_value, row.true_species = review.get("true_value"), review.get("true_species")
+        row.finding = review.get("finding")
         if reopen and not review:
             row.reopened, row.history = True, False
 
@@ -183,7 +186,7 @@ def _repeats(
     is_late = review.revision not in (None, row.revision)
     if not (earlier["given_on"] == review.revision if is_late else earlier["id"] == row.review_id):
         return False
-    said = {"verdict": review.verdict, "note": review.note or None}
+    said: Row = review.said()
     if review.verdict == "corrected":
         said |= kind_of(program).truth(connection, program, row, review)
     return said.items() <= earlier.items()

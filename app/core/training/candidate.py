@@ -18,6 +18,7 @@ from app.storage.tables.observations import observations
 FEWEST_TO_COMPARE = 30
 MOST_TO_COMPARE = 5_000
 HELD_OUT_SHARE = 0.2
+NEGLIGIBLE = 0.01  # with a smaller share of the observations held out, a second fit on all would add nothing
 CHECKED = 200  # the latest verdicts, on which a model must give finite losses
 # Clearly worse is worse by this many standard errors, and by enough to matter.
 STANDARD_ERRORS = 2.0
@@ -49,9 +50,14 @@ def make(database: Database, program_id: int, progress: Progress) -> Candidate:
     size = min(len(unseen), int(HELD_OUT_SHARE * len(verdicts)), MOST_TO_COMPARE)
     changed = [name for name, value in versions.basis(program).items() if value != current["basis"][name]]
     previous = kind_of(program).starter(program) if changed else active
-    acceptable, comparison, done = True, None, 0.1
+    acceptable, comparison, done, model = True, None, 0.1, None
     if changed:
         reason = f"The program's {' and '.join(changed)} changed, so the models cannot be compared."
+    elif size < FEWEST_TO_COMPARE and (
+        forecast := data.forecast(active, lambda share, step: progress(0.1 + 0.4 * share, step))
+    ):
+        acceptable, reason, comparison = compare(forecast.losses, forecast.active_losses, "observations")
+        done, model = 0.55, forecast.model if forecast.held_out < NEGLIGIBLE else None
     elif size < FEWEST_TO_COMPARE:
         reason = (
             f"Too few new verdicts to compare: {size} could be held out, and it takes {FEWEST_TO_COMPARE}."
@@ -62,7 +68,7 @@ def make(database: Database, program_id: int, progress: Progress) -> Candidate:
         progress(0.5, "Comparing with the active model")
         acceptable, reason, comparison = compare(data.losses(trial, hidden), data.losses(active, hidden))
 
-    model = data.fit(previous, lambda share, step: progress(done + (0.95 - done) * share, step))
+    model = model or data.fit(previous, lambda share, step: progress(done + (0.95 - done) * share, step))
     # Check the model as it will be served: after a round trip through its saved form.
     model = kind_of(program).load(orjson.loads(to_json(model.save())))
     _check(model, data, [row["key"] for row in verdicts[-CHECKED:]])
@@ -74,15 +80,15 @@ def make(database: Database, program_id: int, progress: Progress) -> Candidate:
     )
 
 
-def compare(candidate: Floats, active: Floats) -> tuple[bool, str, Row]:
-    """Whether a candidate with these losses on held-out verdicts is acceptable, why, and the figures."""
+def compare(candidate: Floats, active: Floats, held_out: str = "verdicts") -> tuple[bool, str, Row]:
+    """Whether a candidate with these losses on what was held out is acceptable, why, and the figures."""
     difference = candidate - active
     standard_error = float(difference.std(ddof=1) / np.sqrt(len(difference)))
     worse = not difference.mean() <= max(STANDARD_ERRORS * standard_error, MARGIN * abs(active.mean()))
     acceptable = "better than" if difference.mean() < 0 else "not clearly worse than"
     judged = "clearly worse than" if worse else acceptable
     reason = (
-        f"On the newest {len(difference):,} verdicts, held out from it, the new model was {judged} the one "
+        f"On the newest {len(difference):,} {held_out}, held out from it, the new model was {judged} the one "
         f"before (loss {candidate.mean():.3f} against {active.mean():.3f})."
     )
     figures = {"held_out": len(difference), "standard_error": standard_error}

@@ -56,10 +56,12 @@ def run(database: Database, id: int, attempt: int, progress: Progress = no_progr
         _finish(database, training, stored or outcome)
 
 
-def run_now(database: Database, program_id: int, progress: Progress = no_progress) -> Row:
+def run_now(
+    database: Database, program_id: int, progress: Progress = no_progress, cause: str = "command"
+) -> Row:
     """Train in this process, after any training of the program that is under way."""
     with database.write() as connection:
-        id = trainings.request(connection, program_id, "command", time.time())["id"]
+        id = trainings.request(connection, program_id, cause, time.time())["id"]
     while True:
         with database.read() as connection:
             training = trainings.get(connection, programs.get(connection, program_id), id)
@@ -127,7 +129,7 @@ def _failed(reason: str) -> Row:
 def _finish(database: Database, training: Row, outcome: Row) -> None:
     with database.write() as connection:
         trainings.finish(connection, training, time.time(), **outcome)
-    if training["cause"] != "command":  # which tells its user itself
+    if training["cause"] not in ("command", "import"):  # which tell their user themselves
         log.info("training finished", training=training["id"], **outcome)
 
 

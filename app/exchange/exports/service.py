@@ -54,6 +54,7 @@ def _lines(database: Database, program: Program, estimates: Estimates) -> Iterat
             # The columns were named for one version, so all rows are scored by it.
             latest = replace(program, sequence=programs.get(connection, program.id).sequence)
             fields, scores = _fields(connection, program, rows), _scores(connection, latest, rows)
+            service.add_quotes(connection, latest, rows, [scores[row.key] for row in rows])
         yield csv_text(
             [*_cells(one, names, program), *estimates.cells(row, scores[row.key])]
             for row, one in zip(rows, fields, strict=True)
@@ -76,7 +77,7 @@ def _fields(connection: Connection, program: Program, rows: Sequence[Observation
         | {
             "prior_mean": row.prior_mean,
             "prior_sd": row.prior_sd,
-            "note": given.get(row.review_id, {}).get("note"),
+            **{name: given.get(row.review_id, {}).get(name) for name in ("note", "finding", "days")},
         }
         | {"verdict": row.verdict, "true_value": row.true_value, "true_species": row.true_species}
         for row, submitted in zip(rows, kind_of(program).submitted(connection, program, rows), strict=True)

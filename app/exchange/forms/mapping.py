@@ -68,6 +68,8 @@ class Answers:
         }
         if self._mapping.fields.event:
             fields["event"] = self._read("event", values.read_id)
+        if self._question("site"):
+            fields["site"] = self._read("site", values.read_id)
         if self._mapping.fields.prior_mean:
             mean, sd = (self._read(name, values.read_number) for name in ("prior_mean", "prior_sd"))
             fields["prior"] = None if mean is None else {"mean": mean, "sd": sd}

@@ -30,6 +30,7 @@ class Fields(Input):
     observed_at: Id | None = None
     time: Id | None = Field(default=None, description="The time of day, where `observed_at` is a date.")
     event: Id | None = None
+    site: Id | None = None
     location: Id | None = Field(default=None, description="A geopoint.")
     latitude: Id | None = Field(default=None, description="With `longitude`, where there is no geopoint.")
     longitude: Id | None = None

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.common.problems import Conflict
 from app.core.kind.protocol import kind_of
 from app.core.models import trainings, versions
-from app.core.observations import rescoring, store
+from app.core.observations import flags, refreshing, rescoring, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
@@ -53,6 +53,26 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
             rescoring.touch(connection, program, [replace(row, history=False) for row in rows], time.time())
     with database.read() as connection:
         return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))
+
+
+def count_doubts(database: Database, program_id: int, import_id: int) -> tuple[int, int]:
+    """How many of its open rows look wrong to the active model, and how many are worth a review."""
+    suspect = doubtful = 0
+    open_ones = sa.select(_c.key).where(_c.import_id == import_id, _c.verdict.is_(None), ~_c.withdrawn)
+    for keys in _parts(database, open_ones):
+        with database.read() as connection:
+            program, rows = programs.get(connection, program_id), store.load(connection, keys)
+            horizon = refreshing.horizon(connection, program)
+            old = [row for row in rows if refreshing.is_outdated(row, program, horizon)]
+            rescoring.score_afresh(connection, program, old)
+        # No change reaches these by itself, and the queue must have those that only the new model doubts.
+        if due := [row.key for row in old if row.doubt and not row.history]:
+            with database.write() as connection:
+                program = programs.lock(connection, program_id)
+                rescoring.rescore(connection, program, store.load(connection, due), time.time())
+        suspect += sum(map(flags.is_suspect, rows))
+        doubtful += sum(row.flag_reason not in (None, "audit") for row in rows)
+    return suspect, doubtful
 
 
 def undo(database: Database, program_id: int, import_id: int, discard_later_work: bool = False) -> Undone:

@@ -60,7 +60,7 @@ def read_observers(
     with database.read() as connection:
         mapped = imports.remembered(connection, program).columns.get("observer", [])
     names = ["observer", *filter(None, [column]), *mapped, "observer_id", "id"]
-    table = _table(path, names)
+    table = small_table(path, names)
     place = next((at for name in names if (at := table.find(name)) is not None), None)
     if place is None:
         raise Refusal(f"The observers' file needs a column called observer. {table.columns_found()}")
@@ -89,7 +89,7 @@ def read_observers(
 
 def read_taxonomy(path: Path) -> list[Taxon]:
     """A taxonomy is loaded whole or not at all."""
-    table = _table(path, [name for names in _TAXON_COLUMNS.values() for name in names])
+    table = small_table(path, [name for names in _TAXON_COLUMNS.values() for name in names])
     if table.size > MOST_TAXA:
         raise TooLarge(f"A taxonomy may have at most {MOST_TAXA:,} rows.")
     names = {"scientific_name": "scientific_name"} | {
@@ -113,7 +113,7 @@ def read_taxonomy(path: Path) -> list[Taxon]:
     return taxa
 
 
-def _table(path: Path, names: list[str]) -> Table:
+def small_table(path: Path, names: list[str]) -> Table:
     table = Table(path, names)
     if table.bytes > MOST_BYTES or table.size * len(table.header) > MOST_CELLS:
         most = f"{MOST_CELLS:,} cells and {MOST_BYTES // 10**6} MB of text"

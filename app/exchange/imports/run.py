@@ -4,17 +4,20 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.fields import time_of
 from app.core.kind.protocol import kind_of
 from app.core.kind.submissions import History
-from app.core.observations import flags
+from app.core.models import trainings, versions
+from app.core.observations import refreshing
 from app.core.observers import profiles
 from app.core.observers.names import Name
 from app.core.programs import service as programs
+from app.core.training.run import run_now
 from app.exchange.forms import erasure as erased
-from app.exchange.imports import erasure, identity, service, verdicts
+from app.exchange.imports import afterwards, erasure, identity, service, verdicts
 from app.exchange.imports.schemas import RefusedRow, Report
 from app.files import sources
 from app.files.cells import Entry
@@ -25,11 +28,15 @@ from app.files.values import guard, guard_cell
 from app.files.writing import csv_text
 from app.inference.common import Progress, no_progress
 from app.storage.database import Database
+from app.storage.tables.observations import in_program
 from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
 REFUSED_KEPT = 50_000
 REFUSED_SHOWN = 100
+FEWEST_TO_TRAIN = 100  # observations in the program; from fewer, a model knows less than its starter
+LARGE = 100_000  # a small file does not wait for the training of a program with more
+UNTRAINED = "The model is untrained, so what it doubts is a rough guess."
 
 
 class Import:
@@ -45,9 +52,10 @@ class Import:
         name: str | None = None,
         queue: bool = False,
         dry_run: bool = False,
+        train: bool = True,
         layout: Layout | None = None,
     ) -> None:
-        self.database, self.program, self.dry_run = database, program, dry_run
+        self.database, self.program, self.dry_run, self._train = database, program, dry_run, train
         self.layout = layout = layout or service.layout_of(database, program, path, options)
         if not layout.only_verdicts():
             layout.require()
@@ -110,7 +118,38 @@ class Import:
                 self._hide_erased(connection)
             progress(1, "Updating observers")
             profiles.refresh(self.database, self.program.id)
+            self._learn(progress)
         return self.report
+
+    def _learn(self, progress: Progress) -> None:
+        """Train, and only then say what looks wrong. The rows are safe whatever happens here."""
+        report, database, id = self.report, self.database, self.program.id
+        if not (report.id and (report.stored or report.verdicts)):
+            return
+        with database.read() as connection:
+            program = programs.get(connection, id)
+            size = connection.execute(sa.select(sa.func.count()).where(in_program(id))).scalar_one()
+            is_trained = versions.get(connection, program)["trained"]
+        is_due = self._train and size >= FEWEST_TO_TRAIN
+        if is_due and is_trained and size > LARGE and report.stored + report.verdicts < size / 10:
+            with database.write() as connection:
+                report.training = trainings.request(connection, id, "import", time.time())["id"]
+            report.notes.append("A training is queued. The present model has judged these rows.")
+        elif is_due:
+            training = run_now(database, id, progress, "import")
+            report.training, is_trained = training["id"], is_trained or training["activated"]
+            report.notes.append(
+                f"Model version {training['model_version']} has learned from it, and is active."
+                if training["activated"]
+                else f"The training that followed gave no new active model. {training['reason']}"
+            )
+        refreshing.catch_up(database, id)
+        progress(1, "Looking for errors")
+        report.suspect, report.doubtful = afterwards.count_doubts(database, id, report.id)
+        if not is_trained and (report.suspect or report.doubtful):
+            report.notes.append(UNTRAINED)
+        with database.write() as connection:
+            service.save(connection, report)
 
     def refused_rows(self) -> str:
         """CSV that can be mended and imported: each row's number, column and cause, and then its cells."""
@@ -172,7 +211,7 @@ class Import:
         return True
 
     def _count(self, entries: Sequence[Entry]) -> None:
-        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect", "doubtful"), 0)
+        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect"), 0)
         self._observers.update(filter(None, (entry.get("observer") for entry in entries)))
         self._left_out += sum("erased" in entry for entry in entries)
         for entry in entries:
@@ -183,9 +222,9 @@ class Import:
                     self._refused[entry["row"]] = self.reader.column_name(field), cause
                 continue
             counts[entry["status"]] += 1
-            if entry["status"] == "stored" and (row := entry.get("observation")):
-                counts["suspect"] += flags.is_suspect(row) and not row.verdict
-                counts["doubtful"] += row.flag_reason not in (None, "audit") and not row.verdict
+            # A dry run trains nothing, so it counts only what takes no model to see.
+            if self.dry_run and entry["status"] == "stored" and (row := entry.get("observation")):
+                counts["suspect"] += row.doubt in ("out_of_range", "future_time") and not row.verdict
         for name, count in counts.items():
             setattr(self.report, name, getattr(self.report, name) + count)
 

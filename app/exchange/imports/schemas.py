@@ -27,6 +27,7 @@ class Report(BaseModel):
     verdicts: int = Field(default=0, description="Verdicts added, to new observations or to stored ones.")
     suspect: int = Field(default=0, description="Stored rows with no verdict that are probably wrong.")
     doubtful: int = Field(default=0, description="Stored rows with no verdict that are worth a review.")
+    training: int | None = Field(default=None, description="The one that followed it, if any.")
     queued: bool = Field(description="Whether the doubtful have joined the review queue.")
     notes: list[str] = []
     refusals: list[RefusedRow] = Field(default=[], description="The first 100.")
@@ -46,6 +47,12 @@ class Preview(BaseModel):
 class ObserversReport(BaseModel):
     observers: int
     characteristics: list[str]
+    refused: int
+    refusals: list[RefusedRow] = Field(description="The first 100.")
+
+
+class SitesReport(BaseModel):
+    sites: int
     refused: int
     refusals: list[RefusedRow] = Field(description="The first 100.")
 

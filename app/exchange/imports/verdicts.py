@@ -10,7 +10,7 @@ from app.core.observations import admission, store
 from app.core.observers import erased
 from app.core.programs import service as programs
 from app.core.reviews import service
-from app.core.reviews.cells import check_verdict
+from app.core.reviews.cells import check_verdict, review_of
 from app.files.cells import Entry
 from app.files.submissions import lacks, why
 from app.storage.database import Row, among, fetch
@@ -99,7 +99,9 @@ def _meaning(verdict: Row) -> tuple:
 
 def _verdict(connection: Connection, program: Program, entry: Entry, row: Observation) -> Row:
     if (verdict := entry.get("verdict")) in ("rejected", "cannot_tell"):
-        return {"verdict": verdict, "true_value": None, "true_species": None}
+        review = review_of(entry)
+        kind_of(program).truth(connection, program, row, review)
+        return review.said() | {"true_value": None, "true_species": None}
     truth = kind_of(program).stored_truth(connection, program, row, entry)
     is_same = verdict != "corrected" and (truth["true_value"], truth["true_species"]) == (
         row.value,

@@ -103,7 +103,10 @@ class Scores(Protocol):
     error_probability: Floats
     priority: Floats  # how much a review is worth, at least 0
     posterior: Posterior
-    evidence: Callable[[int], list[str]]  # of a row. It quotes others' readings, so only reviewers get it.
+
+    @property
+    def evidence(self) -> Callable[[int], list[str]]:
+        """Sentences on a row. They quote other people's readings, so only reviewers get them."""
 
     def answers(self) -> list[dict[str, Any]]:
         """A JSON-ready dict a reading: `error_probability`, `error_types`, `true_value`,
@@ -111,14 +114,34 @@ class Scores(Protocol):
 
 
 class ReadingModel(Protocol):
-    """A fitted model. It holds nothing of any one observer: that is in their profile."""
+    """A fitted model. It knows sites only by their keys, and no observer: that is in their profile."""
 
     quantity: Quantity
-    tolerance: tuple[float, float]  # absolute and relative, as set or as learned
+
+    @property
+    def tolerance(self) -> tuple[float, float]:
+        """Absolute and relative, as set or as learned."""
 
     @property
     def reach(self) -> Reach | None:
         """None if the model has no use for neighbours."""
+
+    @property
+    def own(self) -> int:
+        """How many of its site's readings on either side bear on a reading."""
+
+    @property
+    def periods(self) -> tuple[int, int]:
+        """How many periods of the reach's length before and after a reading's own hold its neighbours."""
+
+    def links(self, sites: Ints, inward: bool = False) -> Ints:
+        """The sites that bear on these wherever they lie, or, `inward`, on which these bear."""
+
+    def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
+        """Minus the log probability of each of these rows' values, written to this step, given the rest.
+
+        Empty if the model predicts no readings.
+        """
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         """(observers, width): what is known of each observer, from their record, oldest first."""

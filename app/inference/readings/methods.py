@@ -1,6 +1,10 @@
 """The methods that a program of readings can choose, by name."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from app.inference.common import Progress, no_progress
 from app.inference.readings.adaptive import starters as adaptive_starters
@@ -40,6 +44,16 @@ def starter(method: str, quantity: Quantity) -> ReadingModel:
 def rainfall_starter(method: str, quantity: Quantity) -> ReadingModel:
     """An untrained model for rain in millimetres, from the figures of Eisma et al. (2023)."""
     return _STARTERS[method].rainfall_starter(quantity)
+
+
+def without_sites(saved: dict[str, Any], sites: Collection[int]) -> dict[str, Any]:
+    """A saved model with nothing of these sites. It is the same object if it had nothing of them."""
+    if saved.get("method") != "adaptive" or not set(saved["network"]["sites"]["table"]["key"]) & {*sites}:
+        return saved
+    model = AdaptiveModel.load(saved)
+    known = model.network.sites
+    left = replace(known, table=known.table.without(np.array([*sites])))
+    return replace(model, network=replace(model.network, sites=left)).save()
 
 
 def load(saved: dict[str, Any]) -> ReadingModel:

@@ -129,6 +129,8 @@ def is_possible(program: Program, value: float | None) -> bool:
 
 def truth(connection: Connection, program: Program, row: Observation, review: Review) -> Row:
     """A correction names the right species, the right count, or both. `true_value` may hold either."""
+    if review.finding:
+        raise Refusal("finding: only a quantity that accumulates has totals for days", field="finding")
     if review.verdict != "corrected":
         correct = review.verdict == "correct"
         return {

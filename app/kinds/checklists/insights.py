@@ -123,3 +123,8 @@ def record(connection: Connection, program: Program, observer_key: int) -> Row:
             for period, count, per_hour in zip(*(column.tolist() for column in columns), strict=True)
         ]
     return shown
+
+
+def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
+    """A record's reasons are the same for everyone."""
+    return [[] for _ in keys]

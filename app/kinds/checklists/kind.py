@@ -39,3 +39,4 @@ claim, evidence, judgements, record = (
     mix_ups.with_verdicts,
     insights.record,
 )
+quotes = insights.quotes

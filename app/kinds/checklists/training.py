@@ -43,6 +43,9 @@ class TrainingSet:
     def losses(self, model: ChecklistModel, hidden: Collection[int]) -> Floats:
         return evaluation.held_out_losses(model, self.lists, self.labels, self._records(hidden))
 
+    def forecast(self, active: ChecklistModel, progress: Progress) -> None:
+        """A list's species are no forecast of errors, so only verdicts can compare two models."""
+
     def evaluate(self, progress: Progress) -> dict[str, Any]:
         return evaluation.evaluate(
             self.lists, self.labels, self.selection, self.program.review_share, progress

@@ -14,15 +14,16 @@ from sqlalchemy import Connection
 
 from app.core.observations.flags import is_future
 from app.inference.common import VERDICT_CODES, Floats, Ints, Verdict
-from app.inference.readings.data import Qualifier, Readings
+from app.inference.readings.data import Finding, Qualifier, Readings
 from app.storage.database import fetch_as
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
+from app.storage.tables.sites import sites
 
-# A matrix has a row for each reading: its key, and then the fields of `Readings`, with the observer's key.
-NAMES = ("key", *Readings.__dataclass_fields__)
-KEY, OBSERVER, VALUE, TIME = (NAMES.index(name) for name in ("key", "observer", "value", "time"))
+# A matrix has a row for each reading: the fields of `Readings`, with the observer's key.
+NAMES = tuple(Readings.__dataclass_fields__)
+KEY, SITE, OBSERVER, VALUE, TIME = map(NAMES.index, ("key", "site", "observer", "value", "time"))
 VERDICT, TRUE_VALUE = NAMES.index("verdict"), NAMES.index("true_value")
 PLACE = slice(NAMES.index("latitude"), NAMES.index("longitude") + 1)
 
@@ -30,53 +31,69 @@ DAY = 86_400
 LARGEST = 1e15  # anything beyond is as wrong as can be, and its square must stay finite
 
 _QUALIFIERS = {None: 0, "trace": Qualifier.TRACE.value, "at_least": Qualifier.AT_LEAST.value}
+_FINDINGS = {None: 0} | {finding.name.lower(): finding.value for finding in Finding}
 
 
 class Facts(NamedTuple):
     """All that a model reads of a reading."""
 
     key: int
+    series: int
     observer_key: int
     value: float
     qualifier: str | None
     event: str | None
     observed_at: float | None
     received_at: float
-    latitude: float | None
-    longitude: float | None
     prior_mean: float | None
     prior_sd: float | None
     verdict: str | None
+    finding: str | None
     true_value: float | None
     selection: float | None
     flagged: bool
     withdrawn: bool
     touched: int | None
-    previous_at: float | None  # when its observer last read, if the quantity accumulates
+    latitude: float | None  # its own, or else its site's
+    longitude: float | None
+    previous_at: float | None  # when its observer last read, if the model asks: see `counts_days`
 
     @classmethod
-    def of(cls, row: Observation, previous_at: float | None) -> "Facts":
-        return cls._make((*_columns(row), previous_at))
+    def of(
+        cls, row: Observation, place: tuple[float | None, float | None], previous_at: float | None
+    ) -> "Facts":
+        return cls._make((*_columns(row), *place, previous_at))
 
 
-_columns = attrgetter(*Facts._fields[:-1])
+_columns = attrgetter(*Facts._fields[:-3])
 _c, _earlier = observations.c, observations.alias("earlier").c
 _PREVIOUS = sa.select(sa.func.max(_earlier.observed_at)).where(
     _earlier.observer_key == _c.observer_key, _earlier.observed_at < _c.observed_at, ~_earlier.withdrawn
 )
 STORED = sa.select(
-    *_c[Facts._fields[:-1]],
-    sa.case((sa.bindparam("accumulates", type_=sa.Boolean), _PREVIOUS.scalar_subquery())).label(
+    *_c[Facts._fields[:-3]],
+    *(sa.func.coalesce(_c[name], sites.c[name]).label(name) for name in ("latitude", "longitude")),
+    sa.case((sa.bindparam("counts_days", type_=sa.Boolean), _PREVIOUS.scalar_subquery())).label(
         "previous_at"
     ),
-)
+).outerjoin_from(observations, sites, _c.series == sites.c.key)
 
 
 def read(
     connection: Connection, program: Program, query: sa.Select | Prepared, **parameters: Any
 ) -> list[Facts]:
     """`query` is STORED, narrowed."""
-    return fetch_as(Facts, connection, query, accumulates=program.accumulates, **parameters)
+    return fetch_as(Facts, connection, query, counts_days=counts_days(program), **parameters)
+
+
+def read_context(connection: Connection, program: Program, query: Prepared, **parameters: Any) -> Floats:
+    """`query` is STORED, narrowed."""
+    return matrix_of(read(connection, program, query, **parameters), program)
+
+
+def counts_days(program: Program) -> bool:
+    """The published model must be told of gaps. The other sees them in a site's series."""
+    return program.accumulates and program.method == "eisma2023"
 
 
 def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
@@ -84,6 +101,7 @@ def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
     matrix = [
         (
             row.key,
+            row.series,
             row.observer_key,
             row.value,
             _QUALIFIERS[row.qualifier],
@@ -95,6 +113,7 @@ def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
             row.prior_mean,
             row.prior_sd,
             VERDICT_CODES[row.verdict],
+            _FINDINGS[row.finding],
             row.true_value,
             # A reviewer who went looking for an unflagged reading was no random draw: it stands for itself.
             1.0 if row.verdict and row.selection is not None and not row.flagged else row.selection,
@@ -112,8 +131,10 @@ def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
 
 def readings_of(matrix: Floats, observer: Ints) -> Readings:
     """`observer` replaces the observers' keys by their rows in the profiles or characteristics."""
-    columns = dict(zip(NAMES[1:], np.ascontiguousarray(matrix[:, 1:].T), strict=True))
-    whole = {name: columns[name].astype(np.int64) for name in ("qualifier", "event", "verdict")}
+    columns = dict(zip(NAMES, np.ascontiguousarray(matrix.T), strict=True))
+    whole = {
+        name: columns[name].astype(np.int64) for name in ("site", "qualifier", "event", "verdict", "finding")
+    }
     if (in_event := whole["event"] >= 0).any():
         whole["event"][in_event] = np.unique(whole["event"][in_event], return_inverse=True)[1]
     return Readings(**columns | whole | {"observer": observer})  # type: ignore[arg-type]

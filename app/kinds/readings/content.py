@@ -16,6 +16,7 @@ from app.core.observers.roster import Roster
 from app.files.cells import Entry
 from app.files.values import read_value
 from app.inference.readings.lines import is_right
+from app.kinds.readings import sites
 from app.kinds.readings.schemas import Reading
 from app.storage.database import Row
 from app.storage.tables.observations import Observation, observations
@@ -34,6 +35,7 @@ def row_of(reading: Reading, program: Program) -> Observation:
         qualifier=qualifier,
         observed_at=seconds_of(reading.observed_at, program.zone) if reading.observed_at else None,
         event=reading.event,
+        site=reading.site,
         latitude=reading.latitude,
         longitude=reading.longitude,
         prior_mean=reading.prior.mean if reading.prior else None,
@@ -61,6 +63,7 @@ def submitted(connection: Connection, program: Program, rows: Sequence[Observati
             "value": row.value,
             "qualifier": row.qualifier,
             "event": row.event,
+            "site": row.site,
             "latitude": row.latitude,
             "longitude": row.longitude,
             "photo_url": row.photo_url,
@@ -87,12 +90,14 @@ def edit(
     roster = Roster(connection, program, [reading.observer])
     observer = roster.meet(reading.observer, reading.characteristics, app)
     roster.save()
-    return replace(
+    edited = replace(
         row,
         observer_key=observer.key,
         observer=observer.id,
         **{name: getattr(sent, name) for name in SUBMITTED},
     )
+    sites.Visited(connection, program, [edited]).save()
+    return edited
 
 
 def is_possible(program: Program, value: float | None) -> bool:
@@ -102,6 +107,8 @@ def is_possible(program: Program, value: float | None) -> bool:
 def truth(connection: Connection, program: Program, row: Observation, review: Review) -> Row:
     if review.true_species is not None:
         raise Refusal("true_species: only a checklist program has species", field="true_species")
+    if review.finding and not program.accumulates:
+        raise Refusal("finding: only a quantity that accumulates has totals for days", field="finding")
     if review.verdict == "correct":
         return {"true_value": possible(row.value, program, "verdict")}
     if review.verdict != "corrected":

@@ -1,4 +1,4 @@
-"""Scoring readings with what else is known: their observers' records, their events, and their neighbours."""
+"""Scoring readings with what else is known: their observers' records, their events, sites and neighbours."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,8 +10,8 @@ from app.core.models import versions
 from app.core.observers import profiles as observer_profiles
 from app.inference.common import Floats
 from app.inference.readings.data import ReadingModel, Scores
-from app.kinds.readings import neighbours
-from app.kinds.readings.columns import KEY, STORED, Facts, matrix_of, numbered, read, readings_of
+from app.kinds.readings import neighbours, series
+from app.kinds.readings.columns import KEY, STORED, Facts, counts_days, matrix_of, numbered, read, readings_of
 from app.storage.database import among, fetch
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import KEY_BITS, observations
@@ -60,8 +60,12 @@ def score(
     *,
     store: bool = False,
     fresh: bool = True,
+    alone: bool = False,
 ) -> Scores:
-    """`mates` are the stored readings of the rows' events, and `people` any observers already at hand."""
+    """`mates` are the stored readings of the rows' events, and `people` any observers already at hand.
+
+    With `alone`, no other stored reading counts.
+    """
     model = versions.active(connection, program)
     scored = {row.key for row in rows}
     together = [*rows, *(mate for mate in mates if mate.key not in scored)]
@@ -70,9 +74,11 @@ def score(
     known = observer_profiles.of(connection, program, people, store=store, fresh=fresh)
 
     matrix = matrix_of(together, program)
-    if any(row.latitude is not None for row in rows):
-        near = neighbours.near(connection, program, model.reach, matrix[: len(rows)])
-        matrix = np.concatenate([matrix, near[~np.isin(near[:, KEY], matrix[:, KEY])]])
+    if not alone:
+        own = series.around(connection, program, matrix[: len(rows)], model.own) if model.own else matrix[:0]
+        others = np.concatenate([own, neighbours.near(connection, program, model, matrix[: len(rows)])])
+        matrix = np.concatenate([matrix, others])
+        matrix = matrix[np.sort(np.unique(matrix[:, KEY], return_index=True)[1])]
     readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
     return model.score(readings, known, len(rows))
 
@@ -82,14 +88,20 @@ def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Sc
     return score(connection, program, rows, of_events(connection, program, (row.event for row in rows)))
 
 
+def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
+    if not keys or not versions.active(connection, program).own:
+        return [[] for _ in keys]
+    return list(map(rescore(connection, program, keys).evidence, range(len(keys))))
+
+
 def affected(connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:
     rows = stored(connection, program, keys)
     mates = of_events(connection, program, (row.event for row in rows))
-    near = neighbours.near(
-        connection, program, versions.active(connection, program).reach, matrix_of(rows, program)
-    )
-    found = {mate.key for mate in mates} | set(near[:, KEY].astype(int).tolist())
-    if program.accumulates:  # an observer's next reading covers the days since this one
+    model, matrix = versions.active(connection, program), matrix_of(rows, program)
+    found = {mate.key for mate in mates} | neighbours.affected(connection, program, model, matrix)
+    if model.own:
+        found.update(series.around(connection, program, matrix, model.own)[:, KEY].astype(int).tolist())
+    if counts_days(program):  # an observer's next reading covers the days since this one
         found |= {row["key"] for row in fetch(connection, _NEXT, among=keys)}
     return found
 

@@ -17,8 +17,9 @@ from app.storage.tables.programs import Program
 
 def exported(connection: Connection, program: Program) -> list[str]:
     return [
-        *("id", "observer", "value", "qualifier", "observed_at", "event", "latitude", "longitude"),
+        *("id", "observer", "value", "qualifier", "observed_at", "event", "site", "latitude", "longitude"),
         *("prior_mean", "prior_sd", "photo_url", "verdict", "true_value", "note", "revision"),
+        *(("finding", "days") if program.accumulates else ()),
     ]
 
 

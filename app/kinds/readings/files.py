@@ -29,19 +29,20 @@ from app.storage.tables.programs import Program
 
 COLUMNS = Format.plain(
     "reading",
-    dict.fromkeys(("value", "qualifier", "event", "prior_mean", "prior_sd"), "") | {"unit": "units"},
+    dict.fromkeys(("value", "qualifier", "event", "prior_mean", "prior_sd", "finding", "days"), "")
+    | {"unit": "units", "site": "site_id station station_id"},
     required=("observer", "value"),
 )
 SORTED_ABOVE = 20_000  # rows
 SCORED_AT_ONCE = 20_000
 CONTEXT_ROWS = 40_000  # from other batches
 
-_AS_THEY_ARE = ("event", "latitude", "longitude", "photo_url")
+_AS_THEY_ARE = ("event", "site", "latitude", "longitude", "photo_url")
 
 
 def batches(program: Program, reader: Reader, size: int) -> Iterator[list[Entry]]:
     """A large file goes in order of time and event. Else each batch would need all others as context."""
-    if reader.size <= SORTED_ABOVE or reader.places.keys().isdisjoint(("event", "latitude")):
+    if reader.size <= SORTED_ABOVE or reader.places.keys().isdisjoint(("event", "observed_at")):
         yield from batched(reader.entries(), size)
         return
     with spooled(reader) as spool:
@@ -54,16 +55,16 @@ def batches_to_score(
     if reader.size <= SCORED_AT_ONCE or reader.places.keys().isdisjoint(("event", "observed_at")):
         yield from ((entries, []) for entries in batches(program, reader, SCORED_AT_ONCE))
         return
-    margin = model.reach.seconds if model.reach and "latitude" in reader.places else None
-    # Each observer's reading before the batch, which tells of a gap.
-    latest: LRUCache[str, Entry] = LRUCache(BATCH_BYTES, weight)
+    margin = model.reach.seconds * max(model.periods) if model.reach else None
+    # The readings of each site, or else each observer, that came last before the batch.
+    latest: LRUCache[str, list[Entry]] = LRUCache(BATCH_BYTES, lambda kept: sum(map(weight, kept)))
     with spooled(reader) as spool:
         spool.index()
         for entries in batched(spool.by_time(), SCORED_AT_ONCE):
             times = [seconds for entry in entries if (seconds := entry.get("observed_at")) is not None]
             events = {entry.get("event") for entry in entries}
             around = chain(
-                (dict(latest[id]) for id in {entry["observer"] for entry in entries} & latest.keys()),
+                (dict(one) for id in set(map(_whose, entries)) & latest.keys() for one in latest[id]),
                 chain.from_iterable(spool.of_bunch(event) for event in events if event),
                 spool.between(times[0] - margin, times[-1] + margin) if times and margin else (),
             )
@@ -71,9 +72,16 @@ def batches_to_score(
             unseen = (entry for entry in around if entry["row"] not in own)
             others = next(batched(unseen, CONTEXT_ROWS), [])
             context = list({entry["row"]: entry for entry in others}.values())
-            if program.accumulates:
-                latest.update({entry["observer"]: dict(entry) for entry in entries if entry["value"]})
+            for entry in entries:
+                if entry["value"]:
+                    latest[_whose(entry)] = [*latest.get(_whose(entry), ()), dict(entry)][
+                        -max(model.own, 1) :
+                    ]
             yield entries, context
+
+
+def _whose(entry: Entry) -> str:
+    return entry.get("site") or entry["observer"]
 
 
 def spooled(reader: Reader) -> Spool:
@@ -150,6 +158,7 @@ def submit_rows(
     for one in clashing:
         # A form server's export links to its photos otherwise than its posts do.
         given, row = replace(content.row_of(one.content, program), photo_url=None), held[one.content.id]
+        given.site = row.site and given.site  # nor did an earlier file have to name the site
         if content.difference(given, row, optional=SUBMITTED) is None:
             del one.entries[0]["refused"]
             one.entries[0] |= {"status": "duplicate", "observation": row}
@@ -167,4 +176,5 @@ def _identity(program: Program, reader: Reader, entry: Entry) -> tuple[str, str]
     said = f"{entry['observer']}\0{when}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
     # Starts with the time, so that the index of ids grows at one end.
     start, plain = f"{int(when) % 2**40:010x}", blake2b(said.encode(), digest_size=8).hexdigest()
-    return start + erased.keyed(program, plain, 8), start + plain
+    # Release 0.1.0 knew no sites, so its plain ids hold none.
+    return start + erased.keyed(program, plain + (entry.get("site") or ""), 8), start + plain

@@ -43,6 +43,7 @@ class Reading(Input):
     qualifier: Literal["trace", "at_least"] | None = None
     observed_at: Time | None = None
     event: Id | None = None
+    site: Id | None = Field(None, description="A fixed place that is read again and again.")
     latitude: Latitude | None = None
     longitude: Longitude | None = None
     characteristics: Characteristics | None = None
@@ -54,6 +55,31 @@ class Reading(Input):
         if (self.latitude is None) != (self.longitude is None):
             raise ValueError("latitude and longitude go together")
         return self
+
+
+class SiteIn(Input):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"name": "Mill bridge", "latitude": 43.4, "longitude": -72.0}]}
+    )
+
+    name: Text | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+
+    @model_validator(mode="after")
+    def whole_place(self) -> Self:
+        named = len(self.model_fields_set & {"latitude", "longitude"})
+        if named == 1 or (self.latitude is None) != (self.longitude is None):
+            raise ValueError("latitude and longitude go together")
+        return self
+
+
+class SiteOut(Output):
+    id: str
+    name: str | None
+    latitude: float | None
+    longitude: float | None
+    readings: int
 
 
 class Batch(Input):

@@ -14,10 +14,10 @@ from app.core.kind.submissions import History, Outcome
 from app.core.observations import admission, store
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
-from app.kinds.readings import content, context
-from app.kinds.readings.columns import Facts
+from app.kinds.readings import content, context, sites
+from app.kinds.readings.columns import Facts, counts_days
 from app.kinds.readings.schemas import Reading
-from app.storage.tables.observations import Observation, revisions
+from app.storage.tables.observations import KEY_BITS, Observation, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
@@ -70,11 +70,21 @@ def submit(
         if not dry_run:
             roster.save()
         people = [roster.observers[id] for id in {row.observer for row in rows}]
-        facts = _link_observers(program, rows, roster)
-        scores = context.score(
-            connection, program, facts, mates, people, store=not dry_run, fresh=dry_run or not history
-        )
+        previous = _link_observers(program, rows, roster)
+        visited = sites.Visited(connection, program, rows)
+        for number, row in enumerate(rows, program.sequence + 1):
+            row.key = row.key or program.id << KEY_BITS | number  # the order of arrival breaks ties in time
+        facts = [
+            Facts.of(row, visited.place_of(row), previous.get((row.observer, row.observed_at)))
+            for row in rows
+        ]
+        # What an import keeps out of the queue is scored again with all its context, after the training.
+        is_history = history is not None and not (history.queue or dry_run)
+        options = {"store": not dry_run, "fresh": dry_run or not history, "alone": is_history}
+        scores = context.score(connection, program, facts, mates, people, **options)
         answers = store.add(connection, program, rows, scores, history, dry_run)
+        if not dry_run:
+            visited.save()
     _fill_in(connection, outcomes, answers)
     return outcomes
 
@@ -101,24 +111,25 @@ def _stand_in_for(row: Observation, held: Observation) -> None:
     """A dry run of a stored reading must not have itself as context, nor its verdict as evidence."""
     row.key = held.key
     if (row.observer, row.value) == (held.observer, held.value) and not held.withdrawn:
-        row.verdict, row.true_value = held.verdict, held.true_value
+        row.verdict, row.true_value, row.finding = held.verdict, held.true_value, held.finding
         row.selection, row.flagged = held.selection, held.flagged
 
 
-def _link_observers(program: Program, rows: Sequence[Observation], roster: Roster) -> list[Facts]:
-    """Give each row its observer's key, and say which are context for stored ones."""
+def _link_observers(
+    program: Program, rows: Sequence[Observation], roster: Roster
+) -> dict[tuple[str, float | None], float | None]:
+    """Give each row its observer's key. Gives when each observer read before each time, if that counts."""
     previous: dict[tuple[str, float | None], float | None] = {}
-    for row in sorted(rows, key=lambda row: row.observed_at or 0) if program.accumulates else rows:
-        observer, when = roster.observers[row.observer], row.observed_at
-        row.observer_key, is_late = observer.key, False
-        if program.accumulates and when is not None and (row.observer, when) not in previous:
-            # For a reading older than their latest, the gaps are not known until it is scored again.
-            is_late = observer.latest_at is not None and when <= observer.latest_at
-            if not is_late:
-                previous[row.observer, when], observer.latest_at = observer.latest_at, when
-        if is_late or row.event is not None or row.latitude is not None:
+    for row in rows:
+        row.observer_key = roster.observers[row.observer].key
+        if row.event is not None or row.observed_at is not None:
             row.touched = 0
-    return [Facts.of(row, previous.get((row.observer, row.observed_at))) for row in rows]
+    for row in sorted(rows, key=lambda row: row.observed_at or 0) if counts_days(program) else ():
+        observer, when = roster.observers[row.observer], row.observed_at
+        # For a reading older than their latest, the gap is not known until it is scored again.
+        if when is not None and (observer.latest_at is None or when > observer.latest_at):
+            previous[row.observer, when], observer.latest_at = observer.latest_at, when
+    return previous
 
 
 def _fill_in(connection: Connection, outcomes: Sequence[Outcome], answers: Sequence[str]) -> None:

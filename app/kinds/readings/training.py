@@ -8,12 +8,15 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.core.kind.protocol import Forecast
+from app.core.training.candidate import FEWEST_TO_COMPARE, HELD_OUT_SHARE, MOST_TO_COMPARE
 from app.inference.common import Floats, Progress
 from app.inference.readings import methods
+from app.inference.readings.adaptive.digits import resolution
 from app.inference.readings.data import Quantity, ReadingModel, unverified
 from app.kinds.readings.columns import KEY, NAMES, STORED, matrix_of, numbered, read, readings_of
 from app.storage.database import fetch
-from app.storage.tables.observations import in_program, observations
+from app.storage.tables.observations import KEY_BITS, in_program, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
@@ -24,7 +27,12 @@ FEWEST_WITH_LEVEL = 3
 
 def quantity_of(program: Program) -> Quantity:
     return Quantity(
-        program.unit, program.minimum, program.maximum, program.tolerance, program.relative_tolerance
+        program.unit,
+        program.minimum,
+        program.maximum,
+        program.tolerance,
+        program.relative_tolerance,
+        program.accumulates,
     )
 
 
@@ -61,6 +69,26 @@ class TrainingSet:
         from app.inference.readings.evaluation import held_out_losses
 
         return held_out_losses(model, self.readings, self.characteristics, np.isin(self.keys, list(hidden)))
+
+    def forecast(self, active: ReadingModel, progress: Progress) -> Forecast | None:
+        readings, quantity = self.readings, self.quantity
+        possible = (readings.value >= quantity.minimum) & (readings.value <= quantity.maximum)
+        unseen = np.flatnonzero(
+            possible & (self.keys > (self.program.id << KEY_BITS | self.program.trained_at))
+        )
+        # The newest resemble the next. Those with no time are drawn by lot, as files are often sorted.
+        lot = np.random.default_rng(0).random(len(unseen))
+        unseen = unseen[np.lexsort((lot, np.nan_to_num(readings.time[unseen], nan=-np.inf)))]
+        held = unseen[max(len(unseen) - min(int(HELD_OUT_SHARE * possible.sum()), MOST_TO_COMPARE), 0) :]
+        if len(held) < FEWEST_TO_COMPARE or not active.own:
+            return None
+        rest = readings[np.delete(np.arange(len(readings)), held)]
+        trial = methods.fit(
+            self.program.method, quantity, rest, self.characteristics, progress=progress, previous=active
+        )
+        step = resolution(readings.value[held])
+        losses = [model.surprise(unverified(readings), held, step) for model in (trial, active)]
+        return Forecast(trial, len(held) / len(readings), *losses)
 
     def evaluate(self, progress: Progress) -> dict[str, Any]:
         from app.inference.readings.evaluation import evaluate

@@ -36,10 +36,12 @@ class Observation:
     longitude: float | None = None
     photo_url: str | None = None
     event: str | None = None
+    site: str | None = None
     prior_mean: float | None = None
     prior_sd: float | None = None
     species: str | None = None
     checklist_key: Annotated[int | None, BigKey] = None
+    series: Annotated[int | None, sa.BigInteger] = None  # of a reading: see `sites.series_of`
     # What has been done to it since.
     revision: int = 1
     edited: bool = False  # whether its value or species ever was
@@ -53,6 +55,7 @@ class Observation:
     verdict: str | None = None
     true_value: float | None = None
     true_species: str | None = None
+    finding: str | None = None
     # From its score.
     model_version: int = 0
     error_probability: float = 0
@@ -87,7 +90,8 @@ partial_index("observations_was_flagged", _c.key, where=_c.was_flagged == sa.tru
 partial_index("observations_reviewed", _c.program_id, _c.review_id, where=_c.review_id.is_not(None))
 partial_index("observations_verified", _c.observer_key, _c.key, where=_c.verdict.is_not(None))
 partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_not(None))
-partial_index("observations_placed", _c.program_id, _c.observed_at, where=_c.latitude.is_not(None))
+partial_index("observations_timed", _c.program_id, _c.observed_at, where=_c.observed_at.is_not(None))
+partial_index("observations_series", _c.series, _c.observed_at, where=_c.series.is_not(None))
 partial_index("observations_touched", _c.program_id, _c.touched, where=_c.touched.is_not(None))
 partial_index("observations_checklist", _c.checklist_key, where=_c.checklist_key.is_not(None))
 partial_index("observations_arrived", _c.program_id, _c.received_at, where=_c.import_id.is_(None))

@@ -12,6 +12,8 @@ reviews = sa.Table(
     sa.Column("verdict", sa.Text, nullable=False),
     sa.Column("true_value", sa.Double),
     sa.Column("true_species", sa.Text),
+    sa.Column("finding", sa.Text),
+    sa.Column("days", sa.Integer),
     sa.Column("note", sa.Text),
     sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id)),
     sa.Column("import_id", sa.Integer),

@@ -30,7 +30,6 @@ OF_OTHERS = {
     "isolation": -1.0,
     "dissent": -0.4,
     "log others": -0.3,
-    "after silence": -0.5,  # it may be the total of several days
 }
 _SIDES = np.delete(np.arange(2 * c.OWN + 1), c.OWN)
 _LOG_TURN = np.log(np.abs(_SIDES - c.OWN))
@@ -50,6 +49,9 @@ class Clues:
     season: Floats  # (rows, 2): the cosine and sine of the time of year, where there is a year to learn from
     of_own: Floats  # (rows, 2 OWN, features)
     of_others: Floats  # (rows, OTHERS, features)
+
+    def __getitem__(self, rows: Ints) -> "Clues":
+        return Clues(*(column[rows] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,6 @@ class Pool:
             "isolation": isolation[:, own:],
             "dissent": _dissent(residual[:, own:], trust[:, own:]),
             "log others": others,
-            "after silence": readings.days[around.others] > 1,
         }
         features = _stacked(of_own, OF_OWN, (len(rows), own)), _stacked(of_others, OF_OTHERS, km.shape)
         angle = readings.time[rows, None] * (2 * np.pi / c.YEAR) - [0, np.pi / 2]
@@ -179,7 +180,7 @@ class Pool:
         return np.sqrt(((place[:, 1:] - place[:, :1]) ** 2).sum(2))
 
     def instead(self, clues: Clues, others: Ints, value: Floats) -> Clues:
-        """The clues if the other sites had read these values, NaN where unknown. The site's own are left out."""
+        """The clues if the other sites had read these values, NaN where unknown. A total has no others."""
         own, trust, residual = len(_SIDES), clues.trust.copy(), np.zeros(clues.residual.shape)
         trust[:, :own] = 0
         trust[:, own:] *= ~np.isnan(value)

@@ -55,7 +55,7 @@ NEAR_SHARE, WILD_SHARE = 0.015, 0.005
 LEAST_UNEXPLAINED = 0.004, 0.002  # near and wild, without verdicts: only those can tell them from the tails
 RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
 VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
-# The most that odd digits say for a slipped point, with few verdicts and with many. Kits change over the years.
+# The most that odd digits say for a slipped point, with few verdicts and with many: kits change.
 ODD_DIGITS = 3.0, 100.0
 RATE_STEPS = 20  # of EM. What the data cannot tell apart stays near where it began.
 USUAL_MISS, FEWEST_MISSES = 1.2, 30  # a near miss, in sds of all values, until this many are corrected
@@ -85,6 +85,6 @@ SELDOM_EXACT = 0.3  # with a smaller share of exact readings, a careful one is t
 
 # Sizes of samples, past which a fit gains little, and of the blocks that bound memory.
 ROUNDS = 3
-PRIOR_ROWS, RATE_ROWS, SITE_ROWS, PAIRS = 6000, 20_000, 150_000, 6000
+PRIOR_ROWS, RATE_ROWS, SITE_ROWS, PAIRS = 6000, 20_000, 80_000, 6000
 MOST_WRONG, MOST_RIGHT, MOST_UNVERIFIED, MOST_OBSERVERS = 6000, 10_000, 200, 1500
 BLOCK = 2048

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.clues import Clues, Pool, Runs
 from app.inference.readings.adaptive.prior import Predictor, Prior
@@ -14,6 +14,7 @@ from app.inference.readings.adaptive.ways import FALSE_ZERO
 
 _DAYS = np.arange(-c.OWN, 2)  # from a week ago to tomorrow
 _TODAY = c.OWN
+_BESIDE = [_TODAY - 1, _TODAY + 1]
 
 
 @dataclass(frozen=True)
@@ -21,35 +22,25 @@ class Faults:
     """For each reading, its density under each."""
 
     repeat: Floats  # the least density of a right reading, where it equals the one before
-    matters: Floats  # the factor on a false zero's
+    false_zero: Floats  # a factor on it
     stuck: Floats
     several_days: Floats
     wrong_day: Floats
 
 
 def faults(
-    pool: Pool,
-    rows: Ints,
-    around: Around,
-    runs: Runs,
-    clues: Clues,
-    prior: Prior,
-    predictor: Predictor,
+    pool: Pool, rows: Ints, around: Around, runs: Runs, clues: Clues, prior: Prior, predictor: Predictor
 ) -> Faults:
-    step, repeats = pool.ways.written_step(pool.readings.value[rows]), runs.repeats[:, c.OWN]
-    totals = pool.sites.totals
-    repeat = repeats * pool.trust(around.own[:, c.OWN - 1]) * c.NATURAL_REPEAT * pool.sites.table.repeats[clues.site] / step
-    stuck = repeats * c.STUCK_RUN / (runs.chance[:, c.OWN] * step)
-    several_days, wrong_day = np.zeros((2, len(rows)))
-    if totals and (around.others >= 0).any():
+    sites, repeats = pool.sites, runs.repeats[:, c.OWN]
+    repeat, stuck, several_days, wrong_day = np.zeros((4, len(rows)))
+    if repeats.any():
+        step, trust = pool.ways.written_step(pool.readings.value[rows]), pool.trust(around.own[:, c.OWN - 1])
+        repeat = repeats * trust * c.NATURAL_REPEAT * sites.table.repeats[clues.site] / step
+        stuck = repeats * c.STUCK_RUN / (runs.chance[:, c.OWN] * step)
+    if sites.compares_days and (around.others >= 0).any():
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
-    return Faults(
-        repeat,
-        matters(pool.sites, prior.axis.back(prior.mean)) if totals else np.ones(len(rows)),
-        stuck,
-        several_days,
-        wrong_day,
-    )
+    false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))
+    return Faults(repeat, false_zero, stuck, several_days, wrong_day)
 
 
 def matters(sites: Sites, amount: Floats) -> Floats:
@@ -62,60 +53,49 @@ def _of_days(
     pool: Pool, rows: Ints, around: Around, clues: Clues, today: Prior, predictor: Predictor
 ) -> tuple[Floats, Floats]:
     """Each account is judged by the same prior, with the other sites' values of other days put in."""
-    readings, sites, ways = pool.readings, pool.sites, pool.ways
-    time, value = readings.time[rows], readings.value[rows]
-    found = pool.surroundings.at(
-        np.where(around.others >= 0, readings.site[around.others], -1)[:, :, None],
-        time[:, None, None] + sites.cadence * _DAYS,
-    )
-    theirs = np.where((found >= 0) & pool.usable[found], pool.value[found], np.nan)  # (rows, others, days)
-    day = np.where(
-        around.own >= 0, np.rint((readings.time[around.own] - time[:, None]) / sites.cadence), np.nan
-    )
-    on_day = day[:, :, None] == _DAYS
-    read = on_day.any(1)
-    own = (on_day * np.where(pool.usable[around.own], pool.value[around.own], 0)[:, :, None]).sum(
-        1
-    )  # (rows, days)
-
-    def prior(values: Floats) -> tuple[Prior, Floats]:
-        other = pool.instead(clues, around.others, values)
-        return predictor.prior(other, sites), np.sign(other.trust.sum(1))
-
-    def density(of: Prior, reading: Floats) -> Floats:
-        return of.density(reading, ways.written_step(reading))
-
-    def however(of: Prior, reading: Floats) -> Floats:
-        """Its density, whether it is right or wrong."""
-        false_zero = (reading == 0) * ways.share[FALSE_ZERO] / ways.written_step(reading)
-        return density(of, reading) + false_zero + (1 - ways.share[0]) * ways.wild_density(reading)
-
+    readings, sites, ways, size = pool.readings, pool.sites, pool.ways, len(rows)
+    value, (own, read, theirs) = readings.value[rows], _calendars(pool, rows, around)
     # The silent days are those since the site's last reading above 0.
     silent = np.logical_and.accumulate(own[:, _TODAY - 1 :: -1] == 0, axis=1)[:, ::-1]
-    silent &= (around.own[:, [c.OWN - 1]] >= 0) & (value[:, None] > 0)
-    missed, earlier = ~read[:, _TODAY - 1], theirs[:, :, :_TODAY]
-    earlier = np.where(np.isnan(earlier[:, :, -1]), np.nan, (np.nan_to_num(earlier) * silent[:, None]).sum(2))
-    (before, told), (total, _) = prior(earlier), prior(earlier + theirs[:, :, _TODAY])
-    silence = np.where(missed, sites.gaps, however(before, 0 * value) * ways.written_step(0 * value))
-    several_days = (
-        silent[:, -1]
-        * told
-        * (1 - before.zero)
-        * matters(pool.sites, sites.axis.back(before.mean))
-        * density(total, value)
-        / (2 * silence)
-    )
+    may_be_total = silent[:, -1] & (around.own[:, c.OWN - 1] >= 0) & (value > 0)
+    earlier = (np.fmax(theirs[:, :, :_TODAY], 0) * silent[:, None]).sum(2) + 0 * theirs[:, :, _TODAY - 1]
+    beside, is_read = own[:, _BESIDE].T, read[:, _BESIDE].T
+    may_be_swapped = ~(is_read & (beside == value)) & (readings.qualifier[rows] == 0)
 
-    wrong_day = np.zeros(len(rows))
-    for beside in (_TODAY - 1, _TODAY + 1):
-        (then, told), other = prior(theirs[:, :, beside]), own[:, beside]
-        swapped = density(today, other) / however(then, other) + c.LONE_WRONG_DAY
-        swapped = np.where(read[:, beside], swapped * (other != value), c.LONE_WRONG_DAY)
-        wrong_day += (
-            told
-            * density(then, value)
-            * swapped
-            * matters(pool.sites, np.where(read[:, beside], other, sites.axis.back(today.mean)) - value)
-            / 2
-        )
-    return several_days, wrong_day * (readings.qualifier[rows] == 0)
+    # Four accounts: of the silent days, of those and today, of the day before, and of the day after.
+    values = np.array([earlier, earlier + theirs[:, :, _TODAY], *theirs[:, :, _BESIDE].transpose(2, 0, 1)])
+    wanted = np.array([may_be_total, may_be_total, *may_be_swapped]) & ~np.isnan(values).all(2)
+    account, row = wanted.nonzero()
+    if not len(row):
+        return np.zeros(size), np.zeros(size)
+    other = pool.instead(clues[row], around.others[row], values[account, row])
+    then = predictor.prior(other, sites)
+    # What the site itself says of those days: nothing on the silent ones, and its reading on the day beside.
+    said = np.vstack([np.zeros((2, size)), beside])[account, row]
+    step = ways.written_step(said)
+    anyhow = then.density(said, step) + (said == 0) * ways.share[FALSE_ZERO] / step
+    anyhow += (1 - ways.share[0]) * ways.wild_density(said)
+
+    silence = np.where(read[row, _TODAY - 1], anyhow * step, sites.gaps)
+    unreported = (1 - then.zero) * matters(sites, sites.axis.back(then.mean)) / (2 * silence)
+    known = np.vstack([np.zeros((2, size), bool), is_read])[account, row]
+    swapped = c.LONE_WRONG_DAY + known * today[row].density(said, step) / anyhow
+    moved = matters(sites, np.where(known, said, sites.axis.back(today.mean[row])) - value[row])
+    fits = then.density(value[row], ways.written_step(value[row]))
+    terms = np.zeros((4, size))
+    terms[account, row] = other.trust.any(1) * np.choose(
+        account, [unreported, fits, *[fits * swapped * moved / 2] * 2]
+    )
+    return terms[0] * terms[1], terms[2] + terms[3]
+
+
+def _calendars(pool: Pool, rows: Ints, around: Around) -> tuple[Floats, Bools, Floats]:
+    """By day: the site's totals, whether it reported, and (rows, others, days) the other sites' totals."""
+    readings, cadence, time = pool.readings, pool.sites.cadence, pool.readings.time[rows]
+    others = np.where(around.others >= 0, readings.site[around.others], -1)
+    found = pool.surroundings.at(others[:, :, None], time[:, None, None] + cadence * _DAYS)
+    theirs = np.where((found >= 0) & pool.usable[found], pool.value[found], np.nan)
+    day = np.rint((readings.time[around.own] - time[:, None]) / cadence)
+    on_day = (day[:, :, None] == _DAYS) & ((around.own >= 0) & pool.usable[around.own])[:, :, None]
+    own = np.where(on_day, pool.value[around.own][:, :, None], 0).sum(1)
+    return own, on_day.any(1), theirs

@@ -87,7 +87,7 @@ def design(value: Floats, rank: Floats, profiles: Profiles, mix: Floats) -> Desi
     digits_alike = profiles["roundness"] // digits.PER_DECADE == roundness[:, None] // digits.PER_DECADE
     likeness = np.stack([gap < 1e-7, np.exp(gap / -LIKE_WIDTH), digits_alike], axis=1)
     sums = (likeness * profiles["relevance"][:, None]) @ summands(profiles, len(mix))
-    # Along the first axis: all their verdicts, and those on this value, on like values, and with these digits.
+    # Along the first axis: all their verdicts, those on this value, on like values, and with these digits.
     sums = np.concatenate([profiles["total"][None], sums.transpose(1, 0, 2)])
     counts, expected = by_way(sums), np.maximum(sums[:, :, EXPECTED], 0)
     right, wrong = counts[:, :, 0], counts[:, :, 1:].sum(2)

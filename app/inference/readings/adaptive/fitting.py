@@ -10,7 +10,7 @@ from app.inference.readings.adaptive.features import Design
 from app.inference.readings.adaptive.habits import fit_variety
 from app.inference.readings.adaptive.model import AdaptiveModel
 from app.inference.readings.adaptive.network import Network, blocks
-from app.inference.readings.adaptive.network_fit import densities_of, fit_network, given_verdicts
+from app.inference.readings.adaptive.network_fit import fit_network, given_verdicts
 from app.inference.readings.adaptive.observers import Observers
 from app.inference.readings.adaptive.regression import fit_regression
 from app.inference.readings.adaptive.starters import assemble, starter
@@ -120,8 +120,7 @@ def _fit_observers(
         return observers, {}
     ways, pool, sample = network.ways, network.pool(unverified(judged)), judged[rows]
     joint = (
-        np.vstack([densities_of(network, pool, network.see(pool, some)) for some in blocks(rows)])
-        * ways.share
+        np.vstack([network.densities(pool, network.see(pool, some)) for some in blocks(rows)]) * ways.share
     )
     targets, offset = given_verdicts(ways, sample, joint) * weight[:, None], np.log(joint)
     offset = np.maximum(offset - offset.max(1, keepdims=True), -30)

@@ -45,6 +45,7 @@ class AdaptiveModel:
     def __post_init__(self) -> None:
         self.ways, self.tolerance = self.network.ways, self.observers.tolerance
         self.reach = Reach(c.FURTHEST, self.network.sites.window, c.NEAREST)
+        self.own, self.periods = c.OWN, self.network.sites.periods
         names, lines = self.lines.names, len(self.ways) - 6
         faults = [names.index(x.name) if x.name in names else self.lines.unknown for x in words.FAULTS]
         imprecise = self.lines.unknown - any(self.tolerance)
@@ -58,6 +59,22 @@ class AdaptiveModel:
         shares, means = [0.8 * (1 - zero), 0.2 * (1 - zero), zero + 1e-200], [mean, mean, scale.forward(0.0)]
         broad = Mixture.of(np.log(shares), np.array(means), [variance, (scale.span / 2.5) ** 2, 0.0])
         return Context(scale, broad, len(self.ways) - 1, self.tolerance, self.trust)
+
+    def links(self, sites: Ints, inward: bool = False) -> Ints:
+        table = self.network.sites.table
+        return (
+            table.key[np.isin(table.links[:-1], sites).any(1)]
+            if inward
+            else table.links[table.rows(sites)].ravel()
+        )
+
+    def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
+        pool, network = self.network.pool(readings), self.network
+        density = np.concatenate(
+            [network.densities(pool, network.see(pool, part)) @ self.ways.share for part in blocks(rows)]
+        )
+        chance = density * np.where(readings.value[rows] == 0, self.ways.step, step)
+        return -np.log(chance.clip(c.ANYWHERE, 1))
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         return self.observers.profiles(self.network, record, self.communities.log_prior(characteristics))
@@ -103,6 +120,9 @@ class AdaptiveModel:
             parts.append(alone)
             memberships.append(self._membership(own))
         scored = readings if count == len(readings) else readings[:count]
+        if self.network.sites.totals:
+            days = np.concatenate([*(part.days for part in seen), readings.days[count:]])
+            readings = replace(readings, days=np.where(np.isnan(days), readings.days, days))
         mixture, from_context = self.context.mixture(readings, _stacked(parts), testimony)
         posterior = Posterior.of(self._typed(mixture, scored), self.ways.scale)
 

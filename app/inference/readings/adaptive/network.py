@@ -7,7 +7,7 @@ import numpy as np
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import weighing
 from app.inference.readings.adaptive.clues import Clues, Pool
-from app.inference.readings.adaptive.constants import BLOCK
+from app.inference.readings.adaptive.constants import BLOCK, DAY, OWN
 from app.inference.readings.adaptive.faults import Faults, faults
 from app.inference.readings.adaptive.prior import Predictor, Prior
 from app.inference.readings.adaptive.sites import Sites
@@ -34,6 +34,7 @@ class Seen:
     share: Floats  # (rows, clues): how much each counted
     prior: Prior
     faults: Faults
+    days: Floats  # since the site's last reading, if it has one
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ class Network:
         pooled = self.predictor.pooled(clues, self.sites)
         prior = self.predictor.prior(clues, self.sites, pooled)
         found = faults(pool, rows, around, runs, clues, prior, self.predictor)
-        return Seen(rows, around, clues.usual, clues.spread, pooled.share, prior, found)
+        last, time = around.own[:, OWN - 1], pool.readings.time
+        days = np.where(last >= 0, np.rint((time[rows] - time[last]) / DAY), np.nan)
+        days[days < 1.5 * self.sites.cadence / DAY] = 1  # no longer than usual
+        return Seen(rows, around, clues.usual, clues.spread, pooled.share, prior, found, days)
 
     def weigh(self, pool: Pool, seen: Seen, likelihood: Mixture | None = None) -> Weighed:
         """`likelihood` is by default that of an observer with the usual noise."""
@@ -60,6 +64,11 @@ class Network:
         trace &= value == 0
         likelihood = likelihood or self.ways.likelihood(value)
         return weighing.weigh(self.ways, seen.prior, value, likelihood, seen.faults, trace)
+
+    def densities(self, pool: Pool, seen: Seen) -> Floats:
+        """(rows, ways): p(reading | way, context), with what its digits say."""
+        value = pool.readings.value[seen.rows]
+        return self.weigh(pool, seen).density * np.exp(self.ways.log_shares(value)) / self.ways.share
 
     def anywhere(self, size: int) -> Prior:
         """The prior of readings with no site, time or context."""

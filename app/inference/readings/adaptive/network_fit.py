@@ -71,8 +71,11 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
             network = replace(
                 network, predictor=fit_predictor(network.predictor, clues, network.sites, targets)
             )
-        seen = [network.see(pool, *part) for part in surroundings[: None if 0 < turn < c.ROUNDS else c.RATE_ROWS // c.BLOCK]]
-        densities = np.vstack([densities_of(network, pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
+        seen = [
+            network.see(pool, *part)
+            for part in surroundings[: None if 0 < turn < c.ROUNDS else c.RATE_ROWS // c.BLOCK]
+        ]
+        densities = np.vstack([network.densities(pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
         share = _rates(network, ways, densities, readings[rows[: len(densities)]])
         network = replace(network, ways=replace(ways, share=share))
         if 0 < turn < c.ROUNDS:
@@ -83,7 +86,7 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
 
 
 def _fit_sites(axis: Axis, best: Readings, ways: Ways, totals: bool) -> Sites:
-    """Twice. Bare levels cannot follow a run of slips, so they show which readings to keep from the curves."""
+    """Twice. Bare levels cannot follow a run of slips, so they show what to keep from the curves."""
     sites = fit_sites(axis, best, np.ones(len(best)), ways.step, level_only=True)
     if np.isnan(best.time).all() and sites.between < sites.table.spread[-1]:
         # With no times a site is only a level, and levels that differ so little do more harm than good.
@@ -95,12 +98,6 @@ def _fit_sites(axis: Axis, best: Readings, ways: Ways, totals: bool) -> Sites:
     if totals:  # such sites differ by the weather that they happened to see, and their bias takes the rest
         sites.table.spread[:], sites.table.trend[:] = sites.table.spread[-1], 0
     return with_links(sites, best)
-
-
-def densities_of(network: Network, pool: Pool, seen: Seen) -> Floats:
-    """(rows, ways): p(reading | way, context), with what its digits say."""
-    ways, value = network.ways, pool.readings.value[seen.rows]
-    return network.weigh(pool, seen).density * np.exp(ways.log_shares(value)) / ways.share
 
 
 def given_verdicts(ways: Ways, judged: Readings, joint: Floats) -> Floats:
@@ -129,9 +126,11 @@ def _usual_misses(sites: Sites, value: Floats) -> Noise:
 def _targets(network: Network, pool: Pool, seen: Seen, readings: Readings) -> tuple[Targets, Floats]:
     """What the prior is to predict, and the chance that each is the true value."""
     some, ways = readings[seen.rows], network.ways
-    joint, verified = densities_of(network, pool, seen) * ways.share, ~np.isnan(some.true_value)
+    joint, verified = network.densities(pool, seen) * ways.share, ~np.isnan(some.true_value)
     value = best_values(some, ways.step)
-    otherwise = (joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)) / ways.share[CAREFUL] + seen.faults.repeat
+    otherwise = (joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)) / ways.share[
+        CAREFUL
+    ] + seen.faults.repeat
     otherwise = np.where(verified, 0, otherwise + (value == 0) * c.SPARE_ZEROS / ways.step)
     right = np.where(verified, 1, joint[:, CAREFUL] / joint.sum(1) * (some.verdict == Verdict.NONE))
     return Targets(value, ways.written_step(value), otherwise), right
@@ -161,7 +160,7 @@ def _rates(network: Network, ways: Ways, densities: Floats, readings: Readings) 
         due, seen = joint / joint.sum(1, keepdims=True), np.zeros(joint.shape)
         seen[judged] = given_verdicts(replace(ways, share=share), readings[judged], joint[judged])
         counts, usual = seen.sum(0), np.ones(len(ways))
-        # Reviewers see more of the flagged than of the rest, so each stratum is corrected by its own verdicts.
+        # Reviewers see more of the flagged than of the rest, so each stratum has its own correction.
         for stratum in (history, readings.selection == 1, readings.selection < 1):
             checked = stratum & judged
             ratio = (seen[checked].sum(0) + c.VERDICTS_WORTH) / (

@@ -1,6 +1,6 @@
 """The half of the model that verdicts teach: how the rates of error depend on the value and the observer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Observers:
         Floats  # evenly spaced quantiles of the program's values, from one end of the range to the other
     )
     weights: Weights
-    variety: Variety = Variety()
+    variety: Variety = field(default_factory=Variety)
     by_consensus: bool = False  # whether the other readings of an event stand in for verdicts
 
     def rank(self, value: Floats) -> Floats:

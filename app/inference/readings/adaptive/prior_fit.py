@@ -127,7 +127,7 @@ def with_site_terms(sites: Sites, blocks: list[tuple[Ints, Seen, Targets, Floats
         variance = own + (targets.step * sites.axis.slope(targets.value))[:, None] ** 2 / 12
         part = prior.weights[:, :-2] * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(variance)
         part *= (right * ((targets.value != 0) | (prior.zero == 0)) / part.sum(1))[:, None]
-        terms = 1, spread**2 / variance, spread * gap / variance, (own / variance) ** 2
+        terms = np.ones(1), spread**2 / variance, spread * gap / variance, (own / variance) ** 2
         for index, term in enumerate([*terms, (gap**2 / variance - 1) * own / variance]):
             sums[index] += np.bincount(site, (part * term).sum(1), len(table.bias))
     count, precision, pull, told, excess = sums

@@ -25,7 +25,7 @@ def layout(ways: int, communities: int) -> np.dtype[Any]:
     doubles = {
         "older": ways + 6,  # the sum of the verdicts that are not kept one by one
         "ordered": 1,  # how many of the recent ones are known to be in order of time
-        "unverified": ways,  # over readings with no verdict: the sum of each way's chance, from the value alone
+        "unverified": ways,  # each way's chance from the value alone, summed over readings with no verdict
         "background": communities,  # the log odds of each community, from characteristics
         # Worked out from the rest, once and not at each score: see habits.py.
         "total": ways + 6,

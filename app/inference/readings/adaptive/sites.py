@@ -1,5 +1,6 @@
 """What each site usually reads, and which sites move with it."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -70,6 +71,17 @@ class Sites:
     def window(self) -> float:
         """Readings this many seconds apart were made at about the same time."""
         return min(max(self.cadence / 2, c.WINDOWS[0]), c.WINDOWS[1])
+
+    @property
+    def periods(self) -> tuple[int, int]:
+        """The windows before and after a reading's own that hold its context. Totals look at other days."""
+        day = math.ceil(self.cadence / self.window) * self.compares_days
+        return c.OWN * day + 1, day + 1
+
+    @property
+    def compares_days(self) -> bool:
+        """Whether readings are totals, taken neither so often nor so seldom that the window is cut short."""
+        return self.totals and self.window == self.cadence / 2
 
     def usual(self, row: Ints, time: Floats) -> tuple[Floats, Floats]:
         """m and s of the model's page, for these rows of the table. Times may be unknown."""

@@ -1,6 +1,6 @@
 """Which readings bear on a reading: its site's before and after, and other sites' at about that time.
 
-The rules are such that a few indexed queries can fetch all that they may choose, and more rows change nothing.
+A few indexed queries can fetch all that these rules may choose, and more rows change nothing.
 """
 
 from dataclasses import dataclass

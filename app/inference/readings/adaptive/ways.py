@@ -72,7 +72,9 @@ class Ways:
         power = np.where(np.abs(power - power.round()) < 1e-9, power.round(), 0)
         source = np.clip(classes + digits.PER_DECADE * power.astype(int), 0, digits.CLASSES - 1)
         width = self.written / digits.NUMBERS
-        return np.log(self.share * (1 + np.minimum(width[source] / width[classes] * 10**power, self.odd_digits)) / 2)
+        return np.log(
+            self.share * (1 + np.minimum(width[source] / width[classes] * 10**power, self.odd_digits)) / 2
+        )
 
     @cached_property
     def _noisiness(self) -> Floats:

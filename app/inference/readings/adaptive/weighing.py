@@ -48,7 +48,7 @@ def weigh(
     )
     level[trace, FALSE_ZERO] = 0  # whoever reports a trace has looked
     if faults:
-        level[:, FALSE_ZERO] *= faults.matters
+        level[:, FALSE_ZERO] *= faults.false_zero
         level[:, STUCK], level[:, SEVERAL_DAYS], level[:, WRONG_DAY] = (
             faults.stuck,
             faults.several_days,

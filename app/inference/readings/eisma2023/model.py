@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from app.inference.common import Floats, Verdict
+from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.communities import TOO_EARLY, Communities, advise, named
 from app.inference.readings.context import Context, Trust
 from app.inference.readings.data import Characteristics, Quantity, Reach, Readings
@@ -42,6 +42,14 @@ class PublishedModel:
     @property
     def reach(self) -> Reach | None:
         return self.trust.reach
+
+    own, periods = 0, (1, 1)
+
+    def links(self, sites: Ints, inward: bool = False) -> Ints:
+        return sites[:0]
+
+    def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
+        return np.zeros(0)
 
     @cached_property
     def context(self) -> Context:

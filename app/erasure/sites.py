@@ -1,0 +1,92 @@
+"""Erasing a person from sites, and their own places from saved models."""
+
+import time
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.core.observations import rescoring
+from app.core.observers import erased
+from app.core.observers.names import Name
+from app.inference.readings import methods
+from app.kinds.readings import sites as service
+from app.storage.database import fetch, fetch_as
+from app.storage.tables.observations import WHOLE, Observation, observations, revisions
+from app.storage.tables.programs import Program
+from app.storage.tables.sites import Site, sites
+from app.storage.tables.training import models
+
+_c = observations.c
+
+
+def erase(connection: Connection, program: Program, name: Name, people: list[int]) -> None:
+    """Call it while their readings still have their places. A site that others read keeps its id."""
+    placed = fetch_as(Site, connection, sites.select().where(sites.c.placed_by.in_(people)))
+    service.move(
+        connection, program, [replace(x, latitude=None, longitude=None, placed_by=None) for x in placed]
+    )
+    _forget(
+        connection,
+        program,
+        _own_places(connection, program, people) | _rename(connection, program, name, people),
+    )
+
+
+def only_theirs(people: list[int]) -> sa.ColumnElement[bool]:
+    """A condition on sites."""
+    other = observations.alias().c
+    read = sa.exists().where(other.series == sites.c.key)
+    return read.where(other.observer_key.in_(people)) & ~read.where(other.observer_key.not_in(people))
+
+
+def _own_places(connection: Connection, program: Program, people: list[int]) -> set[int]:
+    """The series of their readings that have a place and no site, now or before an edit."""
+    theirs = sa.select(_c.series).where(
+        _c.observer_key.in_(people), _c.site.is_(None), _c.latitude.is_not(None)
+    )
+    earlier = [
+        Observation(observer_key=one["observer_key"], **one["content"])
+        for one in fetch(connection, revisions.select().where(revisions.c.observer_key.in_(people)))
+    ]
+    found = {
+        service.series_of(program, row) for row in earlier if row.site is None and row.latitude is not None
+    }
+    return found.union(filter(None, connection.scalars(theirs.distinct())))
+
+
+def _rename(connection: Connection, program: Program, name: Name, people: list[int]) -> set[int]:
+    """A site that only they read, and whose id holds their name, gives way to a blank one. Gives its key."""
+    query = sites.select().where(
+        sites.c.program_id == program.id, name.may_be_in(sites.c.id), only_theirs(people)
+    )
+    keys = {site.key for site in fetch_as(Site, connection, query) if name.marks(site.id)}
+    rows = fetch_as(Observation, connection, WHOLE.where(_c.series.in_(keys)))
+    rows = [
+        replace(row, site=erased.veiled(program, row.site or ""), latitude=None, longitude=None)
+        for row in rows
+    ]
+    service.Visited(connection, program, rows).save()
+    rescoring.touch(connection, program, rows, time.time())
+    connection.execute(sites.delete().where(sites.c.key.in_(keys)))
+    service.forget_unused(connection, program)
+    theirs = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(people)))
+    for revision in fetch(
+        connection, revisions.select().where(revisions.c.observer_key.in_(people) | theirs)
+    ):
+        if name.marks(site := revision["content"].get("site")):
+            content = revision["content"] | {"site": erased.veiled(program, site)}
+            connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
+    return keys
+
+
+def _forget(connection: Connection, program: Program, series: set[int]) -> None:
+    """These series have no readings any more, so no score changes, and a model in a cache may keep them."""
+    ours = models.c.program_id == program.id
+    for version in (
+        connection.scalars(sa.select(models.c.version).where(ours, models.c.trained)).all() if series else ()
+    ):
+        this = ours & (models.c.version == version)
+        saved = connection.scalar(sa.select(models.c.saved).where(this))
+        if (left := methods.without_sites(saved, series)) is not saved:
+            connection.execute(models.update().where(this).values(saved=left))

@@ -1,0 +1,90 @@
+"""A file that describes sites."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from app.common.fields import Id
+from app.common.problems import Refusal
+from app.exchange.imports.described import small_table
+from app.exchange.imports.schemas import RefusedRow, SitesReport
+from app.files.spool import batched
+from app.files.submissions import why
+from app.files.values import is_missing, read_id, read_number, read_text
+from app.kinds.readings import sites
+from app.kinds.readings.schemas import SiteIn
+from app.storage.database import Database
+from app.storage.tables.programs import Program
+
+SITES_AT_ONCE = 500
+REFUSALS_SHOWN = 100
+
+_ID = TypeAdapter(Id)
+_COLUMNS = {
+    "site": ("site", "site_id", "station", "station_id", "id"),
+    "name": ("name", "site_name", "station_name"),
+    "latitude": ("latitude", "lat", "lat_dd"),
+    "longitude": ("longitude", "lon", "lng", "long", "lon_dd"),
+}
+
+
+@dataclass
+class SitesFile:
+    described: dict[str, SiteIn]
+    report: SitesReport
+
+    def store(self, database: Database, program: Program) -> None:
+        for part in batched(self.described.items(), SITES_AT_ONCE):
+            with database.write() as connection:
+                sites.describe(connection, program.id, dict(part))
+            database.give_way()
+
+
+def read(path: Path, column: str | None = None) -> SitesFile:
+    """`column` is one more name for that of the sites' ids. An empty cell changes nothing."""
+    names = _COLUMNS | {"site": (*filter(None, [column]), *_COLUMNS["site"])}
+    table = small_table(path, [name for each in names.values() for name in each])
+    found = {
+        field: [at for name in each if (at := table.find(name)) is not None] for field, each in names.items()
+    }
+    places = {field: at[0] for field, at in found.items() if at}
+    if "site" not in places:
+        raise Refusal(f"The sites' file needs a column called site. {table.columns_found()}")
+    described: dict[str, SiteIn] = {}
+    refusals = []
+    for chunk in table.chunks():
+        for at, (number, row) in enumerate(zip(chunk.numbers, chunk.rows, strict=True)):
+            try:
+                if at in chunk.faults:
+                    raise Refusal(chunk.faults[at])
+                id, site = _site({field: row[place] for field, place in places.items()})
+                if described.setdefault(id, site) != site:
+                    raise Refusal("an earlier row describes this site otherwise", field="site")
+            except Refusal as refusal:
+                field, cause = why(refusal)
+                where = table.header[places[field]] if field in places else ""
+                refusals.append(RefusedRow(row=number, column=where, cause=cause))
+    report = SitesReport(sites=len(described), refused=len(refusals), refusals=refusals[:REFUSALS_SHOWN])
+    return SitesFile(described, report)
+
+
+def _site(cells: dict[str, str]) -> tuple[str, SiteIn]:
+    try:
+        id = _ID.validate_python(read_id(cells.pop("site")))
+    except ValidationError:
+        raise Refusal("is empty, or will not do as an id", field="site") from None
+    given: dict[str, Any] = {}
+    for field, text in cells.items():
+        try:
+            if not is_missing(text):
+                given[field] = (
+                    read_text(text) if field == "name" else read_number(text.replace(",", "."), ".")
+                )
+        except ValueError as error:
+            raise Refusal(str(error), field=field) from None
+    try:
+        return id, SiteIn.model_validate(given)
+    except ValidationError as error:
+        raise Refusal.of(error) from None

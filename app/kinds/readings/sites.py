@@ -1,0 +1,129 @@
+"""Sites: found, created on first sight, and described. And the series that each reading belongs to."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.common.problems import NotFound
+from app.core.observations import rescoring
+from app.core.programs import service as programs
+from app.kinds.readings.schemas import SiteIn
+from app.storage.database import Row, among, fetch, fetch_as, insert_many, update_many
+from app.storage.prepared import Prepared
+from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
+from app.storage.tables.sites import Site, sites
+
+CELLS_A_DEGREE = 500  # an observer's readings within about 200 m are of one place
+
+_c = observations.c
+_BY_KEY = Prepared(sites.select().where(among(sites.c.key)))
+_COUNT = sa.select(sa.func.count()).where(_c.series == sites.c.key, ~_c.withdrawn).scalar_subquery()
+_SHOWN = sa.select(*sites.c["id", "name", "latitude", "longitude"], _COUNT.label("readings"))
+
+
+def series_of(program: Program, row: Observation) -> int:
+    """Its site's key. Without a site, an observer's readings from one place, or from none, are a series."""
+    if row.site is not None:
+        return key_of(program, row.site)
+    cell = [
+        round(degrees * CELLS_A_DEGREE) for degrees in (row.latitude, row.longitude) if degrees is not None
+    ]
+    return _hashed(program.secret, f"{program.id} observer {row.observer_key} {cell}")
+
+
+def key_of(program: Program, id: str) -> int:
+    return _hashed(program.secret, f"{program.id} site {id}")
+
+
+@lru_cache(maxsize=50_000)
+def _hashed(secret: bytes, text: str) -> int:
+    """Keyed, as models keep it. Short enough for a float to hold exactly."""
+    return int.from_bytes(blake2b(text.encode(), key=secret, person=b"series", digest_size=7).digest()) >> 4
+
+
+class Visited:
+    """The sites of some readings. A site with no place takes that of its first reading that has one."""
+
+    def __init__(self, connection: Connection, program: Program, rows: Sequence[Observation]) -> None:
+        """Also sets each row's `series`."""
+        self._connection, self._program = connection, program
+        for row in rows:
+            row.series = series_of(program, row)
+        self._sites = _load(connection, {row.series or 0 for row in rows if row.site is not None})
+        self._stored = set(self._sites)
+        self._placed: list[Site] = []
+        for row in rows:
+            if row.site is None or row.series is None:
+                continue
+            site = self._sites.setdefault(row.series, Site(row.series, program.id, row.site))
+            if site.latitude is None and row.latitude is not None and not site.described:
+                site.latitude, site.longitude, site.placed_by = row.latitude, row.longitude, row.observer_key
+                self._placed.append(site)
+
+    def place_of(self, row: Observation) -> tuple[float | None, float | None]:
+        source = row if row.latitude is not None else self._sites.get(row.series or 0, row)
+        return source.latitude, source.longitude
+
+    def save(self) -> None:
+        """Needs the program's lock."""
+        insert_many(
+            self._connection, sites, [one for key, one in self._sites.items() if key not in self._stored]
+        )
+        move(self._connection, self._program, [site for site in self._placed if site.key in self._stored])
+
+
+def describe(connection: Connection, program_id: int, described: Mapping[str, SiteIn]) -> None:
+    """Set the fields that each description names, creating the sites that are new."""
+    program = programs.lock(connection, program_id)
+    program.require("reading")
+    keys = {key_of(program, id): id for id in described}
+    stored, moved = _load(connection, keys), []
+    every = [stored.get(key) or Site(key, program.id, id) for key, id in keys.items()]
+    for site in every:
+        given, before = described[site.id], (site.latitude, site.longitude)
+        if "name" in given.model_fields_set:
+            site.name = given.name
+        if "latitude" in given.model_fields_set:
+            site.latitude, site.longitude, site.placed_by = given.latitude, given.longitude, None
+        site.described = True
+        if site.key in stored and (site.latitude, site.longitude) != before:
+            moved.append(site)
+    insert_many(connection, sites, [site for site in every if site.key not in stored])
+    update_many(connection, sites, list(stored.values()), ["name", "described", "placed_by"])
+    move(connection, program, moved)
+
+
+def move(connection: Connection, program: Program, moved: Sequence[Site]) -> None:
+    """Store these sites' new places. The readings that borrow them move too."""
+    update_many(connection, sites, moved, ["latitude", "longitude", "placed_by"])
+    borrowing = sa.select(_c.key).where(among(_c.series), _c.latitude.is_(None))
+    if keys := [row["key"] for row in fetch(connection, borrowing, among=[site.key for site in moved])]:
+        rescoring.mark(connection, program, keys)
+        programs.touch(connection, program)  # for their neighbours at the old place
+
+
+def forget_unused(connection: Connection, program: Program) -> None:
+    """A wrongly mapped column makes sites of which nothing else is known."""
+    unused = ~sa.exists().where(_c.series == sites.c.key)
+    connection.execute(sites.delete().where(sites.c.program_id == program.id, ~sites.c.described, unused))
+
+
+def get(connection: Connection, program: Program, id: str) -> Row:
+    for site in fetch(connection, _SHOWN.where(sites.c.key == key_of(program, id))):
+        return site
+    raise NotFound(f"There is no site {id!r}.")
+
+
+def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> Row:
+    """By id."""
+    query = _SHOWN.where(sites.c.program_id == program.id, sites.c.id > (cursor or ""))
+    found = fetch(connection, query.order_by(sites.c.id).limit(limit + 1))
+    return {"items": found[:limit], "next": found[limit - 1]["id"] if len(found) > limit else None}
+
+
+def _load(connection: Connection, keys: Collection[int]) -> dict[int, Site]:
+    return {site.key: site for site in fetch_as(Site, connection, _BY_KEY, among=keys)}
