@@ -1,5 +1,6 @@
 """What the pages show of a record, an observer and a program. Those with places are for reviewers only."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np

@@ -115,6 +115,8 @@ class Machine:
     def do_edit(self):
         item, path = self.any()
         edit = self.edit()
+        if item["observer"].startswith("erased") and edit.keys() & {"site", "latitude"}:
+            return None  # nothing personal may come back
         ok(self.client.put(path, json=edit))
         if ok(self.client.get(path))["review"] != item["review"]:
             self.judged = {one for one in self.judged if one[2] != item["id"]}
@@ -202,12 +204,22 @@ class Readings(Machine):
         ]
         for row in rows:
             row["event"] = self.draw.choice([None, row["observed_at"][:10]])
+            row |= self.place() | {"site": self.site()}
         ok(self.client.post("/score/batch", json={"observations": rows}))
 
+    def site(self):
+        return self.draw.choice([None, "mill", "bridge", "weir"])
+
+    def place(self):
+        north = self.draw.choice([None, 27.7, 27.72, 27.8])
+        return {"latitude": north, "longitude": north and 85.3}
+
+    def do_move_a_site(self):
+        ok(self.client.put(f"/sites/{self.site() or 'ford'}", json=self.place()))
+
     def edit(self):
-        return self.draw.choice(
-            [{"value": self.value()}, {"observed_at": self.time()}, {"prior": {"mean": 20, "sd": 3}}]
-        )
+        edits = [{"value": self.value()}, {"observed_at": self.time()}, {"prior": {"mean": 20, "sd": 3}}]
+        return self.draw.choice([*edits, {"site": self.site()}, self.place()])
 
     def correction(self, item):
         return {"true_value": 15}
@@ -215,9 +227,10 @@ class Readings(Machine):
     def file(self):
         times = [self.time() for _ in range(6)]
         rows = [
-            f"f{next(self.numbers)},{self.observer()},{self.value()},{time},{time[:10]}" for time in times
+            f"f{next(self.numbers)},{self.observer()},{self.value()},{time},{time[:10]},{self.site() or ''}"
+            for time in times
         ]
-        return "\n".join(["id,observer,value,observed_at,event", *rows])
+        return "\n".join(["id,observer,value,observed_at,event,site", *rows])
 
 
 class Checklists(Machine):
