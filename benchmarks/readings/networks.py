@@ -23,6 +23,7 @@ class Network:
     readings: Readings
     planted: np.ndarray
     row: np.ndarray
+    known: np.ndarray  # the places in the source of rows that its own notes call wrong
 
 
 def _network(quantity, site, time, value, latitude=np.nan, longitude=np.nan, observer=None, trace=False):
@@ -36,7 +37,7 @@ def _network(quantity, site, time, value, latitude=np.nan, longitude=np.nan, obs
     )
     rows = np.flatnonzero((value >= quantity.minimum) & (value <= quantity.maximum))
     rows = rows[np.argsort(readings.time[rows], kind="stable")]
-    return Network(quantity, readings[rows], np.full(len(rows), "", object), rows)
+    return Network(quantity, readings[rows], np.full(len(rows), "", object), rows, rows[:0])
 
 
 @cache
@@ -77,21 +78,18 @@ def back_bay(column: str, quantity: Quantity) -> Network:
     kept = (table["Read_Date"] != "") & (table["Site_Id"] != "")
     table = {name: cells[kept] for name, cells in table.items()}
     time, value = _times(table["Read_Date"], "%m/%d/%Y"), _numbers(table[column])
-    return _network(quantity, np.char.upper(table["Site_Id"]), time, value, observer=table["Field_Tech"])
+    network = _network(quantity, np.char.upper(table["Site_Id"]), time, value, observer=table["Field_Tech"])
+    return replace(network, known=np.flatnonzero((value > 40) & (quantity.unit == "°C")))  # in Fahrenheit
 
 
 def sunapee(column: str, quantity: Quantity) -> Network:
     table, stations = _table("sunapee-water/chemistry.csv"), _table("sunapee-water/stations.csv")
     place = _places(table["STATION"], stations["station"], stations["lat_dd"], stations["lon_dd"])
     time, nobody = _times(table["DATE"], "%Y-%m-%d"), np.zeros(len(table["DATE"]))
-    return _network(quantity, table["STATION"], time, _numbers(table[column]), *place, observer=nobody)
-
-
-def curator_flags(column: str) -> np.ndarray:
-    """Places in Sunapee's file."""
+    network = _network(quantity, table["STATION"], time, _numbers(table[column]), *place, observer=nobody)
     flags = _table("sunapee-water/curator-flags.csv")
-    return np.flatnonzero(
-        np.isin(_table("sunapee-water/chemistry.csv")["ROW"], flags["ROW"][flags["column"] == column])
+    return replace(
+        network, known=np.flatnonzero(np.isin(table["ROW"], flags["ROW"][flags["column"] == column]))
     )
 
 
@@ -190,13 +188,13 @@ def plant(network: Network, kinds: tuple[str, ...], seed: int) -> Network:
     qualifier = np.where(planted == "", network.readings.qualifier, 0)
     kept = ~np.isnan(value)
     readings = replace(network.readings, value=value, qualifier=qualifier)
-    return Network(quantity, readings[kept], planted[kept], network.row[kept])
+    return Network(quantity, readings[kept], planted[kept], network.row[kept], network.known)
 
 
 RAIN = ("false_zero", "several_days", "times_ten", "tenth", "wrong_day")
 HEAT = ("fahrenheit", "times_ten", "ten_off", "stuck")
 WATER = ("times_ten", "tenth", "other_site", "stuck")
-# Kinds that the model has no error type for, and that were kept out of sight while it was designed.
+# Kinds that the model has no error type for, first tried once its design was fixed.
 UNFORESEEN = ("swapped_digits", "doubled_or_halved", "other_time")
 
 SERIES: dict[str, tuple[Callable[[], Network], tuple[str, ...]]] = {
@@ -206,7 +204,7 @@ SERIES: dict[str, tuple[Callable[[], Network], tuple[str, ...]]] = {
     "back-bay-ph": (partial(back_bay, "pH (standard units)", Quantity("pH", 0, 14)), WATER),
     "back-bay-salinity": (partial(back_bay, "Salinity (ppt)", Quantity("ppt", 0, 40)), WATER),
     "sunapee-turbidity": (partial(sunapee, "TURBIDITY", Quantity("NTU", 0, 1000)), WATER),
-    # These were kept out of sight too.
+    # These were first looked at once the design was fixed.
     "trentino-rain": (trentino, RAIN),
     "back-bay-oxygen": (partial(back_bay, "Dissolved Oxygen (mg/L)", Quantity("mg/L", 0, 25)), WATER),
     "back-bay-secchi": (partial(back_bay, "Secchi Depth (m)", Quantity("m", 0, 10)), WATER),

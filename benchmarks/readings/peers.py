@@ -1,5 +1,7 @@
-"""What a program would use instead: LightGBM, and titanlib's buddy check."""
+"""What a program would use instead: LightGBM, titanlib's buddy check, and ioos_qc's tests."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from types import SimpleNamespace
@@ -12,7 +14,9 @@ from app.inference.readings import neighbours
 from app.inference.readings.data import Reach, Readings, unverified
 from app.inference.readings.lines import was_right
 from app.inference.readings.mixture import Scale
+from benchmarks.readings.checks import anomalies, evened
 from benchmarks.readings.datasets import Data
+from benchmarks.readings.networks import DAY, Network
 
 _REACH = Reach(kilometres=40, seconds=6 * 3600, count=8)
 _LADDER = (0.5, 1, 1.5, 2, 3, 4, 6, 9)
@@ -113,3 +117,33 @@ def _neighbours(data: Data, readings: Readings) -> np.ndarray:
     result = np.full((4, len(readings)), np.nan)
     result[:, nearby.rows] = *nearby.bands.T, nearby.closeness
     return result
+
+
+def buddy_checks(network: Network) -> Iterator[np.ndarray]:
+    """titanlib's rankings, one for each setting. Sites with no place are put side by side."""
+    readings = network.readings
+    place = {name: getattr(readings, name) for name in ("latitude", "longitude")}
+    readings = replace(
+        readings, **{name: np.nan_to_num(x, nan=np.nanmean([*x, 45])) for name, x in place.items()}
+    )
+    for values in (evened(network), anomalies(network)):
+        for radius, least_sd in product((30e3, 100e3), values.std() * np.array([0.1, 0.3, 1])):
+            yield buddy_check(values, readings, readings.time // DAY, radius, least_sd)
+
+
+def qartod_checks(network: Network) -> Iterator[np.ndarray]:
+    """ioos_qc's rankings, one for each setting: range and spikes of the anomalies, and flat lines."""
+    from ioos_qc import qartod
+
+    order = np.argsort(network.readings.site, kind="stable")
+    anomaly, value, back = anomalies(network)[order], network.readings.value[order], np.argsort(order)
+    ladder = 1.25 ** np.arange(3, 20)
+    far = sum(qartod.gross_range_test(anomaly, (-limit, limit)).data == 4 for limit in ladder)
+    spikes = sum(qartod.spike_test(anomaly, limit, limit).data == 4 for limit in ladder)
+    hours = np.arange(len(value)).astype("datetime64[h]").astype("datetime64[s]")
+    for run in (2, 3):
+        flat = (qartod.flat_line_test(value, hours, 3600 * run, 3600 * run, 1e-9).data == 4) & (value != 0)
+        for ranking, worth in product(
+            (far, spikes, (far + spikes) / 2, np.minimum(far, spikes)), (0, 6, 10, 14)
+        ):
+            yield np.maximum(ranking, worth * flat)[back]

@@ -17,7 +17,6 @@ def put_site(id: SiteId, site: SiteIn, caller: Admin, database: Db) -> dict:
     """Create a site, or change the fields that the body names. Its readings with no place take the site's."""
     with database.write() as connection:
         sites.describe(connection, caller.program.id, {id: site})
-        caller.did(connection, "site described", id=id)
         return sites.get(connection, caller.program, id)
 
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.fields import time_of
+from app.core.access import actions
 from app.core.kind.protocol import kind_of
 from app.core.kind.submissions import History
 from app.core.models import trainings, versions
@@ -17,7 +18,7 @@ from app.core.observers.names import Name
 from app.core.programs import service as programs
 from app.core.training.run import run_now
 from app.exchange.forms import erasure as erased
-from app.exchange.imports import afterwards, erasure, identity, service, verdicts
+from app.exchange.imports import erasure, identity, queueing, service, verdicts
 from app.exchange.imports.schemas import RefusedRow, Report
 from app.files import sources
 from app.files.cells import Entry
@@ -116,6 +117,9 @@ class Import:
                 )
                 service.save(connection, report, refused_rows=refused_rows, choices=chosen or None)
                 self._hide_erased(connection)
+                actions.record(
+                    connection, self.program.name, "file imported", id=report.id, stored=report.stored
+                )
             progress(1, "Updating observers")
             profiles.refresh(self.database, self.program.id)
             self._learn(progress)
@@ -145,7 +149,7 @@ class Import:
             )
         refreshing.catch_up(database, id)
         progress(1, "Looking for errors")
-        report.suspect, report.doubtful = afterwards.count_doubts(database, id, report.id)
+        report.suspect, report.doubtful = queueing.count_doubts(database, id, report.id)
         if not is_trained and (report.suspect or report.doubtful):
             report.notes.append(UNTRAINED)
         with database.write() as connection:

@@ -25,6 +25,7 @@ from app.storage.tables.programs import Program
 
 KEPT_READINGS = 200_000  # in memory, for one program
 CHANGES_TO_FOLLOW = 20_000  # after more than these, reading the periods afresh is quicker
+WANDERING = 0.001  # degrees
 UNINDEXED = 256  # new places that are searched apart before a period's tree is built again
 
 _c = observations.c
@@ -68,8 +69,11 @@ class Period:
         old = self._matrix[rows]
         later = ~(old[:, TIME] > matrix[:, TIME])
         if self._tree:
-            moved = (old[:, PLACE] != matrix[:, PLACE]).any(1) & ~np.isnan(matrix[:, PLACE.start])
-            self._unindexed.update(rows[later & moved].tolist())
+            was_placed = ~np.isnan(old[:, PLACE.start])
+            self._unindexed.update(rows[later & ~was_placed & ~np.isnan(matrix[:, PLACE.start])].tolist())
+            # A phone's place wanders by metres, which is no reason to build the tree again.
+            if not (np.abs(old[:, PLACE] - matrix[:, PLACE])[later & was_placed] < WANDERING).all():
+                self._tree = None
         self._matrix[rows[later]] = matrix[later]  # of several for one site, the last stays
 
     def of(self, sites: Collection[float]) -> Floats:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import NotFound
+from app.core.access import actions
 from app.core.observations import rescoring
 from app.core.programs import service as programs
 from app.kinds.readings.schemas import SiteIn
@@ -95,6 +96,7 @@ def describe(connection: Connection, program_id: int, described: Mapping[str, Si
     insert_many(connection, sites, [site for site in every if site.key not in stored])
     update_many(connection, sites, list(stored.values()), ["name", "described", "placed_by"])
     move(connection, program, moved)
+    actions.record(connection, program.name, "sites described", sites=len(every))
 
 
 def move(connection: Connection, program: Program, moved: Sequence[Site]) -> None:

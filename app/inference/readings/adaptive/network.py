@@ -54,7 +54,7 @@ class Network:
         prior = self.predictor.prior(clues, self.sites, pooled)
         found = faults(pool, rows, around, runs, clues, prior, self.predictor)
         last, time = around.own[:, OWN - 1], pool.readings.time
-        days = np.where(last >= 0, np.rint((time[rows] - time[last]) / DAY), np.nan)
+        days = np.where(last >= 0, np.floor((time[rows] - time[last]) / DAY + 0.25), np.nan)
         days[days < 1.5 * self.sites.cadence / DAY] = 1  # no longer than usual
         return Seen(rows, around, clues.usual, clues.spread, pooled.share, prior, found, days)
 

@@ -28,17 +28,26 @@ def _from_neighbours(network: Network) -> np.ndarray:
 
 
 def _from_medians(network: Network) -> np.ndarray:
-    """From the month's median plus the site's, in the site's median deviations. On logs if skewed."""
-    readings = network.readings
+    return np.abs(anomalies(network))
+
+
+def evened(network: Network) -> np.ndarray:
+    """The values, or their roots if they are totals, or their logs if they are skewed."""
+    value = network.readings.value
+    if network.quantity.accumulates:
+        return np.sqrt(value)
+    return np.log(value + value[value > 0].min()) if value.min() >= 0 and skew(value) > 2 else value
+
+
+def anomalies(network: Network) -> np.ndarray:
+    """From the month's median plus the site's, in the site's median deviations."""
+    readings, value = network.readings, evened(network)
     month = readings.time.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12
 
     def median_by(group: np.ndarray, values: np.ndarray) -> np.ndarray:
         names, member = np.unique(group, return_inverse=True)
         return np.array([np.median(values[group == name]) for name in names])[member]
 
-    value = readings.value
-    if value.min() >= 0 and skew(value) > 2:
-        value = np.log(value + value[value > 0].min())
     left = value - median_by(month, value)
-    left = np.abs(left - median_by(readings.site, left))
-    return left / (median_by(readings.site, left) + 0.1 * left.mean())
+    left -= median_by(readings.site, left)
+    return left / (median_by(readings.site, np.abs(left)) + 0.1 * np.abs(left).mean())
