@@ -50,7 +50,7 @@ def peers(databases):
         busy, single = in_turns(loads), in_turns(loads, connections=1, seconds=2)
         batch = batch_rate(ours)
         # Last, as rescoring the neighbours goes on after the load has ended.
-        loads = {"fieldcheck, with coordinates": {"url": ours.url, "placed": True}}
+        loads = {"fieldcheck, with a site and a place": {"url": ours.url, "placed": True}}
         busy, single = busy | in_turns(loads), single | in_turns(loads, connections=1, seconds=2)
     for size in (1, 64):
         with peer("lit", size) as url:  # alone, as it uses a core even when idle

@@ -14,6 +14,7 @@ function request()
   local value = kind < 0.35 and 0 or kind < 0.9 and math.random(1, 60) or math.random(1, 300) / 10
   local body = string.format('{"observer":"o%d","value":%g', observer, value)
   if placed then
+    body = body .. string.format(',"site":"s%d"', observer)
     body = body .. string.format(',"latitude":%.4f,"longitude":%.4f', 27 + observer % 101 / 101, 85 + observer % 97 / 97)
   end
   return wrk.format("POST", "/score", nil, body .. "}")

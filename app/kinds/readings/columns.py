@@ -71,7 +71,11 @@ _PREVIOUS = sa.select(sa.func.max(_earlier.observed_at)).where(
     _earlier.observer_key == _c.observer_key, _earlier.observed_at < _c.observed_at, ~_earlier.withdrawn
 )
 STORED = sa.select(
-    *_c[Facts._fields[:-3]],
+    # As numbers, truth values need no decoding.
+    *(
+        sa.type_coerce(one, sa.Integer) if isinstance(one.type, sa.Boolean) else one
+        for one in _c[Facts._fields[:-3]]
+    ),
     *(sa.func.coalesce(_c[name], sites.c[name]).label(name) for name in ("latitude", "longitude")),
     sa.case((sa.bindparam("counts_days", type_=sa.Boolean), _PREVIOUS.scalar_subquery())).label(
         "previous_at"

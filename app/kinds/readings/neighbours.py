@@ -56,7 +56,7 @@ def near(connection: Connection, program: Program, model: ReadingModel, matrix: 
 
 def affected(connection: Connection, program: Program, model: ReadingModel, matrix: Floats) -> set[int]:
     """The keys of all readings for which the model may choose one of these, if sites stay in place."""
-    reach, matrix = model.reach, _usable(model, matrix)
+    reach, matrix = model.reach, _usable(model, matrix, inward=True)
     if reach is None or not len(matrix):
         return set()
     (before, after), keys = model.periods, set[int]()
@@ -91,9 +91,13 @@ def _within_reach(asking: Period, among_these: Period, places: Floats, reach: Re
     return matrix[distance <= furthest * 1.001, SITE].tolist()
 
 
-def _usable(model: ReadingModel, matrix: Floats) -> Floats:
-    """A model that knows no series finds neighbours by their places alone."""
-    return matrix[~np.isnan(matrix[:, TIME] + (0 if model.own else matrix[:, PLACE.start]))]
+def _usable(model: ReadingModel, matrix: Floats, inward: bool = False) -> Floats:
+    """Those with a time, unless none has a place or a link to another site."""
+    matrix = matrix[~np.isnan(matrix[:, TIME])]
+    is_alone = np.isnan(matrix[:, PLACE.start]).all()
+    return (
+        matrix[:0] if is_alone and not len(model.links(matrix[:, SITE].astype(np.int64), inward)) else matrix
+    )
 
 
 def _places(matrix: Floats) -> Floats:

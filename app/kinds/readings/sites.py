@@ -101,6 +101,8 @@ def describe(connection: Connection, program_id: int, described: Mapping[str, Si
 
 def move(connection: Connection, program: Program, moved: Sequence[Site]) -> None:
     """Store these sites' new places. The readings that borrow them move too."""
+    if not moved:
+        return
     update_many(connection, sites, moved, ["latitude", "longitude", "placed_by"])
     borrowing = sa.select(_c.key).where(among(_c.series), _c.latitude.is_(None))
     if keys := [row["key"] for row in fetch(connection, borrowing, among=[site.key for site in moved])]:

@@ -1,16 +1,14 @@
 """What each reading around a reading says, and the features that decide how much it counts."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from app.inference.common import Bools, Floats, Ints, Verdict, positions
+from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
-from app.inference.readings.adaptive.sites import Sites
-from app.inference.readings.adaptive.sites_fit import student
-from app.inference.readings.adaptive.surroundings import Around, Surroundings
-from app.inference.readings.adaptive.ways import LINES, Ways
-from app.inference.readings.data import Qualifier, Readings
+from app.inference.readings.adaptive.pool import Pool, Runs
+from app.inference.readings.adaptive.surroundings import Around
 
 # The features of a log weight, with their coefficients before any data.
 OF_OWN = {
@@ -32,7 +30,6 @@ OF_OTHERS = {
     "log others": -0.3,
 }
 _SIDES = np.delete(np.arange(2 * c.OWN + 1), c.OWN)
-_LOG_TURN = np.log(np.abs(_SIDES - c.OWN))
 
 
 @dataclass(frozen=True)
@@ -47,117 +44,65 @@ class Clues:
     trust: Floats  # its chance of being right, judged alone; 0 where there is no clue
     burst: Floats  # (rows,): the highest residual that two other sites reached, trusted or not; at least 0
     season: Floats  # (rows, 2): the cosine and sine of the time of year, where there is a year to learn from
-    of_own: Floats  # (rows, 2 OWN, features)
-    of_others: Floats  # (rows, OTHERS, features)
+    of_own: Floats  # (rows, the site's own, features)
+    of_others: Floats  # (rows, other sites', features)
 
     def __getitem__(self, rows: Ints) -> "Clues":
         return Clues(*(column[rows] for column in vars(self).values()))
 
 
-@dataclass(frozen=True)
-class Runs:
-    """Of equal values, along each reading's `Around.own`."""
-
-    repeats: Bools  # whether each equals the one before
-    chance: Floats  # that a right reading would be followed by so long a run, given its first repeat
-
-
-def best_values(readings: Readings, step: float) -> Floats:
-    """The true value where it is known, and else the reading. A trace is more than nothing."""
-    value = np.where(np.isnan(readings.true_value), readings.value, readings.true_value)
-    return np.where((value == 0) & (readings.qualifier == Qualifier.TRACE), c.TRACE * step, value)
-
-
-class Pool:
-    """Readings as evidence of each other."""
-
-    def __init__(self, readings: Readings, sites: Sites, ways: Ways) -> None:
-        self.readings, self.sites, self.ways = readings, sites, ways
-        self.surroundings = Surroundings(readings, sites)
-        self.site = sites.table.rows(readings.site)
-        self.usual, self.spread = sites.usual(self.site, readings.time)
-        verified = ~np.isnan(readings.true_value)
-        self.value = best_values(readings, ways.step)
-        doubtful = (readings.verdict == Verdict.REJECTED) | (readings.qualifier == Qualifier.AT_LEAST)
-        self.usable = (verified | ~doubtful) & ~ways.scale.outside(self.value)
-        self._verified = verified
-
-    def trust(self, rows: Ints) -> Floats:
-        """The chance that no line explains each reading better, given only what its site usually reads."""
-        axis, ways = self.sites.axis, self.ways
-        lines = np.append(0, np.flatnonzero(ways.slope[LINES]) + 1)
-        true = (ways.tamed(self.value[rows])[:, None] - ways.offset[lines]) / ways.slope[lines]
-        z = (axis.forward(true) - self.usual[rows, None]) / self._wide(rows)[:, None]
-        density = student(z) * axis.slope(true) * (ways.share[lines] / np.abs(ways.slope[lines]))
-        density[:, 1:] *= ~ways.scale.outside(true[:, 1:])
-        trust = np.maximum(density[:, 0] / (density.sum(1) + 1e-300) - c.LEAST_TRUST, 0) / (1 - c.LEAST_TRUST)
-        return self.usable[rows] * np.where(self._verified[rows], 1, trust)
-
-    def _wide(self, rows: Ints) -> Floats:
-        """A spread that allows for a new site's unknown level."""
-        return np.hypot(
-            self.spread[rows], self.sites.between * (self.site[rows] == len(self.sites.table.key))
+def gather(pool: Pool, rows: Ints, around: Around, runs: Runs) -> Clues:
+    readings, sites = pool.readings, pool.sites
+    # Yesterday's rain says little of today's, and a run of mistakes would say too much.
+    sides = _SIDES[:0] if sites.totals else _SIDES
+    found, own, event = (
+        np.hstack([around.own[:, sides], around.others]),
+        len(sides),
+        readings.event[rows, None],
+    )
+    present = (found >= 0) & ((readings.event[found] != event) | (event < 0)) & pool.usable[found]
+    trust = np.zeros(found.shape)
+    if present.any():
+        distinct, back = np.unique(found[present], return_inverse=True)
+        trust[present] = pool.trust(distinct)[back]
+    if own and runs.repeats.any():
+        natural, stuck = sites.table.repeats[pool.site[rows], None] * runs.chance, c.FAULT_SHARE * c.STUCK_RUN
+        trust[:, :own] *= (
+            1 - (runs.repeats * stuck / (natural + stuck))[:, sides] * ~pool.verified[found[:, :own]]
         )
 
-    def runs(self, rows: Ints, own: Ints) -> Runs:
-        value = np.where(own >= 0, self.value[own], np.nan)
-        value[:, c.OWN] = self.readings.value[rows]
-        event = self.readings.event[own]
-        repeats = np.zeros(own.shape, bool)
-        repeats[:, 1:] = (
-            (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0) & (value[:, 1:] != c.TRACE * self.ways.step)
-        )
-        repeats[:, 1:] &= (event[:, 1:] != event[:, :-1]) | (event[:, 1:] < 0)
-        if not repeats.any():
-            return Runs(repeats, np.ones(own.shape))
-        run = (~repeats).cumsum(1) + np.arange(len(rows))[:, None] * 2 * len(own.T)
-        length = np.bincount(run.ravel())[run] - 1
-        # Each repeat makes the next likelier, as in a Pólya urn.
-        rate, so_far = self.sites.table.repeats[self.site[rows], None], np.arange(len(own.T))
-        following = (rate + so_far * self.sites.runs) / (1 + so_far * self.sites.runs)
-        following[:, 0] = 1
-        return Runs(repeats, np.take_along_axis(following.cumprod(1), np.maximum(length - 1, 0), axis=1))
+    left = sites.axis.forward(pool.value[found]) - pool.usual[found]
+    usual, spread, width = pool.usual[rows], pool.spread[rows], pool.wide[found]
+    if sites.between and pool.is_new[rows].any():  # its own readings give its level
+        doubt = pool.is_new[rows] / (1 / sites.between**2 + trust[:, :own].sum(1) / spread**2)
+        level = doubt * (trust * left)[:, :own].sum(1) / spread**2
+        usual, spread = usual + level, np.sqrt(spread**2 + doubt)
+        left[:, :own] -= level[:, None]
+    width[:, :own] = spread[:, None]
+    residual, burst = np.where(trust > 0, left / width, 0), _burst((present * left / width)[:, own:])
 
-    def clues(self, rows: Ints, around: Around, runs: Runs) -> Clues:
-        readings, sites, own = self.readings, self.sites, len(_SIDES)
-        found = np.hstack([around.own[:, _SIDES], around.others])
-        event = readings.event[rows, None]
-        present = (found >= 0) & ((readings.event[found] != event) | (event < 0))
-        distinct, back = np.unique(found, return_inverse=True)
-        trust = present * self.trust(distinct)[back]
-        natural = sites.table.repeats[self.site[rows], None] * runs.chance
-        stuck = runs.repeats * (c.FAULT_SHARE * c.STUCK_RUN / (natural + c.FAULT_SHARE * c.STUCK_RUN))
-        trust[:, :own] *= 1 - stuck[:, _SIDES] * ~self._verified[found[:, :own]]
-
-        trust[:, :own] *= not sites.totals  # yesterday's rain says little, and a run of mistakes too much
-
-        left = sites.axis.forward(self.value[found]) - self.usual[found]
-        usual, spread, width = self.usual[rows], self.spread[rows], self._wide(found)
-        new = self.site[rows] == len(sites.table.key)
-        if sites.between and new.any():  # its own readings give its level
-            doubt = new / (1 / sites.between**2 + trust[:, :own].sum(1) / spread**2)
-            level = doubt * (trust * left)[:, :own].sum(1) / spread**2
-            usual, spread = usual + level, np.sqrt(spread**2 + doubt)
-            left[:, :own] -= level[:, None]
-        width[:, :own] = spread[:, None]
-        residual = np.where(trust > 0, left / width, 0)
-
-        burst = _burst(np.where(present & self.usable[found], left / width, 0)[:, own:])
-        gap = np.where(present, np.abs(readings.time[found] - readings.time[rows, None]), 0)
-        isolation = self._isolation(residual, trust) * ~self._verified[found]
-        others = np.log1p(trust[:, own:].sum(1, keepdims=True))
-        km = np.where(present[:, own:], self.kilometres(rows, around.others), 0)
-        of_own = {
+    gap = np.where(present, np.abs(readings.time[found] - readings.time[rows, None]), 0)
+    isolation = _isolation(residual, trust) * ~pool.verified[found]
+    others = np.log1p(trust[:, own:].sum(1, keepdims=True))
+    of_own, of_others = (
+        np.empty((len(rows), own, len(OF_OWN))),
+        np.empty((*around.others.shape, len(OF_OTHERS))),
+    )
+    if own:
+        features = {
             "base": 1,
             "log gap": np.log1p(gap[:, :own] / sites.cadence),
             "same time": gap[:, :own] < sites.cadence / 20,
-            "log turn": _LOG_TURN,
+            "log turn": np.log(np.abs(sides - c.OWN)),
             "isolation": isolation[:, :own],
             "log others": others,
         }
-        of_others = {
+        _fill(of_own, OF_OWN, features)
+    if around.others.size:
+        km = np.where(present[:, own:], pool.kilometres(rows, around.others), 0)
+        features = {
             "base": 1,
-            "log distance": np.log1p(np.fmax(km, 0) / 3),
+            "log distance": np.log1p(np.fmax(km, 0) / c.CLOSE),
             "no distance": np.isnan(km),
             "link": -np.log1p(-(np.minimum(around.correlation, 0.99) ** 2)),
             "gap": np.sqrt(gap[:, own:] / sites.window),
@@ -165,48 +110,37 @@ class Pool:
             "dissent": _dissent(residual[:, own:], trust[:, own:]),
             "log others": others,
         }
-        features = _stacked(of_own, OF_OWN, (len(rows), own)), _stacked(of_others, OF_OTHERS, km.shape)
-        angle = readings.time[rows, None] * (2 * np.pi / c.YEAR) - [0, np.pi / 2]
-        season = np.where(np.isnan(angle), 0, np.cos(angle)) * sites.seasonal
-        return Clues(
-            usual, spread, self.site[rows], residual, self.value[found] == 0, trust, burst, season, *features
-        )
+        _fill(of_others, OF_OTHERS, features)
+    angle = readings.time[rows, None] * (2 * np.pi / c.YEAR) - [0, np.pi / 2]
+    season, zero = np.where(np.isnan(angle), 0, np.cos(angle)) * sites.seasonal, pool.value[found] == 0
+    return Clues(usual, spread, pool.site[rows], residual, zero, trust, burst, season, of_own, of_others)
 
-    def kilometres(self, rows: Ints, others: Ints) -> Floats:
-        both = np.hstack([rows[:, None], others]).ravel()
-        place = positions(self.readings.latitude[both], self.readings.longitude[both]).reshape(
-            len(rows), others.shape[1] + 1, 3
-        )
-        return np.sqrt(((place[:, 1:] - place[:, :1]) ** 2).sum(2))
 
-    def instead(self, clues: Clues, others: Ints, value: Floats) -> Clues:
-        """The clues if the other sites had read these values, NaN where unknown. A total has no others."""
-        own, trust, residual = len(_SIDES), clues.trust.copy(), np.zeros(clues.residual.shape)
-        trust[:, :own] = 0
-        trust[:, own:] *= ~np.isnan(value)
-        left = self.sites.axis.forward(value) - self.usual[others]
-        residual[:, own:] = np.where(trust[:, own:] > 0, left / self._wide(others), 0)
-        of_others = clues.of_others.copy()
-        of_others[:, :, list(OF_OTHERS).index("isolation")] = self._isolation(
-            residual[:, own:], trust[:, own:]
-        )
-        of_others[:, :, list(OF_OTHERS).index("dissent")] = _dissent(residual[:, own:], trust[:, own:])
-        zero = np.hstack([clues.zero[:, :own], value == 0])
-        return replace(
-            clues, residual=residual, zero=zero, trust=trust, burst=_burst(residual), of_others=of_others
-        )
+def instead(pool: Pool, clues: Clues, others: Ints, value: Floats) -> Clues:
+    """The clues of totals, had the other sites read these values, which are NaN where unknown."""
+    trust, of_others = clues.trust * ~np.isnan(value), clues.of_others.copy()
+    residual = np.where(
+        trust > 0, (pool.sites.axis.forward(value) - pool.usual[others]) / pool.wide[others], 0
+    )
+    _fill(
+        of_others, OF_OTHERS, {"isolation": _isolation(residual, trust), "dissent": _dissent(residual, trust)}
+    )
+    return replace(
+        clues, residual=residual, zero=value == 0, trust=trust, burst=_burst(residual), of_others=of_others
+    )
 
-    @staticmethod
-    def _isolation(residual: Floats, trust: Floats) -> Floats:
-        """One odd clue is probably a mistake. Two that agree are probably news."""
-        witness = np.where(trust > 0.5, residual, 0)
-        apart = np.abs(residual[:, :, None] - witness[:, None])
-        apart.reshape(len(apart), residual.shape[1] ** 2)[:, :: residual.shape[1] + 1] = np.abs(residual)
-        return np.log1p(apart.min(2) ** 2)
+
+def _isolation(residual: Floats, trust: Floats) -> Floats:
+    """One odd clue is probably a mistake. Two that agree are probably news."""
+    apart = np.abs(residual[:, :, None] - np.where(trust > 0.5, residual, 0)[:, None])
+    apart.reshape(len(apart), residual.shape[1] ** 2)[:, :: residual.shape[1] + 1] = np.abs(residual)
+    return np.log1p(apart.min(2, initial=np.inf) ** 2)
 
 
 def _burst(residual: Floats) -> Floats:
-    return np.maximum(np.sort(residual, axis=1)[:, -2], 0)
+    return (
+        np.maximum(np.sort(residual, axis=1)[:, -2], 0) if residual.shape[1] > 1 else np.zeros(len(residual))
+    )
 
 
 def _dissent(residual: Floats, trust: Floats) -> Floats:
@@ -217,8 +151,6 @@ def _dissent(residual: Floats, trust: Floats) -> Floats:
     return np.log1p((residual - mean) ** 2 / (np.maximum(variance, 0) + c.CALM + 1 / count**2))
 
 
-def _stacked(columns: dict, names: dict[str, float], shape: tuple[int, ...]) -> Floats:
-    result = np.empty((*shape, len(names)))
-    for index, name in enumerate(names):
-        result[..., index] = columns[name]
-    return result
+def _fill(features: Floats, names: dict[str, float], columns: dict[str, Any]) -> None:
+    for name, column in columns.items():
+        features[..., list(names).index(name)] = column

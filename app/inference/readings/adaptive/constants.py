@@ -11,6 +11,7 @@ OTHERS = 10  # readings of other sites; more of them repeat what these say
 LINKS = 12  # sites that move with a site. It takes more than are used, as not all report each time.
 LINKS_USED = 6  # which leaves room for the nearest sites
 NEAREST = 8  # sites by distance
+CLOSE = 3.0  # km: within it, distance hardly matters
 FURTHEST = 200.0  # km: beyond it not even weather is shared
 WINDOWS = 1800.0, 15 * DAY  # "at about that time" is half the usual gap between readings, within these
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
-from app.inference.readings.adaptive.clues import Clues, Pool, Runs
+from app.inference.readings.adaptive.clues import Clues, instead
+from app.inference.readings.adaptive.pool import Pool, Runs
 from app.inference.readings.adaptive.prior import Predictor, Prior
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.surroundings import Around
@@ -37,7 +38,7 @@ def faults(
         step, trust = pool.ways.written_step(pool.readings.value[rows]), pool.trust(around.own[:, c.OWN - 1])
         repeat = repeats * trust * c.NATURAL_REPEAT * sites.table.repeats[clues.site] / step
         stuck = repeats * c.STUCK_RUN / (runs.chance[:, c.OWN] * step)
-    if sites.compares_days and (around.others >= 0).any():
+    if sites.compares_days and around.others.size:
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
     false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))
     return Faults(repeat, false_zero, stuck, several_days, wrong_day)
@@ -68,7 +69,7 @@ def _of_days(
     account, row = wanted.nonzero()
     if not len(row):
         return np.zeros(size), np.zeros(size)
-    other = pool.instead(clues[row], around.others[row], values[account, row])
+    other = instead(pool, clues[row], around.others[row], values[account, row])
     then = predictor.prior(other, sites)
     # What the site itself says of those days: nothing on the silent ones, and its reading on the day beside.
     said = np.vstack([np.zeros((2, size)), beside])[account, row]

@@ -83,10 +83,15 @@ def of_value(value: Floats, rank: Floats, roundness: Ints) -> Floats:
 
 def design(value: Floats, rank: Floats, profiles: Profiles, mix: Floats) -> Design:
     """For readings and, row by row, their observers' profiles. `mix` is each way's share."""
-    roundness, gap = digits.roundness(value), np.abs(profiles["rank"] - rank[:, None].astype(np.float32))
-    digits_alike = profiles["roundness"] // digits.PER_DECADE == roundness[:, None] // digits.PER_DECADE
+    most = np.count_nonzero(profiles["outcome"].any(0))  # few observers fill their window
+    recent = {
+        name: profiles[name][:, :most]
+        for name in ("rank", "roundness", "relevance", "outcome", "expected", "residual")
+    }
+    roundness, gap = digits.roundness(value), np.abs(recent["rank"] - rank[:, None].astype(np.float32))
+    digits_alike = recent["roundness"] // digits.PER_DECADE == roundness[:, None] // digits.PER_DECADE
     likeness = np.stack([gap < 1e-7, np.exp(gap / -LIKE_WIDTH), digits_alike], axis=1)
-    sums = (likeness * profiles["relevance"][:, None]) @ summands(profiles, len(mix))
+    sums = (likeness * recent["relevance"][:, None]) @ summands(recent, len(mix))
     # Along the first axis: all their verdicts, those on this value, on like values, and with these digits.
     sums = np.concatenate([profiles["total"][None], sums.transpose(1, 0, 2)])
     counts, expected = by_way(sums), np.maximum(sums[:, :, EXPECTED], 0)

@@ -10,10 +10,10 @@ import numpy as np
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive import plain, teaching, words
-from app.inference.readings.adaptive.clues import Pool
 from app.inference.readings.adaptive.consensus import middles
 from app.inference.readings.adaptive.network import Network, Seen, blocks
 from app.inference.readings.adaptive.observers import Observers, outcomes
+from app.inference.readings.adaptive.pool import Pool
 from app.inference.readings.adaptive.profiles import IMPRECISE
 from app.inference.readings.adaptive.tolerance import divided
 from app.inference.readings.adaptive.weighing import bell
@@ -62,11 +62,10 @@ class AdaptiveModel:
 
     def links(self, sites: Ints, inward: bool = False) -> Ints:
         table = self.network.sites.table
-        return (
-            table.key[np.isin(table.links[:-1], sites).any(1)]
-            if inward
-            else table.links[table.rows(sites)].ravel()
-        )
+        if inward:
+            return table.key[np.isin(table.links[:-1], sites).any(1)]
+        links = table.links[table.rows(sites)]
+        return links[links >= 0]
 
     def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
         pool, network = self.network.pool(readings), self.network

@@ -6,9 +6,10 @@ import numpy as np
 
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import weighing
-from app.inference.readings.adaptive.clues import Clues, Pool
+from app.inference.readings.adaptive.clues import Clues, gather
 from app.inference.readings.adaptive.constants import BLOCK, DAY, OWN
 from app.inference.readings.adaptive.faults import Faults, faults
+from app.inference.readings.adaptive.pool import Pool
 from app.inference.readings.adaptive.prior import Predictor, Prior
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.surroundings import Around
@@ -31,7 +32,8 @@ class Seen:
     around: Around
     usual: Floats
     spread: Floats
-    share: Floats  # (rows, clues): how much each counted
+    own_share: Floats  # (rows,): how much the site's other readings counted
+    share: Floats  # (rows, others): how much each other site did
     prior: Prior
     faults: Faults
     days: Floats  # since the site's last reading, if it has one
@@ -49,14 +51,15 @@ class Network:
     def see(self, pool: Pool, rows: Ints, around: Around | None = None) -> Seen:
         around = around or pool.surroundings.around(rows)
         runs = pool.runs(rows, around.own)
-        clues = pool.clues(rows, around, runs)
+        clues = gather(pool, rows, around, runs)
         pooled = self.predictor.pooled(clues, self.sites)
         prior = self.predictor.prior(clues, self.sites, pooled)
         found = faults(pool, rows, around, runs, clues, prior, self.predictor)
         last, time = around.own[:, OWN - 1], pool.readings.time
         days = np.where(last >= 0, np.floor((time[rows] - time[last]) / DAY + 0.25), np.nan)
         days[days < 1.5 * self.sites.cadence / DAY] = 1  # no longer than usual
-        return Seen(rows, around, clues.usual, clues.spread, pooled.share, prior, found, days)
+        own, others = pooled.share[:, : clues.of_own.shape[1]], pooled.share[:, clues.of_own.shape[1] :]
+        return Seen(rows, around, clues.usual, clues.spread, own.sum(1), others, prior, found, days)
 
     def weigh(self, pool: Pool, seen: Seen, likelihood: Mixture | None = None) -> Weighed:
         """`likelihood` is by default that of an observer with the usual noise."""

@@ -8,11 +8,12 @@ import numpy as np
 from app.inference.common import Floats, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
-from app.inference.readings.adaptive.clues import Pool, best_values
+from app.inference.readings.adaptive.clues import gather
 from app.inference.readings.adaptive.faults import matters
 from app.inference.readings.adaptive.network import Network, Seen, blocks
 from app.inference.readings.adaptive.noise import Noise
 from app.inference.readings.adaptive.observers import way_of_finding
+from app.inference.readings.adaptive.pool import Pool, best_values
 from app.inference.readings.adaptive.prior import Predictor
 from app.inference.readings.adaptive.prior_fit import Targets, fit_predictor, thinned, with_site_terms
 from app.inference.readings.adaptive.sites import Sites
@@ -67,7 +68,7 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
     for turn in range(c.ROUNDS + 1):
         if turn and len(few):  # the rates come first, lest the prior take a common slip for its tail
             targets = _targets(network, pool, network.see(pool, few, thin), readings)[0]
-            clues = spoilt.clues(few, thin, spoilt.runs(few, thin.own))
+            clues = gather(spoilt, few, thin, spoilt.runs(few, thin.own))
             network = replace(
                 network, predictor=fit_predictor(network.predictor, clues, network.sites, targets)
             )

@@ -23,7 +23,7 @@ class Around:
     """Rows of the readings, with -1 for none."""
 
     own: Ints  # (rows, 2 OWN + 1): the site's readings in order of time, with the reading in the middle
-    others: Ints  # (rows, OTHERS)
+    others: Ints  # (rows, at most OTHERS)
     correlation: Floats  # of each of those sites with this one; 0 if they are not linked
 
 
@@ -53,17 +53,18 @@ class Surroundings:
 
     def around(self, rows: Ints) -> Around:
         site, time, table = self.readings.site, self.readings.time[rows, None], self.sites.table
-        nothing = np.full((len(rows), c.OTHERS), -1)
+        nothing = np.empty((len(rows), 0), np.int64)
         if not len(self._order):
             return Around(np.full((len(rows), len(_STEPS)), -1), nothing, np.zeros(nothing.shape))
         position = self._position[rows, None] + _STEPS
         own = self._order.take(position, mode="clip")
         own[(position < 0) | (position >= len(self._order)) | (site[own] != site[rows, None])] = -1
-        if len(self._keys) < 2:
+        row = table.rows(site[rows])
+        candidates = np.hstack([table.links[row], self._nearest(rows)]) if len(self._keys) > 1 else nothing
+        if not (candidates >= 0).any():
             return Around(own, nothing, np.zeros(nothing.shape))
 
-        row = table.rows(site[rows])
-        found = self.at(np.hstack([table.links[row], self._nearest(rows)]), time)
+        found = self.at(candidates, time)
         found[site[found] == site[rows, None]] = -1
         strength = np.zeros(found.shape)
         strength[:, : c.LINKS] = table.correlation[row]
@@ -76,7 +77,7 @@ class Surroundings:
         index, by_row = np.arange(len(rows))[:, None], (found * 256 + rank).argsort(1)
         ordered = found[index, by_row]
         found[index, by_row[:, 1:]] = np.where(ordered[:, 1:] == ordered[:, :-1], -1, ordered[:, 1:])
-        best = (rank + 200 * (found < 0)).argsort(1)[:, : c.OTHERS]
+        best = (rank + 200 * (found < 0)).argsort(1)[:, : min(c.OTHERS, (found >= 0).sum(1).max())]
         return Around(own, found[index, best], strength[index, best])
 
     def at(self, site: Ints, time: Floats) -> Ints:
@@ -107,7 +108,7 @@ class Surroundings:
         from scipy.spatial import cKDTree  # only programs with coordinates pay for this import
 
         placed = self._speakers[~np.isnan(self.readings.latitude[self._speakers])]
-        tree = cKDTree(self._points(placed))
+        tree = cKDTree(self._points(placed), balanced_tree=len(placed) > 5000)
         return tree, np.append(self.readings.site[placed], -1)
 
     def _points(self, rows: Ints) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from app.inference.common import Floats
 from app.inference.readings.adaptive import constants as c
-from app.inference.readings.adaptive.clues import Pool
 from app.inference.readings.adaptive.network import Seen
+from app.inference.readings.adaptive.pool import Pool
 from app.inference.readings.data import Quantity
 from app.inference.readings.lines import Line
 from app.inference.readings.reasons import Notes
@@ -57,14 +57,14 @@ _USUAL = 1.3  # in spreads: four readings in five
 def hints(pool: Pool, seen: Seen) -> Notes:
     """Which way the weightier source points. Its values stay unsaid: they may be other people's."""
     prior, value = seen.prior, pool.readings.value[seen.rows]
-    others = seen.share[:, 2 * c.OWN :].sum(1)
-    known = pool.site[seen.rows] < len(pool.sites.table.key)
+    others = seen.share.sum(1)
+    known = ~pool.is_new[seen.rows]
     nearby, place = others > _HEARD, pool.sites.axis.forward(value)
     z = (place - prior.mean) / prior.sd
     z = np.where((value == 0) & (prior.zero > 0), -2 * _AGAINST * (prior.zero < 0.02), z)
     in_burst = (prior.weights[:, -1] > 0) & (np.abs(place - prior.means[:, -1]) < _AGAINST * prior.sds[:, -1])
     verb = (np.abs(z) > _AGAINST) * ~in_burst * (1 + (z < 0))
-    said = nearby | ((verb > 0) & (known | (seen.share.sum(1) > _HEARD)))
+    said = nearby | ((verb > 0) & (known | (seen.own_share > _HEARD)))
     columns = (x[said].tolist() for x in (seen.rows, nearby, verb))
     return [(row, f"{_SOURCES[source]} {_VERBS[way]}.") for row, source, way in zip(*columns, strict=True)]
 
@@ -78,7 +78,7 @@ def evidence(pool: Pool, seen: Seen, index: int, quantity: Quantity) -> list[str
         low, high = (f"{end:,.10g}" for end in (values.min(), values.max()))
         return f"{low} {quantity.unit}" if low == high else f"{low} to {high} {quantity.unit}"
 
-    share = seen.share[index, 2 * c.OWN :]
+    share = seen.share[index]
     best = np.argsort(-share, kind="stable")[: len(_COUNTS)]
     if share.sum() > _HEARD:
         others = others[best[share[best] > share.max() / 20]]
@@ -88,7 +88,7 @@ def evidence(pool: Pool, seen: Seen, index: int, quantity: Quantity) -> list[str
         where = "" if np.isnan(km) else f" within {max(np.ceil(km), 1):.0f} km"
         said.append(f"{who}{where} read {span(pool.value[others])} at about that time.")
     if not quantity.accumulates:
-        if pool.site[row] < len(sites.table.key):
+        if not pool.is_new[row]:
             ends = sites.axis.back(seen.usual[index] + seen.spread[index] * np.array([-_USUAL, _USUAL]))
             places = -int(np.floor(np.log10(max(np.ptp(ends) / 3, pool.ways.step))))
             month = (
