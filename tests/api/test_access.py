@@ -30,6 +30,7 @@ SUBMITTER = EITHER_ROLE | table("""
 REVIEWER = EITHER_ROLE | table("""
     GET /observations, GET /observations/{id}/history, GET /observations/{id}/photo, GET /events/{event}
     POST /queue/claim, POST /observations/{id}/review, DELETE /observations/{id}/review, POST /reviews
+    GET /sites, GET /sites/{id}
     GET /observers, GET /models, GET /models/active, GET /models/{version}, POST /score/file, GET /export
 """)
 ONLY_ADMIN = table("""
@@ -39,6 +40,7 @@ ONLY_ADMIN = table("""
     POST /retrain, GET /trainings, GET /trainings/{id}, POST /models/{version}/activate, DELETE /models/hold
     GET /imports, POST /imports, POST /imports/preview, POST /imports/observers, POST /imports/taxonomy
     GET /imports/{id}, DELETE /imports/{id}, GET /imports/{id}/refused, POST /imports/{id}/queue
+    PUT /sites/{id}, POST /imports/sites
     GET /forms, PUT /forms/kobo, PUT /forms/odk, POST /forms/odk/poll, DELETE /forms/{name}
     GET /forms/unread, DELETE /forms/unread, DELETE /forms/unread/{id}, POST /forms/unread/retry
     GET /webhooks, POST /webhooks, PUT /webhooks/{id}, DELETE /webhooks/{id}
@@ -61,7 +63,7 @@ ADMINS_PAGES = table("""
     GET /ui/webhooks, POST /ui/webhooks, GET /ui/webhook, POST /ui/webhook, POST /ui/webhook/test
     POST /ui/webhook/retry, POST /ui/webhook/remove, GET /ui/keys, POST /ui/keys, POST /ui/keys/revoke
     POST /ui/keys/void, GET /ui/activity, GET /ui/settings, GET /ui/settings/new, POST /ui/settings
-    POST /ui/settings/new, POST /ui/review/restore
+    POST /ui/settings/new, POST /ui/review/restore, POST /ui/import/sites
 """)
 KEYED = [call for call in CALLS if str(call) not in ANYONE]
 

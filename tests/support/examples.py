@@ -52,7 +52,7 @@ def populate(client):
     ok(client.post("/imports", content="id,observer,value\ni1,asha,4\ni2,asha,a lot\n"))
     for name in (
         *("PUT /programs/{name}", "POST /score", "POST /score/batch", "POST /checklists"),
-        *("POST /retrain", "POST /webhooks", "PUT /forms/kobo", "PUT /forms/odk"),
+        *("POST /retrain", "POST /webhooks", "PUT /forms/kobo", "PUT /forms/odk", "PUT /sites/{id}"),
     ):
         call = Call(*name.split())
         sent = name.startswith(("POST /score", "POST /checklists"))

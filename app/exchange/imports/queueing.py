@@ -1,7 +1,6 @@
 """An import's doubtful rows: counting them, and sending them to the reviewers."""
 
 import time
-from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -27,18 +26,17 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
         service.save(connection, report.model_copy(update={"queued": True}))
         before = connection.execute(in_queue).scalar_one()
     profiles.refresh(database, program_id)
-    waiting = sa.select(_c.key).where(
-        _c.import_id == import_id, _c.history, _c.verdict.is_(None), ~_c.withdrawn
-    )
-    for keys in in_parts(database, waiting):
-        with database.read() as connection:
-            rows = store.load(connection, keys)
-            doubted = {row.key for row in rows if row.doubt}  # by whichever model scored them last
+    for keys in in_parts(database, sa.select(_c.key).where(_c.import_id == import_id, _c.history)):
+        with database.read() as connection:  # without the lock, since few will need their new score stored
+            rows = [row for row in store.load(connection, keys) if not (row.verdict or row.withdrawn)]
             rescoring.score_afresh(connection, programs.get(connection, program_id), rows)
+            doubted = {row.key for row in rows if row.doubt}
         with database.write() as connection:
-            program = programs.lock(connection, program_id)
-            rows = store.load(connection, doubted | {row.key for row in rows if row.doubt})
-            rescoring.touch(connection, program, [replace(row, history=False) for row in rows], time.time())
+            program, rows = programs.lock(connection, program_id), store.load(connection, keys)
+            for row in rows:
+                row.history = False
+                row.audit = not row.verdict and flags.is_audit(program, row)
+            rescoring.move(connection, program, rows, time.time(), doubted)
     with database.read() as connection:
         return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))
 
@@ -47,10 +45,11 @@ def count_doubts(database: Database, program_id: int, import_id: int) -> tuple[i
     """How many of its open rows look wrong to the active model, and how many are worth a review."""
     suspect = doubtful = 0
     open_ones = sa.select(_c.key).where(_c.import_id == import_id, _c.verdict.is_(None), ~_c.withdrawn)
+    with database.read() as connection:
+        horizon = refreshing.horizon(connection, programs.get(connection, program_id))
     for keys in in_parts(database, open_ones):
         with database.read() as connection:
             program, rows = programs.get(connection, program_id), store.load(connection, keys)
-            horizon = refreshing.horizon(connection, program)
             old = [row for row in rows if refreshing.is_outdated(row, program, horizon)]
             rescoring.score_afresh(connection, program, old)
         # No change reaches these by itself, and the queue must have those that only the new model doubts.

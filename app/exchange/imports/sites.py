@@ -21,7 +21,7 @@ from app.storage.tables.programs import Program
 SITES_AT_ONCE = 500
 REFUSALS_SHOWN = 100
 
-_ID = TypeAdapter(Id)
+_ID: TypeAdapter[str] = TypeAdapter(Id)
 _COLUMNS = {
     "site": ("site", "site_id", "station", "station_id", "id"),
     "name": ("name", "site_name", "station_name"),

@@ -52,7 +52,7 @@ FIT_STEPS = 50  # of L-BFGS in each round
 # Rates of error before any data, as shares of all readings.
 SLIP_SHARE = 0.003  # each familiar slip
 FAULT_SHARE = 0.002  # a false zero, a stuck value, several days, a wrong day
-NEAR_SHARE, WILD_SHARE = 0.015, 0.005
+NEAR_SHARE, WILD_SHARE = 0.02, 0.005
 LEAST_UNEXPLAINED = 0.004, 0.002  # near and wild, without verdicts: only those can tell them from the tails
 RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
 VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
