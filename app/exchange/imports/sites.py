@@ -10,7 +10,6 @@ from app.common.fields import Id
 from app.common.problems import Refusal
 from app.exchange.imports.described import small_table
 from app.exchange.imports.schemas import RefusedRow, SitesReport
-from app.files.spool import batched
 from app.files.submissions import why
 from app.files.values import is_missing, read_id, read_number, read_text
 from app.kinds.readings import sites
@@ -36,9 +35,10 @@ class SitesFile:
     report: SitesReport
 
     def store(self, database: Database, program: Program) -> None:
-        for part in batched(self.described.items(), SITES_AT_ONCE):
+        every = list(self.described.items())
+        for start in range(0, len(every), SITES_AT_ONCE):
             with database.write() as connection:
-                sites.describe(connection, program.id, dict(part))
+                sites.describe(connection, program.id, dict(every[start : start + SITES_AT_ONCE]))
             database.give_way()
 
 

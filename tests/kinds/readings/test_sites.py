@@ -2,12 +2,15 @@
 
 import json
 import random
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 
 from app.core.observations import refreshing
 from app.core.training.run import run_now
+from app.inference.readings import methods
 from app.kinds.readings import neighbours
 from app.storage.tables.training import models
 from tests.support.api import key_for, listed, ok, refused, review, score, score_all
@@ -124,16 +127,18 @@ def test_an_import_is_judged_by_the_training_that_follows_it(client):
 
 
 @only_sqlite
-def test_with_no_verdicts_a_version_that_predicts_readings_worse_does_not_go_live(client, database):
-    imported(client, rain_file(8, 28))
-    draw = random.Random(0)
-    junk = [
-        f"x{n},gauge{n % 8},{draw.uniform(0, 200):.1f},2026-05-{1 + n // 8 % 28:02} 0{n // 224}:00"
-        for n in range(896)
-    ]
-    later = rain_file(8, 30, seed=1).replace("2026-06", "2026-07")
-    imported(client, "\n".join(["observer,site,value,observed_at", *junk]), train=False)
-    imported(client, later, train=False)
+def test_with_no_verdicts_a_version_that_predicts_readings_worse_does_not_go_live(
+    client, database, monkeypatch
+):
+    imported(client, rain_file(6, 20))
+    imported(client, rain_file(6, 20, seed=1).replace("2026-06", "2026-07"), train=False)
+    fit = methods.fit
+
+    def careless(method, quantity, readings, *rest, **options):
+        shuffled = np.random.default_rng(0).permutation(readings.value)
+        return fit(method, quantity, replace(readings, value=shuffled), *rest, **options)
+
+    monkeypatch.setattr(methods, "fit", careless)
     training = run_now(database, 1)
     assert not training["activated"] and "observations, held out" in training["reason"]
 

@@ -43,6 +43,8 @@ class Clues:
     zero: Bools
     trust: Floats  # its chance of being right, judged alone; 0 where there is no clue
     burst: Floats  # (rows,): the highest residual that two other sites reached, trusted or not; at least 0
+    step: Floats  # (rows,): the mean residual of the site's last two readings
+    steady: Floats  # (rows,): how far those agree and are trusted, from 0 to 1
     season: Floats  # (rows, 2): the cosine and sine of the time of year, where there is a year to learn from
     of_own: Floats  # (rows, the site's own, features)
     of_others: Floats  # (rows, other sites', features)
@@ -88,7 +90,11 @@ def gather(pool: Pool, rows: Ints, around: Around, runs: Runs) -> Clues:
         np.empty((len(rows), own, len(OF_OWN))),
         np.empty((*around.others.shape, len(OF_OTHERS))),
     )
+    step = steady = np.zeros(len(rows))
     if own:
+        older, last = residual[:, c.OWN - 2], residual[:, c.OWN - 1]
+        step = (older + last) / 2
+        steady = trust[:, c.OWN - 2] * trust[:, c.OWN - 1] * np.exp(-(((older - last) / c.OUTLYING) ** 2) / 4)
         features = {
             "base": 1,
             "log gap": np.log1p(gap[:, :own] / sites.cadence),
@@ -113,7 +119,9 @@ def gather(pool: Pool, rows: Ints, around: Around, runs: Runs) -> Clues:
         _fill(of_others, OF_OTHERS, features)
     angle = readings.time[rows, None] * (2 * np.pi / c.YEAR) - [0, np.pi / 2]
     season, zero = np.where(np.isnan(angle), 0, np.cos(angle)) * sites.seasonal, pool.value[found] == 0
-    return Clues(usual, spread, pool.site[rows], residual, zero, trust, burst, season, of_own, of_others)
+    return Clues(
+        usual, spread, pool.site[rows], residual, zero, trust, burst, step, steady, season, of_own, of_others
+    )
 
 
 def instead(pool: Pool, clues: Clues, others: Ints, value: Floats) -> Clues:

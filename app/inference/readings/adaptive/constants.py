@@ -45,6 +45,8 @@ ZEROS_AGREE = 0.5  # P(t = 0) is at least this times the squared share of zeros,
 LEAST_TRUST = 0.2  # a clue less likely than this to be right has no say, however great its weight
 CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, to the power 2n - 1
 BURST = 0.02  # the prior's share for the highest value that two other sites reached
+STEP = 0.05  # and for a new level that the site's last two readings agree on
+VAGUE = 20.0  # over the square of the readings learnt from: a further share for any value, while they are few
 UNEXPLAINED = 0.2  # of the near and wild ways' rates counts in the fit, so that the tails take real oddities
 NEARLY_ZERO = 0.03  # of P(t = 0): for values under one step, which a finer instrument gives in its place
 FIT_STEPS = 50  # of L-BFGS in each round

@@ -1,12 +1,13 @@
 """The half of the model that needs no verdicts: the sites, the local prior, and the ways of erring."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import weighing
-from app.inference.readings.adaptive.clues import Clues, gather
+from app.inference.readings.adaptive.clues import gather
 from app.inference.readings.adaptive.constants import BLOCK, DAY, OWN
 from app.inference.readings.adaptive.faults import Faults, faults
 from app.inference.readings.adaptive.pool import Pool
@@ -75,22 +76,11 @@ class Network:
 
     def anywhere(self, size: int) -> Prior:
         """The prior of readings with no site, time or context."""
-        sites, none = self.sites, np.zeros((size, 0))
-        site = np.full(size, len(sites.table.key))
-        usual, spread = sites.usual(site, np.full(size, np.nan))
-        features = (np.zeros((size, 0, len(x))) for x in (self.predictor.of_own, self.predictor.of_others))
-        clues = Clues(
-            usual,
-            np.hypot(spread, sites.between),
-            site,
-            none,
-            none > 0,
-            none,
-            0 * usual,
-            np.zeros((size, 2)),
-            *features,
-        )
-        return self.predictor.prior(clues, sites)
+        return self._anywhere[np.zeros(size, np.int64)]
+
+    @cached_property
+    def _anywhere(self) -> Prior:
+        return self.see(self.pool(Readings.of([-1], [0])), np.zeros(1, np.int64)).prior
 
     def log_odds_alone(self, value: Floats) -> Floats:
         """(values, ways): log P(way, reading), from the value and nothing else."""

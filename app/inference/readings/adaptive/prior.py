@@ -25,6 +25,7 @@ SUMMARIES = {
     "cosine": (0.0, 0.0, 0.0),
     "sine": (0.0, 0.0, 0.0),
 }
+BELL, GUARDS = slice(len(c.WIDTHS)), slice(len(c.WIDTHS), None)  # among a prior's Gaussians
 _MOST_LOG_WEIGHT = 8.0  # keeps a search's wilder steps finite
 
 
@@ -33,15 +34,18 @@ class Prior:
     """For each row, P(t = 0), and for any other t a sum of Gaussians on the axis."""
 
     axis: Axis
+    anywhere: float  # the share that is spread evenly over the axis
     zero: Floats  # (rows,)
     mean: Floats  # the bell's middle
     sd: Floats  # and its unit of width
-    weights: Floats  # (rows, Gaussians): the bell's, then one for all clues being wrong, and one for a burst
+    weights: Floats  # (rows, Gaussians): the bell's, then those of the three guards
     means: Floats
     sds: Floats
 
     def __getitem__(self, rows: Ints | Bools) -> "Prior":
-        return Prior(self.axis, *(getattr(self, field.name)[rows] for field in fields(self)[1:]))
+        return Prior(
+            self.axis, self.anywhere, *(getattr(self, field.name)[rows] for field in fields(self)[2:])
+        )
 
     def given(self, place: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
         """Multiply by N(place, variance), both (rows, any) on the axis.
@@ -51,7 +55,7 @@ class Prior:
         gap, total = self.means[:, None] - place[..., None], self.sds[:, None] ** 2 + variance[..., None]
         part = np.exp(-0.5 * np.minimum(gap * gap / total, 200)) / np.sqrt(2 * math.pi * total)
         part *= self.weights[:, None]
-        mass = part.sum(2) + c.ANYWHERE / self.axis.span
+        mass = part.sum(2) + self.anywhere / self.axis.span
         part /= mass[..., None]
         pull = (part * gap / total).sum(2)
         narrowing = 1 + variance * ((part * (gap * gap / total - 1) / total).sum(2) - pull * pull)
@@ -133,18 +137,17 @@ class Predictor:
         zero = np.maximum(zero, c.ZEROS_AGREE * pooled.summaries[:, list(SUMMARIES).index("zeros")] ** 2)
         mean = clues.usual + clues.spread * (mean + sites.table.bias[clues.site])
         sd = clues.spread * sites.table.noise[clues.site] * np.sqrt(own + disputed)
-        # Guards against what is too rare to learn: that all the clues are wrong, or that two saw a burst.
+        # Guards for what is too rare to learn: all clues wrong, a burst that two saw, a step at the site.
         share = pooled.share / (pooled.share.sum(1, keepdims=True) + 1e-99)
         doubt = c.CLUE_DOUBT ** (2 * np.exp(entr(share).sum(1)) - 1) * share.any(1)
-        burst = clues.burst
-        weights, means, sds = np.empty((3, len(mean), len(c.WIDTHS) + 2))
-        weights[:, -2], weights[:, -1] = doubt, c.BURST * (burst > 1)
-        weights[:, :-2] = self.shape * (1 - weights[:, -2:].sum(1, keepdims=True))
-        sds[:, :-2], sds[:, -2], sds[:, -1] = (
-            sd[:, None] * c.WIDTHS,
-            clues.spread,
-            clues.spread * (1 + burst) / 8,
-        )
-        means[:, :-2] = mean[:, None] + sds[:, :-2] * self.skew
-        means[:, -2], means[:, -1] = clues.usual, clues.usual + clues.spread * burst
-        return Prior(sites.axis, zero + doubt * (self.zeros / 2 - zero), mean, sd, weights, means, sds)
+        burst, step = (clues.usual + clues.spread * residual for residual in (clues.burst, clues.step))
+        moved = c.STEP * clues.steady * (np.abs(step - mean) > c.OUTLYING * sd)
+        weights, means, sds = np.empty((3, len(mean), BELL.stop + 3))
+        weights[:, GUARDS] = np.array([doubt, c.BURST * (clues.burst > 1), moved]).T
+        means[:, GUARDS] = np.array([clues.usual, burst, step]).T
+        sds[:, GUARDS] = np.array([clues.spread, clues.spread * (1 + clues.burst) / 8, 1.5 * clues.spread]).T
+        weights[:, BELL] = self.shape * (1 - weights[:, GUARDS].sum(1, keepdims=True))
+        sds[:, BELL] = sd[:, None] * c.WIDTHS
+        means[:, BELL] = mean[:, None] + sds[:, BELL] * self.skew
+        zero += doubt * (self.zeros / 2 - zero)
+        return Prior(sites.axis, c.ANYWHERE + sites.vague, zero, mean, sd, weights, means, sds)

@@ -12,7 +12,7 @@ from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.clues import Clues
 from app.inference.readings.adaptive.network import Seen
-from app.inference.readings.adaptive.prior import SUMMARIES, Predictor
+from app.inference.readings.adaptive.prior import BELL, SUMMARIES, Predictor
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.surroundings import Around
 
@@ -122,10 +122,10 @@ def with_site_terms(sites: Sites, blocks: list[tuple[Ints, Seen, Targets, Floats
     table, sums = sites.table, np.zeros((5, len(sites.table.bias)))
     for site, seen, targets, right in blocks:
         prior, spread = seen.prior, seen.spread[:, None]
-        own = prior.sds[:, :-2] ** 2
-        gap = sites.axis.forward(targets.value)[:, None] - prior.means[:, :-2]
+        own = prior.sds[:, BELL] ** 2
+        gap = sites.axis.forward(targets.value)[:, None] - prior.means[:, BELL]
         variance = own + (targets.step * sites.axis.slope(targets.value))[:, None] ** 2 / 12
-        part = prior.weights[:, :-2] * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(variance)
+        part = prior.weights[:, BELL] * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(variance)
         part *= (right * ((targets.value != 0) | (prior.zero == 0)) / part.sum(1))[:, None]
         terms = np.ones(1), spread**2 / variance, spread * gap / variance, (own / variance) ** 2
         for index, term in enumerate([*terms, (gap**2 / variance - 1) * own / variance]):

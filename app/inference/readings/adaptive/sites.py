@@ -56,6 +56,7 @@ class Sites:
     runs: float  # how far one repeat makes the next likelier, from 0 to 1
     gaps: float  # the share of readings that follow a missed one
     table: Table
+    vague: float = 0.0  # how much may lie beyond what so few readings show
     totals: bool = False  # whether a reading is what has gathered since the last
 
     @classmethod

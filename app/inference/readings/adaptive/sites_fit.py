@@ -173,6 +173,7 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
         years=(float(first), max(float(last - first) / (c.TREND_KNOTS - 1), c.YEAR)),
         seasonal=bool(last - first > 0.9 * c.YEAR),
         cadence=cadence,
+        vague=c.VAGUE / (len(readings) + 5) ** 2,
         runs=float(np.clip((again - rate) / (1 - rate), 0.02, 0.3) + c.COARSE_RUNS * rate**3),
         gaps=float((np.sum(gaps > 1.5 * cadence) + 1) / (len(gaps) + 10)),
         table=replace(table, repeats=repeats),

@@ -62,8 +62,8 @@ def hints(pool: Pool, seen: Seen) -> Notes:
     nearby, place = others > _HEARD, pool.sites.axis.forward(value)
     z = (place - prior.mean) / prior.sd
     z = np.where((value == 0) & (prior.zero > 0), -2 * _AGAINST * (prior.zero < 0.02), z)
-    in_burst = (prior.weights[:, -1] > 0) & (np.abs(place - prior.means[:, -1]) < _AGAINST * prior.sds[:, -1])
-    verb = (np.abs(z) > _AGAINST) * ~in_burst * (1 + (z < 0))
+    guarded = (prior.weights >= c.BURST) & (np.abs(place[:, None] - prior.means) < _AGAINST * prior.sds)
+    verb = (np.abs(z) > _AGAINST) * ~guarded[:, -2:].any(1) * (1 + (z < 0))
     said = nearby | ((verb > 0) & (known | (seen.own_share > _HEARD)))
     columns = (x[said].tolist() for x in (seen.rows, nearby, verb))
     return [(row, f"{_SOURCES[source]} {_VERBS[way]}.") for row, source, way in zip(*columns, strict=True)]

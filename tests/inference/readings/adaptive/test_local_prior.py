@@ -32,7 +32,7 @@ def heat():
 def rain():
     random = np.random.default_rng(0)
     values = 9 * np.maximum(random.normal(0, 1, (DAYS, 1)) + random.normal(0, 0.15, (DAYS, SITES)), 0) ** 1.5
-    values[100:104] = np.array([0, 12, 9, 2])[:, None] * np.linspace(0.9, 1.1, SITES)
+    values[100:104] = np.array([0, 16, 5, 2])[:, None] * np.linspace(0.9, 1.1, SITES)
     return values
 
 
@@ -83,8 +83,8 @@ def test_a_coarse_kit_may_repeat_itself():
 @pytest.mark.parametrize(
     ("sent", "wrong", "name"),
     [
-        ([0, 0, 8.5, 2], [101], "false_zero"),
-        ([11, 0, 8.5, 2], [100, 101], "wrong_day"),
+        ([0, 0, 4.5, 2], [101], "false_zero"),
+        ([14.5, 0, 4.5, 2], [100, 101], "wrong_day"),
         ([0, 0, 0, 21], [103], "several_days"),
         ([0, np.nan, np.nan, 21], [103], "several_days"),
     ],
