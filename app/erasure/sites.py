@@ -56,11 +56,13 @@ def _own_places(connection: Connection, program: Program, people: list[int]) -> 
 
 
 def _rename(connection: Connection, program: Program, name: Name, people: list[int]) -> set[int]:
-    """A site that only they read, and whose id holds their name, gives way to a blank one. Gives its key."""
-    query = sites.select().where(
-        sites.c.program_id == program.id, name.may_be_in(sites.c.id), only_theirs(people)
-    )
-    keys = {site.key for site in fetch_as(Site, connection, query) if name.marks(site.id)}
+    """The sites that only they read give way to blank ones, but for those that an admin has described.
+
+    Gives the old keys.
+    """
+    query = sites.select().where(sites.c.program_id == program.id, only_theirs(people))
+    theirs = [site for site in fetch_as(Site, connection, query) if not site.id.startswith("erased-")]
+    keys = {site.key for site in theirs if name.marks(site.id) or not site.described}
     rows = fetch_as(Observation, connection, WHOLE.where(_c.series.in_(keys)))
     rows = [
         replace(row, site=erased.veiled(program, row.site or ""), latitude=None, longitude=None)
@@ -70,11 +72,13 @@ def _rename(connection: Connection, program: Program, name: Name, people: list[i
     rescoring.touch(connection, program, rows, time.time())
     connection.execute(sites.delete().where(sites.c.key.in_(keys)))
     service.forget_unused(connection, program)
-    theirs = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(people)))
+    edited = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(people)))
     for revision in fetch(
-        connection, revisions.select().where(revisions.c.observer_key.in_(people) | theirs)
+        connection, revisions.select().where(revisions.c.observer_key.in_(people) | edited)
     ):
-        if name.marks(site := revision["content"].get("site")):
+        if (site := revision["content"].get("site")) and (
+            name.marks(site) or service.key_of(program, site) in keys
+        ):
             content = revision["content"] | {"site": erased.veiled(program, site)}
             connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
     return keys

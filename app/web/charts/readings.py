@@ -63,7 +63,7 @@ def errors(axes: Axes, program: Program, model: Row, verified: list[Row]) -> Non
     for place, line in enumerate(model["error_types"]):
         colour = COLOURS[(place - 1) % len(COLOURS)] if place else "#9aa8a6"
         marker, own = MARKERS[(place - 1) % len(MARKERS)] if place else ".", types == line["name"]
-        if line["name"] != "unknown":
+        if line["name"] != "unknown" and line["sd"] + abs(line["slope"]):  # a fault of a series is no line
             on_axis = np.minimum(
                 line["slope"] * scale.forward(along) + line["offset"], scale.high + scale.span
             )

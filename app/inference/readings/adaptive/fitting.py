@@ -10,8 +10,9 @@ from app.inference.readings.adaptive.features import Design
 from app.inference.readings.adaptive.habits import fit_variety
 from app.inference.readings.adaptive.model import AdaptiveModel
 from app.inference.readings.adaptive.network import Network, blocks
-from app.inference.readings.adaptive.network_fit import fit_network, given_verdicts
+from app.inference.readings.adaptive.network_fit import fit_network
 from app.inference.readings.adaptive.observers import Observers
+from app.inference.readings.adaptive.rates import given_verdicts
 from app.inference.readings.adaptive.regression import fit_regression
 from app.inference.readings.adaptive.starters import assemble, starter
 from app.inference.readings.adaptive.ways_fit import fit_ways, in_range, stand_ins

@@ -9,29 +9,20 @@ from app.inference.common import Floats, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.adaptive.clues import gather
-from app.inference.readings.adaptive.faults import matters
 from app.inference.readings.adaptive.network import Network, Seen, blocks
 from app.inference.readings.adaptive.noise import Noise
-from app.inference.readings.adaptive.observers import way_of_finding
 from app.inference.readings.adaptive.pool import Pool, best_values
 from app.inference.readings.adaptive.prior import Predictor
 from app.inference.readings.adaptive.prior_fit import Targets, fit_predictor, thinned, with_site_terms
+from app.inference.readings.adaptive.rates import fit_rates
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.sites_fit import choose_axis, fit_sites, in_another_unit, with_links
 from app.inference.readings.adaptive.ways import (
     CAREFUL,
-    FALSE_ZERO,
-    FAULTS,
-    LINES,
     NEAR,
-    SEVERAL_DAYS,
-    STUCK,
-    WRONG_DAY,
     Ways,
-    same,
 )
 from app.inference.readings.data import Qualifier, Quantity, Readings, unverified
-from app.inference.readings.mixture import shares
 
 
 def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.random.Generator) -> Network:
@@ -77,7 +68,7 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
             for part in surroundings[: None if 0 < turn < c.ROUNDS else c.RATE_ROWS // c.BLOCK]
         ]
         densities = np.vstack([network.densities(pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
-        share = _rates(network, ways, densities, readings[rows[: len(densities)]])
+        share = fit_rates(network, ways, densities, readings[rows[: len(densities)]])
         network = replace(network, ways=replace(ways, share=share))
         if 0 < turn < c.ROUNDS:
             terms = [(pool.site[part.rows], part, *_targets(network, pool, part, readings)) for part in seen]
@@ -101,20 +92,6 @@ def _fit_sites(axis: Axis, best: Readings, ways: Ways, totals: bool) -> Sites:
     return with_links(sites, best)
 
 
-def given_verdicts(ways: Ways, judged: Readings, joint: Floats) -> Floats:
-    """(rows, ways): the chance of each, given the verdict. `joint` is P(way, reading) before it."""
-    result, known = joint.copy(), ~np.isnan(judged.true_value)
-    result[:, CAREFUL] = 0
-    value, true = ways.tamed(judged.value[known]), ways.tamed(judged.true_value[known])
-    log_joint = ways.log_joint(value, true)
-    wrong = ~same(value, true)[:, None]
-    log_joint[:, STUCK : WRONG_DAY + 1] = np.log(joint[known, STUCK : WRONG_DAY + 1] * wrong + 1e-300)
-    result[known] = shares(log_joint)
-    named = np.flatnonzero(~known & (judged.finding > 0))
-    result[named] = np.eye(len(ways))[way_of_finding(judged.finding[named], ways)]
-    return result / result.sum(1, keepdims=True)
-
-
 def _usual_misses(sites: Sites, value: Floats) -> Noise:
     """Until verdicts show, a near miss is nearly as wide on the axis as the program's values are."""
     knots = np.unique(np.quantile(value, np.linspace(0, 1, 15)))
@@ -129,46 +106,8 @@ def _targets(network: Network, pool: Pool, seen: Seen, readings: Readings) -> tu
     some, ways = readings[seen.rows], network.ways
     joint, verified = network.densities(pool, seen) * ways.share, ~np.isnan(some.true_value)
     value = best_values(some, ways.step)
-    otherwise = (joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)) / ways.share[
-        CAREFUL
-    ] + seen.faults.repeat
+    mistaken = joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)
+    otherwise = mistaken / ways.share[CAREFUL] + seen.faults.repeat
     otherwise = np.where(verified, 0, otherwise + (value == 0) * c.SPARE_ZEROS / ways.step)
     right = np.where(verified, 1, joint[:, CAREFUL] / joint.sum(1) * (some.verdict == Verdict.NONE))
     return Targets(value, ways.written_step(value), otherwise), right
-
-
-def _rates(network: Network, ways: Ways, densities: Floats, readings: Readings) -> Floats:
-    """Each way's share: by EM as if there were no verdicts, and then corrected by them."""
-    image = readings.value[:, None] * ways.slope[LINES] + ways.offset[LINES]
-    # Not every way can show on every value: a tenth of 0 is 0, and ten times may be out of range.
-    exposure = np.full(len(ways), float(len(readings)))
-    exposure[LINES] = (~ways.scale.outside(image) & (image != readings.value[:, None])).sum(0)
-    exposure[FAULTS] = np.count_nonzero(readings.value)
-    if network.sites.totals:
-        exposure[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = matters(network.sites, readings.value).sum()
-
-    def estimate(counts: Floats) -> Floats:
-        share = (counts + c.RATES_WORTH * ways.share) / (exposure + c.RATES_WORTH)
-        return share / share.sum()
-
-    share = ways.share
-    for _ in range(c.RATE_STEPS):
-        share = estimate(share * ((1 / (densities @ share)) @ densities))
-        share[NEAR:] = np.maximum(share[NEAR:], c.LEAST_UNEXPLAINED)
-    judged, history = readings.verdict != Verdict.NONE, np.isnan(readings.selection)
-    for _ in range(2 if judged.any() else 0):
-        joint = densities * share
-        due, seen = joint / joint.sum(1, keepdims=True), np.zeros(joint.shape)
-        seen[judged] = given_verdicts(replace(ways, share=share), readings[judged], joint[judged])
-        counts, usual = seen.sum(0), np.ones(len(ways))
-        # Reviewers see more of the flagged than of the rest, so each stratum has its own correction.
-        for stratum in (history, readings.selection == 1, readings.selection < 1):
-            checked = stratum & judged
-            ratio = (seen[checked].sum(0) + c.VERDICTS_WORTH) / (
-                due[checked].sum(0) + c.VERDICTS_WORTH / usual
-            )
-            corrected = due[stratum & ~judged] * ratio
-            counts += (corrected / corrected.sum(1, keepdims=True)).sum(0)
-            usual = ratio if stratum is history else usual
-        share = estimate(counts)
-    return share

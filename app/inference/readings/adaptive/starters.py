@@ -16,6 +16,7 @@ from app.inference.readings.adaptive.network import Network
 from app.inference.readings.adaptive.noise import Noise
 from app.inference.readings.adaptive.observers import Observers
 from app.inference.readings.adaptive.prior import Predictor
+from app.inference.readings.adaptive.rates import exposure
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.ways import CAREFUL, FALSE_ZERO, LINES, Ways
 from app.inference.readings.communities import Communities
@@ -86,7 +87,9 @@ def assemble(
     known: list[dict],
 ) -> AdaptiveModel:
     """A model that knows nothing yet of how observers differ. `known` are the last version's error types."""
-    ways, values = network.ways, values[values != 0]
+    ways = network.ways
+    seen = ways.share * np.maximum(exposure(network, values[: c.RATE_ROWS]), 0.01)
+    seen[CAREFUL], values = 1 - seen[1:].sum(), values[values != 0]
     middle = np.quantile(values, np.linspace(0, 1, 21)[1:-1]) if len(values) else values
     landmarks = np.unique(np.r_[quantity.minimum, middle, quantity.maximum])
     model = AdaptiveModel(
@@ -99,7 +102,7 @@ def assemble(
         seeds=seeds,
         report={"trained": False, "verified_readings": 0, "evidence": {"communities": [], "error_types": []}},
     )
-    rates = np.bincount(model.type_of_outcome, np.append(ways.share, [0.01 * any(tolerance), 0]))
+    rates = np.bincount(model.type_of_outcome, np.append(seen, [0.01 * any(tolerance), 0]))
     return replace(model, communities=Communities.one(rates / rates.sum()))
 
 

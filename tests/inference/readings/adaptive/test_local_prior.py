@@ -111,7 +111,7 @@ def test_a_step_change_is_doubted_at_first_and_then_accepted():
     readings = network(values, 7)
     model = methods.fit("adaptive", Quantity("µS/cm", 0, 10_000), readings[: 150 * SITES], [{}] * SITES)
     chances = [first_answer(model, readings, week * SITES).error_probability[0] for week in range(150, 160)]
-    assert chances[0] > 0.5 > 0.1 > max(chances[2:])
+    assert chances[0] > 0.5 > max(chances[2:]) and np.median(chances[2:]) < 0.01
 
 
 @pytest.mark.parametrize("weeks", [30, WEEKS])

@@ -1,0 +1,84 @@
+"""Learns how often each way occurs: from unverified readings, corrected by verdicts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.inference.common import Floats, Verdict
+from app.inference.readings.adaptive import constants as c
+from app.inference.readings.adaptive.faults import matters
+from app.inference.readings.adaptive.network import Network
+from app.inference.readings.adaptive.observers import way_of_finding
+from app.inference.readings.adaptive.ways import (
+    CAREFUL,
+    FALSE_ZERO,
+    FAULTS,
+    LINES,
+    NEAR,
+    SEVERAL_DAYS,
+    STUCK,
+    WRONG_DAY,
+    Ways,
+    same,
+)
+from app.inference.readings.data import Readings
+from app.inference.readings.mixture import shares
+
+
+def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Readings) -> Floats:
+    """Each way's share: by EM as if there were no verdicts, and then corrected by them.
+
+    `ways` has the shares before any data, and `densities` is (readings, ways).
+    """
+    exposed = exposure(network, readings.value) * len(readings)
+
+    def estimate(counts: Floats) -> Floats:
+        share = (counts + c.RATES_WORTH * ways.share) / (exposed + c.RATES_WORTH)
+        return share / share.sum()
+
+    share = ways.share
+    for _ in range(c.RATE_STEPS):
+        share = estimate(share * ((1 / (densities @ share)) @ densities))
+        share[NEAR:] = np.maximum(share[NEAR:], c.LEAST_UNEXPLAINED)
+    judged, history = readings.verdict != Verdict.NONE, np.isnan(readings.selection)
+    for _ in range(2 if judged.any() else 0):
+        joint = densities * share
+        due, seen = joint / joint.sum(1, keepdims=True), np.zeros(joint.shape)
+        seen[judged] = given_verdicts(replace(ways, share=share), readings[judged], joint[judged])
+        counts, usual = seen.sum(0), np.ones(len(ways))
+        # Reviewers see more of the flagged than of the rest, so each stratum has its own correction.
+        for stratum in (history, readings.selection == 1, readings.selection < 1):
+            checked = stratum & judged
+            ratio = (seen[checked].sum(0) + c.VERDICTS_WORTH) / (
+                due[checked].sum(0) + c.VERDICTS_WORTH / usual
+            )
+            corrected = due[stratum & ~judged] * ratio
+            counts += (corrected / corrected.sum(1, keepdims=True)).sum(0)
+            usual = ratio if stratum is history else usual
+        share = estimate(counts)
+    return share
+
+
+def exposure(network: Network, value: Floats) -> Floats:
+    """The share of these values on which each way can show: a tenth of 0 is 0, for one."""
+    ways, result = network.ways, np.ones(len(network.ways))
+    image = value[:, None] * ways.slope[LINES] + ways.offset[LINES]
+    result[LINES] = (~ways.scale.outside(image) & (image != value[:, None])).mean(0)
+    result[FAULTS] = np.mean(value != 0)
+    if network.sites.totals:
+        result[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = matters(network.sites, value).mean()
+    return result
+
+
+def given_verdicts(ways: Ways, judged: Readings, joint: Floats) -> Floats:
+    """(rows, ways): the chance of each, given the verdict. `joint` is P(way, reading) before it."""
+    result, known = joint.copy(), ~np.isnan(judged.true_value)
+    result[:, CAREFUL] = 0
+    value, true = ways.tamed(judged.value[known]), ways.tamed(judged.true_value[known])
+    log_joint = ways.log_joint(value, true)
+    wrong = ~same(value, true)[:, None]
+    log_joint[:, STUCK : WRONG_DAY + 1] = np.log(joint[known, STUCK : WRONG_DAY + 1] * wrong + 1e-300)
+    result[known] = shares(log_joint)
+    named = np.flatnonzero(~known & (judged.finding > 0))
+    result[named] = np.eye(len(ways))[way_of_finding(judged.finding[named], ways)]
+    return result / result.sum(1, keepdims=True)
