@@ -52,7 +52,6 @@ COCORAHS = Format(
     signs="StationNumber ObservationDate",
     columns={
         "observer": "StationNumber",
-        "site": "StationNumber",
         "value": "TotalPrecipAmt",
         "observed_at": "ObservationDate",
         "time": "ObservationTime",
