@@ -128,13 +128,13 @@ class Import:
     def _learn(self, progress: Progress) -> None:
         """Train, and only then say what looks wrong. The rows are safe whatever happens here."""
         report, database, id = self.report, self.database, self.program.id
-        if not (report.id and (report.stored or report.verdicts)):
+        if not (self._train and report.id and (report.stored or report.verdicts)):
             return
         with database.read() as connection:
             program = programs.get(connection, id)
             size = connection.execute(sa.select(sa.func.count()).where(in_program(id))).scalar_one()
             is_trained = versions.get(connection, program)["trained"]
-        is_due = self._train and size >= FEWEST_TO_TRAIN
+        is_due = size >= FEWEST_TO_TRAIN
         if is_due and is_trained and size > LARGE and report.stored + report.verdicts < size / 10:
             with database.write() as connection:
                 report.training = trainings.request(connection, id, "import", time.time())["id"]

@@ -14,10 +14,12 @@ from app.inference.readings import corrections
 from app.inference.readings.data import Reach
 from app.inference.readings.mixture import Scale
 from app.inference.readings.posterior import Posterior
+from app.kinds.readings import context
 from app.kinds.readings.columns import STORED, matrix_of, numbered, read, readings_of
 from app.storage.database import Row, fetch
 from app.storage.tables.observations import WHOLE, Observation, observations
 from app.storage.tables.programs import Program
+from app.storage.tables.sites import sites
 
 SHOWN = 6
 PEAKS = 4
@@ -70,21 +72,22 @@ def of_event(connection: Connection, program: Program, row: Observation) -> list
 
 
 def nearby(connection: Connection, program: Program, row: Observation) -> list[Row]:
-    """The nearest other observers' readings at about the same time, each with its `kilometres`."""
-    if row.latitude is None or row.longitude is None or row.observed_at is None:
+    """The nearest other sites' readings at about the same time, each with its `kilometres`."""
+    place = context.stored(connection, program, [row.key])[0]
+    if place.latitude is None or place.longitude is None or row.observed_at is None:
         return []
     reach = versions.active(connection, program).reach or USUAL_REACH
     # From the pole, a tiny difference rounds to zero. PostgreSQL would refuse to square it.
-    north = (_c.latitude + 90) - (row.latitude + 90)
-    turn = sa.func.abs(_c.longitude - row.longitude)
-    east = (180 - sa.func.abs(turn - 180)) * math.cos(math.radians(row.latitude))
+    north = (STORED.selected_columns.latitude + 90) - (place.latitude + 90)
+    turn = sa.func.abs(STORED.selected_columns.longitude - place.longitude)
+    east = (180 - sa.func.abs(turn - 180)) * math.cos(math.radians(place.latitude))
     squared = (north * north + east * east) * DEGREE_KILOMETRES**2
-    query = WHOLE.add_columns(squared.label("squared")).where(
+    query = WHOLE.add_columns(squared.label("squared")).outerjoin(sites, _c.series == sites.c.key)
+    query = query.where(
         _c.program_id == program.id,
-        _c.latitude.is_not(None),
         _c.observed_at.between(row.observed_at - reach.seconds, row.observed_at + reach.seconds),
         squared <= reach.kilometres**2,
-        _c.observer_key != row.observer_key,
+        _c.series != row.series,
         ~_c.withdrawn,
     )
     if row.event is not None:
@@ -92,7 +95,7 @@ def nearby(connection: Connection, program: Program, row: Observation) -> list[R
     gap = sa.func.abs(_c.observed_at - row.observed_at)
     nearest: dict[int, Row] = {}
     for other in fetch(connection, query.order_by("squared", gap).limit(5 * SHOWN)):
-        nearest.setdefault(other["observer_key"], other | {"kilometres": math.sqrt(other["squared"])})
+        nearest.setdefault(other["series"], other | {"kilometres": math.sqrt(other["squared"])})
     return list(nearest.values())[:SHOWN]
 
 

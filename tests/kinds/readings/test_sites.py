@@ -64,6 +64,8 @@ def test_a_site_lends_its_place_and_only_reviewers_are_told_what_others_read(cli
     quote = "Three gauges within 2 km read 22 to 27 mm"
     assert quote in " ".join(ok(client.get("/observations/a"))["score"]["reasons"])
     assert quote in exported(client, "reasons")[-1]
+    page = words(Person.signed_in(client).get("review", id="a"))
+    assert "0.6 km away s1" in page and (quote in page or "Random check" in page)
 
 
 def test_readings_follow_their_site_when_it_moves(client, database):
