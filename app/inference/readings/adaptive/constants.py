@@ -27,6 +27,7 @@ BIAS_WORTH, NOISE_WORTH, REPEAT_WORTH = 30.0, 15.0, 20.0  # the same for a site'
 LINK_WORTH = 15.0  # in shared dates: no correlation, against the one seen
 OWN_UNIT = 8.0  # in median deviations between sites: so far off, a site may be using another unit
 MOST_LINKED = 1000  # sites, the busiest; the rest rely on distance
+PILED = 0.04  # the share of readings at one extreme value that marks it as the instrument's limit
 TRACE = 0.1  # of a step: what a trace stands for
 # The share of zeros at which 0 gets a probability of its own: in any case, and if values come close to it.
 FEWEST_ZEROS = 0.03, 0.003

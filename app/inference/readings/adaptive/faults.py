@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
@@ -22,7 +23,7 @@ _BESIDE = [_TODAY - 1, _TODAY + 1]
 class Faults:
     """For each reading, its density under each."""
 
-    repeat: Floats  # the least density of a right reading, where it equals the one before
+    repeat: Floats  # the least density of a right reading, where it equals the one before or a limit
     false_zero: Floats  # a factor on it
     stuck: Floats
     several_days: Floats
@@ -38,6 +39,10 @@ def faults(
         step, trust = pool.ways.written_step(pool.readings.value[rows]), pool.trust(around.own[:, c.OWN - 1])
         repeat = repeats * trust * c.NATURAL_REPEAT * sites.table.repeats[clues.site] / step
         stuck = repeats * c.STUCK_RUN / (runs.chance[:, c.OWN] * step)
+    for limit in sites.limits:  # all that lies beyond is written as the limit
+        place = sites.axis.forward(limit)
+        beyond = ndtr(np.sign(place - sites.level) * (prior.mean - place) / (2 * prior.sd))
+        repeat = repeat + (pool.readings.value[rows] == limit) * beyond / pool.ways.step
     if sites.compares_days and around.others.size:
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
     false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))

@@ -62,6 +62,8 @@ class Pool:
             (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0) & (value[:, 1:] != c.TRACE * self.ways.step)
         )
         repeats[:, 1:] &= (event[:, 1:] != event[:, :-1]) | (event[:, 1:] < 0)
+        for limit in self.sites.limits:
+            repeats &= value != limit
         if not repeats.any():
             return Runs(repeats, np.ones(own.shape))
         run = (~repeats).cumsum(1) + np.arange(len(rows))[:, None] * 2 * len(own.T)

@@ -55,6 +55,7 @@ class Sites:
     cadence: float  # the usual seconds between a site's readings
     runs: float  # how far one repeat makes the next likelier, from 0 to 1
     gaps: float  # the share of readings that follow a missed one
+    limits: Floats  # the ends of the instrument's scale, if readings pile up there
     table: Table
     vague: float = 0.0  # how much may lie beyond what so few readings show
     totals: bool = False  # whether a reading is what has gathered since the last
@@ -66,7 +67,7 @@ class Sites:
             (np.zeros(c.SEASON_KNOTS), np.zeros(c.HOUR_KNOTS)),
             Table.blank(np.zeros(0, int), spread, 0.3),
         )
-        return cls(axis, level, *curves, 0.0, (0.0, c.YEAR), False, c.DAY, 0.3, 0.1, table)
+        return cls(axis, level, *curves, 0.0, (0.0, c.YEAR), False, c.DAY, 0.3, 0.1, np.zeros(0), table)
 
     @property
     def window(self) -> float:

@@ -154,7 +154,8 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
         readings.time[order],
         readings.value[order] * (readings.qualifier[order] == 0),
     )
-    follows = site[1:] == site[:-1]
+    follows, limits = site[1:] == site[:-1], _limits(readings)
+    value = np.where(np.isin(value, limits), 0, value)  # these repeat by nature, as 0 does
     gaps = np.diff(time)[follows & (np.diff(time) > 0)]
     cadence = float(np.median(gaps)) if len(gaps) else c.DAY
     # Only a run's first repeat counts towards the rate, so a stuck gauge cannot make repeats look natural.
@@ -173,11 +174,25 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
         years=(float(first), max(float(last - first) / (c.TREND_KNOTS - 1), c.YEAR)),
         seasonal=bool(last - first > 0.9 * c.YEAR),
         cadence=cadence,
+        limits=limits,
         vague=c.VAGUE / (len(readings) + 5) ** 2,
         runs=float(np.clip((again - rate) / (1 - rate), 0.02, 0.3) + c.COARSE_RUNS * rate**3),
         gaps=float((np.sum(gaps > 1.5 * cadence) + 1) / (len(gaps) + 10)),
         table=replace(table, repeats=repeats),
     )
+
+
+def _limits(readings: Readings) -> Floats:
+    """Extreme values other than 0 that several sites pile up at: a limit of detection, or the top of a tube."""
+    value, found = readings.value, []
+    distinct, counts = np.unique(value, return_counts=True)
+    for end in np.unique(np.quantile(value, [c.PILED / 2, 1 - c.PILED / 2], method="nearest")):
+        at, readers = distinct.searchsorted(end), len(np.unique(readings.site[value == end]))
+        beside = np.sort(counts[max(at - 2, 0) : at + 3])[:-1].max(initial=0)
+        is_shared = readers >= min(3, len(np.unique(readings.site)))
+        if end and is_shared and counts[at] >= max(c.PILED * len(value), 2 * beside, 20):
+            found.append(end)
+    return np.array(found)
 
 
 def with_links(sites: Sites, readings: Readings) -> Sites:

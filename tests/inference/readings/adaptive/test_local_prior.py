@@ -75,6 +75,11 @@ def test_a_stuck_value_is_named_and_the_reading_that_it_repeats_is_not_blamed(he
     assert types["none"][60 * SITES] > 0.9 and types["stuck"][61 * SITES : 65 * SITES : SITES].min() > 0.5
 
 
+def test_sites_may_sit_at_the_top_of_their_tube():
+    values = np.minimum(np.random.default_rng(0).normal(np.linspace(80, 150, SITES), 20, (WEEKS, SITES)), 120)
+    assert judged(Quantity("cm", 0, 2000), network(values.round(), 7))["none"].min() > 0.5
+
+
 def test_a_coarse_kit_may_repeat_itself():
     values = (7 + heat() / 25) // 0.5 * 0.5
     assert judged(Quantity("pH", 0, 14), network(values, 7))["none"].min() > 0.5
