@@ -77,6 +77,7 @@ KOBO = Format(
         "longitude": "longitude",
         "photo_url": "URL",
         "event": "event",
+        "site": "site site_id station",
         "unit": "unit",
         "true_value": "true_value",
     },

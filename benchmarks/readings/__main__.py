@@ -5,15 +5,17 @@ import argparse
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.readings import paper
+from benchmarks.readings import first_day, paper
+from benchmarks.readings.networks import SERIES
 from benchmarks.readings.parts import CONTENDERS, PARTS
 
 
 def main() -> None:
-    names = [*PARTS, "paper"]
+    names = [*PARTS, *SERIES, "paper"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.readings")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--seeds", type=int, default=5, help="runs with simulated errors, for each network")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(names):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -21,6 +23,9 @@ def main() -> None:
     for name in arguments.parts or names:
         if name == "paper":
             paper.compare(console)
+            continue
+        if name in SERIES:
+            first_day.report(name, console, arguments.seeds)
             continue
         results = {who: figures for who in arguments.only if (figures := PARTS[name](who))}
         table = Table(name, *results)

@@ -59,6 +59,14 @@ def trentino(contender: str) -> dict | None:
 
     predict = _learner(contender, data)(past)
     figures = _detection(predict(data.readings, test).error_probability, wrong)
+    if contender == "adaptive":  # it also reads the days around, so each answer gets just the week before
+        hidden, first = unverified(data.readings), np.zeros(len(day))
+        model = methods.fit(contender, data.quantity, past, data.characteristics)
+        profiles = model.profiles(past, data.characteristics)
+        for row in np.flatnonzero(test):
+            week = np.arange(row, np.searchsorted(day, day[row] - 7 * 86_400) - 1, -1)
+            first[row] = model.score(hidden[week], profiles, 1).error_probability[0]
+        return figures | {"first_answers_average_precision": _precision(first[test], wrong)}
     arrival, first = np.arange(len(day)) - np.searchsorted(day, day), np.zeros(len(day))
     for turn in range(arrival[test].max() + 1):  # days are too far apart to be each other's neighbours
         here = ~test | (arrival <= turn)

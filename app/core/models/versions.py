@@ -21,7 +21,7 @@ from app.storage.tables.training import models
 
 # The settings that a version is made for. With others of the first four, it would call right values wrong.
 ESSENTIAL = ("kind", "unit", "minimum", "maximum")
-BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance")
+BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance", "accumulates")
 
 _SHOWN = sa.select(
     *models.c["version", "trained", "basis", "last_review_id", "barred", "created_at", "description"]
@@ -66,7 +66,9 @@ def add(
 def activate(connection: Connection, program: Program, version: int, now: float, held: bool = False) -> None:
     """Needs the program's lock."""
     sequence = connection.scalar(sa.select(models.c.sequence).where(_this(program, version)))
-    programs.update(connection, program, active_version=version, trained_at=sequence, held=held)
+    programs.update(
+        connection, program, active_version=version, trained_at=sequence, held=held, standing_in=False
+    )
     programs.touch(connection, program)
     changes.record_activation(connection, program.id, version, now)
 

@@ -1,10 +1,10 @@
-"""Sending an import's doubtful rows to the reviewers."""
+"""An import's doubtful rows: counting them, and sending them to the reviewers."""
 
 import time
 
 import sqlalchemy as sa
 
-from app.core.observations import flags, rescoring, store
+from app.core.observations import flags, refreshing, rescoring, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.exchange.imports import service
@@ -39,3 +39,24 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
             rescoring.move(connection, program, rows, time.time(), doubted)
     with database.read() as connection:
         return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))
+
+
+def count_doubts(database: Database, program_id: int, import_id: int) -> tuple[int, int]:
+    """How many of its open rows look wrong to the active model, and how many are worth a review."""
+    suspect = doubtful = 0
+    open_ones = sa.select(_c.key).where(_c.import_id == import_id, _c.verdict.is_(None), ~_c.withdrawn)
+    with database.read() as connection:
+        horizon = refreshing.horizon(connection, programs.get(connection, program_id))
+    for keys in in_parts(database, open_ones):
+        with database.read() as connection:
+            program, rows = programs.get(connection, program_id), store.load(connection, keys)
+            old = [row for row in rows if refreshing.is_outdated(row, program, horizon)]
+            rescoring.score_afresh(connection, program, old)
+        # No change reaches these by itself, and the queue must have those that only the new model doubts.
+        if due := [row.key for row in old if row.doubt and not row.history]:
+            with database.write() as connection:
+                program = programs.lock(connection, program_id)
+                rescoring.rescore(connection, program, store.load(connection, due), time.time())
+        suspect += sum(map(flags.is_suspect, rows))
+        doubtful += sum(row.flag_reason not in (None, "audit") for row in rows)
+    return suspect, doubtful

@@ -1,6 +1,6 @@
 """What goes into a model of readings, and what every such model offers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Any, Protocol, Self
@@ -20,6 +20,14 @@ class Qualifier(IntEnum):
     AT_LEAST = 2
 
 
+class Finding(IntEnum):
+    """What a reviewer who rejected a reading said was wrong with it."""
+
+    NONE = 0
+    SEVERAL_DAYS = 1
+    WRONG_DAY = 2
+
+
 @dataclass(frozen=True)
 class Quantity:
     """What a program measures. With no tolerance set, a model decides how close is right."""
@@ -29,6 +37,7 @@ class Quantity:
     maximum: float
     tolerance: float | None = None
     relative_tolerance: float | None = None
+    accumulates: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class Reach:
 class Readings:
     """Columns of equal length. NaN is unknown."""
 
+    key: Floats  # rises in order of arrival, and so orders a site's readings of one time
+    site: Ints  # the same number in training and in scoring; by default the observer's
     observer: Ints  # a row of `characteristics` or `profiles`; past their end for a mere neighbour
     value: Floats
     qualifier: Ints
@@ -55,6 +66,7 @@ class Readings:
     prior_mean: Floats
     prior_sd: Floats
     verdict: Ints
+    finding: Ints
     true_value: Floats  # known for CORRECT and CORRECTED
     selection: Floats  # the chance it had of being put before a reviewer; unknown for imported history
 
@@ -62,8 +74,8 @@ class Readings:
     def of(cls, observer: ArrayLike, value: ArrayLike, **given: ArrayLike) -> Self:
         """Readings from the columns given, with the rest unknown."""
         size = np.size(value)
-        given |= {"observer": observer, "value": value}
-        whole = {"observer": 0, "qualifier": 0, "event": -1, "verdict": 0}
+        given = {"site": observer} | given | {"observer": observer, "value": value}
+        whole = {"site": 0, "observer": 0, "qualifier": 0, "event": -1, "verdict": 0, "finding": 0}
         columns: dict[str, Any] = {}
         for name in cls.__dataclass_fields__:
             blank, kind = (whole[name], np.int64) if name in whole else (np.nan, np.float64)
@@ -82,6 +94,7 @@ def unverified(readings: Readings, rows: Bools | bool = True) -> Readings:
     return replace(
         readings,
         verdict=np.where(rows, Verdict.NONE, readings.verdict),
+        finding=np.where(rows, Finding.NONE, readings.finding),
         true_value=np.where(rows, np.nan, readings.true_value),
     )
 
@@ -91,21 +104,44 @@ class Scores(Protocol):
     priority: Floats  # how much a review is worth, at least 0
     posterior: Posterior
 
+    @property
+    def evidence(self) -> Callable[[int], list[str]]:
+        """Sentences on a row. They quote other people's readings, so only reviewers get them."""
+
     def answers(self) -> list[dict[str, Any]]:
         """A JSON-ready dict a reading: `error_probability`, `error_types`, `true_value`,
         `expected_error`, `community`, `correction` and `reasons`."""
 
 
 class ReadingModel(Protocol):
-    """A fitted model. It holds nothing of any one observer: that is in their profile."""
+    """A fitted model. It knows sites only by their keys, and no observer: that is in their profile."""
 
     quantity: Quantity
-    tolerance: tuple[float, float]  # absolute and relative, as set or as learned
-    typical_priorities: Floats  # 200 evenly spaced quantiles, which start the flag threshold
+
+    @property
+    def tolerance(self) -> tuple[float, float]:
+        """Absolute and relative, as set or as learned."""
 
     @property
     def reach(self) -> Reach | None:
         """None if the model has no use for neighbours."""
+
+    @property
+    def own(self) -> int:
+        """How many of its site's readings on either side bear on a reading."""
+
+    @property
+    def periods(self) -> tuple[int, int]:
+        """How many periods of the reach's length before and after a reading's own hold its neighbours."""
+
+    def links(self, sites: Ints, inward: bool = False) -> Ints:
+        """The sites that bear on these wherever they lie, or, `inward`, on which these bear."""
+
+    def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
+        """Minus the log probability of each of these rows' values, written to this step, given the rest.
+
+        Empty if the model predicts no readings.
+        """
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         """(observers, width): what is known of each observer, from their record, oldest first."""

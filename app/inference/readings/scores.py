@@ -27,6 +27,7 @@ class MixtureScores:
     notes: Callable[[], Notes]
     size_power: float = 0.0  # priority is the chance of an error × its likely size to this power
     step: float | None = None  # to which the program's readings are written, if the model knows
+    evidence: Callable[[int], list[str]] = lambda row: []
 
     def __post_init__(self) -> None:
         self.type_probabilities = self.posterior.type_probabilities(len(self.lines))
@@ -66,8 +67,3 @@ class MixtureScores:
         for answer, why in zip(answers, said, strict=True):
             answer["reasons"] = why
         return answers
-
-
-def typical(priority: Floats) -> Floats:
-    """A model's `typical_priorities`."""
-    return np.quantile(priority, np.linspace(0, 1, 200)).round(9)

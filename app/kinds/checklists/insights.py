@@ -1,5 +1,6 @@
 """What the pages show of a record, an observer and a program. Those with places are for reviewers only."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
@@ -123,3 +124,8 @@ def record(connection: Connection, program: Program, observer_key: int) -> Row:
             for period, count, per_hour in zip(*(column.tolist() for column in columns), strict=True)
         ]
     return shown
+
+
+def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
+    """A record's reasons are the same for everyone."""
+    return [[] for _ in keys]

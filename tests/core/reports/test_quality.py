@@ -57,7 +57,13 @@ def test_without_audits_a_worked_queue_does_not_say_what_it_missed(client):
 def test_a_file_counts_only_if_it_was_checked_throughout(client, database):
     def bring(name, truth):
         rows = [f"{name}{n},o{n % 7},{value},{truth(value)}" for n, value in enumerate(VALUES[:200])]
-        ok(client.post("/imports", content="\n".join(["id,observer,value,true_value", *rows])))
+        ok(
+            client.post(
+                "/imports",
+                content="\n".join(["id,observer,value,true_value", *rows]),
+                params={"train": False},
+            )
+        )
 
     bring("some", lambda value: "" if value == 10 else 10)
     assert "Not known yet" in said(client)

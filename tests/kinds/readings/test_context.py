@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.inference.readings.data import Reach
-from app.kinds.readings import columns, neighbours
+from app.kinds.readings import columns, periods
 from tests.support.api import ok, review, score, score_all
 from tests.support.processes import eventually
 
@@ -91,24 +91,22 @@ def test_a_verdict_changes_the_observers_next_score_at_once(client):
 
 
 @given(st.integers(0, 10_000), st.integers(0, 400), st.integers(0, 400))
-def test_a_period_finds_what_a_search_of_every_observers_latest_reading_finds(seed, loaded, added):
+def test_a_period_finds_what_a_search_of_every_sites_latest_reading_finds(seed, loaded, added):
     draw = np.random.default_rng(seed)
     matrix = np.zeros((loaded + added + 1, len(columns.NAMES)))
     matrix[:, columns.KEY] = matrix[:, columns.TIME] = np.arange(len(matrix))
-    matrix[:, columns.OBSERVER] = draw.permutation(len(matrix)) % 500
+    matrix[:, columns.SITE] = draw.permutation(len(matrix)) % 500
     matrix[:, columns.PLACE] = draw.uniform([60, 179], [61, 181], (len(matrix), 2))
-    places, reach = neighbours.in_space(matrix), Reach(20, 3600, 5)
-    period = neighbours.Period(matrix[:loaded])
-    period.near(places[-1:], reach)
-    for reading, place in zip(matrix[loaded:-1], places[loaded:-1], strict=True):
-        period.add(reading, place)
+    places, reach = periods.in_space(matrix), Reach(20, 3600, 5)
+    period = periods.Period(matrix[:loaded])
+    period.nearest(places[-1:], reach)
+    period.add(matrix[loaded:-1])
 
-    latest = np.array(
-        list({matrix[row, columns.OBSERVER]: row for row in range(loaded + added)}.values()), int
-    )
+    latest = np.array(list({matrix[row, columns.SITE]: row for row in range(loaded + added)}.values()), int)
     distance = np.linalg.norm(places[latest] - places[-1], axis=1)
     nearest = [latest[row] for row in np.argsort(distance)[:5] if distance[row] <= 20]
-    assert set(nearest) <= set(period.near(places[-1:], reach)[:, columns.KEY])
+    found = period.nearest(places[-1:], reach)[1]
+    assert set(nearest) <= set(period.matrix[found[found >= 0], columns.KEY])
 
 
 @pytest.mark.parametrize("code", [999, -15, 1500])

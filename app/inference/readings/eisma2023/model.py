@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from app.inference.common import Floats, Verdict
+from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.communities import TOO_EARLY, Communities, advise, named
 from app.inference.readings.context import Context, Trust
 from app.inference.readings.data import Characteristics, Quantity, Reach, Readings
@@ -38,11 +38,18 @@ class PublishedModel:
     trust: Trust = field(default_factory=Trust)
     verified: int = 0  # how many readings it learned from
     evidence: dict[str, list[dict[str, float]]] = field(default_factory=dict)
-    typical_priorities: Floats = field(default_factory=lambda: np.zeros(200))
 
     @property
     def reach(self) -> Reach | None:
         return self.trust.reach
+
+    own, periods = 0, (1, 1)
+
+    def links(self, sites: Ints, inward: bool = False) -> Ints:
+        return sites[:0]
+
+    def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
+        return np.zeros(0)
 
     @cached_property
     def context(self) -> Context:
@@ -126,7 +133,6 @@ class PublishedModel:
             "trust": self.trust.save(),
             "verified": self.verified,
             "evidence": self.evidence,
-            "typical_priorities": self.typical_priorities.tolist(),
         }
 
     @classmethod
@@ -142,7 +148,6 @@ class PublishedModel:
             Trust.load(saved["trust"]),
             saved["verified"],
             saved["evidence"],
-            np.array(saved["typical_priorities"]),
         )
 
     def _membership(self, readings: Readings, profiles: Floats) -> Floats:
