@@ -13,33 +13,35 @@ from app.inference.species.occupancy import PARTS, Design, OccupancyFit, fit_occ
 from benchmarks import SHARED
 
 
-def mhb2014() -> Checklists:
-    """The Swiss breeding bird survey of 2014."""
+def survey(name: str) -> Checklists:
+    """`kerala-atlas`, `mhb2014` or `hbef2015`. The last names no observers, so each day counts as one."""
     visits, records = (
-        list(csv.DictReader((SHARED / "checklists" / "mhb2014" / name).read_text("utf-8").splitlines()))
-        for name in ("visits.csv", "observations.csv")
+        list(csv.DictReader((SHARED / "checklists" / name / file).read_text("utf-8").splitlines()))
+        for file in ("visits.csv", "observations.csv")
     )
 
-    def numbers(name: str) -> np.ndarray:
-        return np.array([float(visit[name] or "nan") for visit in visits])
+    def numbers(column: str) -> np.ndarray:
+        return np.array([float(visit[column] or "nan") for visit in visits])
 
     row = {visit["checklist_id"]: index for index, visit in enumerate(visits)}
     records.sort(key=lambda record: row[record["checklist_id"]])
     names, species = np.unique([record["scientific_name"] for record in records], return_inverse=True)
+    dates = [visit.get("observed_at") or visit["date"] for visit in visits]
+    observers = [visit.get("observer") or visit["date"] for visit in visits]
     return Checklists.of(
         names.tolist(),
-        {name: numbers(name) for name in ("elevation", "forest")},
-        observer=np.unique([visit["observer"] for visit in visits], return_inverse=True)[1],
+        {column: numbers(column) for column in ("elevation", "forest") if column in visits[0]},
+        observer=np.unique(observers, return_inverse=True)[1],
         key=[key_of(visit["checklist_id"]) for visit in visits],
         site=np.unique([visit["site"] for visit in visits], return_inverse=True)[1],
-        time=[datetime.fromisoformat(visit["date"]).replace(tzinfo=UTC).timestamp() for visit in visits],
+        time=[datetime.fromisoformat(date).replace(tzinfo=UTC).timestamp() for date in dates],
         latitude=numbers("latitude"),
         longitude=numbers("longitude"),
         minutes=numbers("duration_minutes"),
         complete=True,
         checklist=[row[record["checklist_id"]] for record in records],
         species=species,
-        count=[float(record["count"]) for record in records],
+        count=[float(record.get("count", "nan")) for record in records],
     )
 
 
