@@ -1,9 +1,10 @@
 import unicodedata
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, StrictBool, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, Strict, StrictBool, model_validator
 
 from app.fields import Amount, Characteristics, Id, Input, Latitude, Longitude, Number, Output, Text, Time
+from app.observations.revisions import Revision
 from app.observations.schemas import Score
 
 MOST_SPECIES = 1_000  # on one list
@@ -67,6 +68,10 @@ class Checklist(Input):
         return self
 
 
+class ChecklistEdit(Checklist):
+    revision: Annotated[Revision, Strict()] | None = None
+
+
 class ChecklistBatch(Input):
     model_config = ConfigDict(json_schema_extra={"examples": [{"checklists": [EXAMPLE]}]})
 
@@ -114,10 +119,16 @@ class Alternative(Output):
     probability: float
 
 
+class SpeciesCorrection(Output):
+    value: str
+    probability: float
+
+
 class SpeciesScore(Score):
     name: str
     frequency: float | None = Field(description="None where there is too little data.")
     likely_instead: list[Alternative]
+    correction: SpeciesCorrection | None = Field(None, description="The species that the reasons name.")
 
 
 class NotFoundEntry(Output):
@@ -144,5 +155,6 @@ class ChecklistOut(Output):
 
     id: str
     observer: str
+    revision: int = Field(description="Rises with each change to the list or to one of its records.")
     withdrawn: bool
     species: list[dict[str, Any]] = Field(description="Its observations.")
