@@ -9,8 +9,9 @@ PARTS = {
     "unmarked": checklists_models.beside_unmarked,
     "expertise": checklists_models.expertise,
     "skill": checklists_models.skill,
-    "flags": checklists_flags.flags,
-    "confusions": checklists_flags.confusions,
+    "kinds": checklists_flags.kinds,
+    "calibration": checklists_flags.calibration,
+    "ablations": checklists_flags.ablations,
     "speed": checklists_speed.speed,
     "scale": checklists_speed.scale,
 }

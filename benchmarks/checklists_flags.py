@@ -1,125 +1,130 @@
-"""Flags on real lists (mhb2014) with simulated misidentifications laid over them."""
+"""The default method on real and simulated lists, as they are and with simulated mistakes laid over them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
-from app.demo.checklists import Simulated, careless_observers, relatives
+from app.demo.checklists import Simulated, careless_observers, relatives, swap_relatives
+from app.demo.district import district
 from app.inference.common import Bools, Floats
 from app.inference.species import methods
-from app.inference.species.adaptive import fitting, mistakes
+from app.inference.species.adaptive import fitting, scoring, sightings
+from app.inference.species.adaptive.batch import Batch, Cells
 from app.inference.species.data import Checklists
 from app.inference.species.model import Scores, blank_profiles
-from app.inference.species.yu2013 import FROM_NOVICE
-from benchmarks.checklists_data import mhb2014
+from benchmarks.checklists_data import survey
 
 Rows = Iterator[dict[str, Any]]
+SETS = ("kerala-atlas", "mhb2014", "district")
 SEEDS = (100, 101)
-REVIEW_SHARE, AUDIT_SHARE = 0.05, 0.02
+MINIMUM_PROBABILITY, AUDIT_SHARE = 0.1, 0.02
 
 
-def flags() -> Rows:
-    real = mhb2014()
-    for novices in (0.2, 0.5, 0.8):
-        runs = defaultdict(list)
-        for seed in SEEDS:
-            simulated = careless_observers(real, novices, seed=seed)
-            lists, wrong = simulated.lists, simulated.wrong
-            default = _scores("adaptive", lists)
-            with _without_msod():  # the rule makes no use of it
-                published = _scores("yu2013", lists)
-                told = _scores("yu2013", lists, np.where(simulated.novice, -1.0, 1.0))
-            rarity = -np.bincount(lists.species)[lists.species].astype(float)
-            for name, score, flagged in (
-                ("rarity alone", rarity, None),
-                ("emergent frequency alone", -np.nan_to_num(default.rates.frequency, nan=1), None),
-                ("two-step rule", published.priority, published.priority == FROM_NOVICE),
-                ("two-step rule, told who is expert", told.priority, told.priority == FROM_NOVICE),
-                ("default, no verdicts", default.priority, None),
-                ("default, with verdicts", _with_verdicts(simulated, default.priority, seed), None),
-            ):
-                runs[name].append(_figures(wrong, score, flagged))
-        rarity_alone = np.mean([run["average precision"] for run in runs["rarity alone"]])
-        for name, figures in runs.items():
-            mean = _mean(figures)
-            yield {
-                "novices": f"{novices:.0%}",
-                "method": name,
-                **mean,
-                "× rarity": mean["average precision"] / rarity_alone,
-            }
+@cache
+def load(name: str) -> Checklists:
+    return district(seed=SEEDS[0]) if name == "district" else survey(name)
 
 
-def confusions() -> Rows:
-    """Half the observers mix up 15 planted pairs. What does knowing of pairs add to the flags?"""
-    real = mhb2014()
-    share = real.detections().mean(axis=0)
-    common = (share[:, None] > 0.15) & (share > 0.02) & (share < 0.6) & ~np.eye(len(share), dtype=bool)
-    for kind, allowed in (("relatives", relatives(real)), ("unrelated", ~relatives(real))):
-        runs = defaultdict(list)
-        for seed in SEEDS:
-            pairs = np.zeros_like(common)
-            pairs.flat[
-                np.random.default_rng(seed).choice(np.flatnonzero(common & allowed), 15, replace=False)
-            ] = True
-            simulated = careless_observers(real, 0.5, pairs, rate=0.25, replaced=0.5, seed=seed)
-            # Names that show no kinship, no MSOD, and one rate for all pairs.
-            nameless = replace(simulated.lists, names=[f"species{index}" for index in range(len(share))])
-            with (
-                _without_msod(),
-                patch.object(mistakes, "PAIR_SHAPES", (1e9, 1e9)),
-            ):
-                blind = _scores("adaptive", nameless).priority
-            with _without_msod():
-                without = _scores("adaptive", simulated.lists).priority
-            default = _scores("adaptive", simulated.lists).priority
-            for name, score in (
-                ("knowing no pairs", blind),
-                ("pairs from names and EM", without),
-                ("and from MSOD (the default)", default),
-                ("and from verdicts", _with_verdicts(simulated, default, seed)),
-            ):
-                runs[name].append(_figures(simulated.wrong, score))
-        for name, figures in runs.items():
-            yield {"planted pairs": kind, "model": name, **_mean(figures)}
+def scores(lists: Checklists, method: str = "adaptive") -> Scores:
+    labels = np.zeros(lists.observer.max() + 1)
+    model = methods.fit(method, lists, labels)
+    return model.score(replace(lists, counted=np.ones(len(lists), bool)), model.profiles(lists, labels))
 
 
-def _without_msod() -> Any:
-    return patch.object(fitting, "find_confusions", lambda *_: [])
-
-
-def _scores(method: str, lists: Checklists, labels: Floats | None = None) -> Scores:
-    labels = np.zeros(lists.observer.max() + 1) if labels is None else labels
-    return methods.fit(method, lists, labels).score(lists, blank_profiles(labels))
-
-
-def _with_verdicts(simulated: Simulated, before: Floats, seed: int) -> Floats:
-    """Each half of the sites is scored after the flags and audit of the other half were reviewed."""
-    lists, random = simulated.lists, np.random.default_rng(seed)
-    half = (random.permutation(lists.site.max() + 1) % 2 == 0)[lists.site[lists.checklist]]
-    seen = (before > np.quantile(before, 1 - REVIEW_SHARE)) | (random.random(len(before)) < AUDIT_SHARE)
-    first, second = (_scores("adaptive", simulated.reviewed(seen & side)).priority for side in (~half, half))
-    return np.where(half, first, second)
-
-
-def _figures(wrong: Bools, score: Floats, flagged: Bools | None = None) -> dict[str, float]:
-    if flagged is None:
-        order = np.lexsort((np.random.default_rng(0).random(len(score)), -score))
-        flagged = np.isin(np.arange(len(score)), order[: round(REVIEW_SHARE * len(score))])
+def figures(simulated: Simulated, error: Floats) -> dict[str, float]:
+    wrong, species = simulated.wrong, simulated.lists.species
+    top = np.argsort(-error)[: round(0.03 * len(error))]
     return {
-        "errors": wrong.mean(),
-        "mean probability": score.mean() if score.min() > 0 else np.nan,
-        "flagged": flagged.mean(),
-        "precision": wrong[flagged].mean(),
-        "recall": flagged[wrong].mean(),
-        "average precision": average_precision_score(wrong, score),
+        "share planted": wrong.mean(),
+        "mean probability": error.mean(),
+        "average precision": average_precision_score(wrong, error),
+        "rarity alone": average_precision_score(wrong, -np.bincount(species)[species]),
+        "found in the top 3%": wrong[top].sum() / wrong.sum(),
     }
 
 
-def _mean(runs: list[dict[str, float]]) -> dict[str, float]:
-    return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}
+def any_species(lists: Checklists, seed: int) -> Simulated:
+    others = ~lists.vague & ~lists.vague[:, None] & ~np.eye(len(lists.names), dtype=bool)
+    return careless_observers(lists, 0.25, others, rate=0.04, replaced=1, seed=seed)
+
+
+def fixed_pairs(lists: Checklists, seed: int, related: bool) -> Simulated:
+    """Half of the observers mix up 15 pairs of fairly common species, and half the time keep the real one."""
+    share = lists.detections().mean(axis=0)
+    common = (share[:, None] > 0.1) & (share > 0.015) & (share < 0.6) & ~np.eye(len(share), dtype=bool)
+    possible = np.flatnonzero(common & (relatives(lists) == related))
+    pairs = np.zeros_like(common)
+    pairs.flat[np.random.default_rng(seed).choice(possible, 15, replace=False)] = True
+    return careless_observers(lists, 0.5, pairs, rate=0.25, replaced=0.5, seed=seed)
+
+
+KINDS = {
+    "a relative instead": swap_relatives,
+    "a relative besides, 20% novices": lambda lists, seed: careless_observers(lists, 0.2, seed=seed),
+    "a relative besides, 50% novices": lambda lists, seed: careless_observers(lists, 0.5, seed=seed),
+    "a relative besides, 80% novices": lambda lists, seed: careless_observers(lists, 0.8, seed=seed),
+    "any species instead": any_species,
+    "15 pairs of relatives": lambda lists, seed: fixed_pairs(lists, seed, True),
+    "15 unrelated pairs": lambda lists, seed: fixed_pairs(lists, seed, False),
+}
+
+
+def kinds() -> Rows:
+    """Each kind of mistake without verdicts, and then with those of half the lists' flags."""
+    cases = [("mhb2014", kind) for kind in KINDS]
+    cases += [(name, kind) for name in ("kerala-atlas", "district") for kind in KINDS if "0% n" not in kind]
+    for name, kind in [*cases, ("hbef2015", "a relative instead")]:
+        runs = []
+        for seed in SEEDS:
+            simulated = KINDS[kind](load(name), seed)
+            before = scores(simulated.lists)
+            after = average_precision_score(simulated.wrong, with_verdicts(simulated, before, seed))
+            runs.append(figures(simulated, before.error_probability) | {"with verdicts": after})
+        yield {"data": name, "mistake": kind} | {key: np.mean([run[key] for run in runs]) for key in runs[0]}
+
+
+def with_verdicts(simulated: Simulated, before: Scores, seed: int) -> Floats:
+    """Each half of the lists is scored after the flags and the audit of the other half were reviewed."""
+    lists, random = simulated.lists, np.random.default_rng(seed)
+    half = (random.random(len(lists)) < 0.5)[lists.checklist]
+    seen: Bools = (before.error_probability >= MINIMUM_PROBABILITY) | (before.judged.worth > 0)
+    seen |= random.random(len(seen)) < AUDIT_SHARE
+    first, second = (scores(simulated.reviewed(seen & side)).error_probability for side in (~half, half))
+    return np.where(half, first, second)
+
+
+def calibration() -> Rows:
+    """Sightings on the lists of a fifth of the sites, which the fit never saw: found over expected."""
+    edges = np.array([0, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1])
+    for name in SETS:
+        lists = load(name)
+        held = lists.site % 5 == 0
+        model = methods.fit("adaptive", lists[np.flatnonzero(~held)], np.zeros(lists.observer.max() + 1))
+        tallies, column = model.method.tallies, np.array([model.columns.get(one, -1) for one in lists.names])
+        batch = Batch.of(lists[np.flatnonzero(held)], column, tallies.bins, tallies.kinship)
+        cells = Cells(*np.indices((len(batch.lists), len(tallies.kinship.names))).reshape(2, -1))
+        chance = expit(model.method.from_list.logit(*sightings.from_list(tallies, batch, cells)))
+        found, expected = (np.histogram(chance, edges, weights=w)[0] for w in (batch.listed[cells] * 1.0, chance))
+        ratios = (f"{one:.0f} / {other:.0f}" for one, other in zip(found, expected, strict=True))
+        yield {"data": name} | {f"up to {edge:g}": ratio for edge, ratio in zip(edges[1:], ratios, strict=True)}
+
+
+def ablations() -> Rows:
+    """Average precision on swapped relatives, without some of the features."""
+    planted = {name: swap_relatives(load(name), SEEDS[0]) for name in SETS}
+    groups = ["nothing", "season", "region", "hotspot", "covariate", "company", "length"]
+    for dropped in [*groups, "duration", "rarity of the rest", "relative listed"]:
+
+        def without(*arguments: Any, dropped: str = dropped) -> Any:
+            first, features = sightings.from_list(*arguments)
+            return first, {name: values for name, values in features.items() if not name.startswith(dropped)}
+
+        with patch.object(fitting, "from_list", without), patch.object(scoring, "from_list", without):
+            found = {name: figures(one, scores(one.lists).error_probability) for name, one in planted.items()}
+        yield {"without": dropped} | {name: each["average precision"] for name, each in found.items()}

@@ -20,7 +20,7 @@ from app.migrations import open_database
 from app.observations.store import History
 from app.programs import setup
 from app.training import run
-from benchmarks.checklists_data import mhb2014
+from benchmarks.checklists_data import survey
 
 Rows = Iterator[dict[str, Any]]
 SPECIES = 40
@@ -28,7 +28,7 @@ STORED_AT_ONCE = 1_000
 
 
 def speed() -> Rows:
-    yield _measure("mhb2014", mhb2014())
+    yield _measure("mhb2014", survey("mhb2014"))
 
 
 def scale() -> Rows:

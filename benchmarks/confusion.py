@@ -11,13 +11,15 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from app.analyses import distribution
-from app.demo.confusions import plant, simulate_world
+from app.demo.confusions import plant, plant_swaps, simulate_world
+from app.demo.district import district
 from app.inference.common import no_progress
-from app.inference.species.confusion import Inference, Msod, Surveys, find_confusions, fit_msod
+from app.inference.species.confusion import Inference, Msod, Surveys, find_confusions, fit_cautious, fit_msod
 from app.inference.species.confusion.model import refit
 from app.inference.species.confusion.terms import cause
 from app.inference.species.names import kin
-from benchmarks.confusion_data import as_visits, held_out_reports, load, single_species, true_predictions
+from benchmarks.checklists_data import survey
+from benchmarks.confusion_data import as_visits, held_out_reports, load, plain_surveys, single_species, true_predictions
 
 SLIDES = {variant: {"variant": variant} for variant in ("Syn", "Syn-I", "Syn-NL")}
 
@@ -202,17 +204,81 @@ def planted(sets):
     for corrections in (0, 2):
         counts = []
         for rng in map(np.random.default_rng, range(max(sets // 10, 1))):
-            pairs = set()
-            for pair in map(tuple, rng.permutation(possible).tolist()):
-                if len(pairs) < 10 and set(pair).isdisjoint(np.ravel(list(pairs))):
-                    pairs.add(pair)
+            pairs = some_pairs(rng, possible)
             careless = plant(rng, surveys, dict.fromkeys(sorted(pairs), 0.25))
             found = selected(find_confusions(careless, dict.fromkeys(pairs, corrections)))
-            backwards = {pair[::-1] for pair in pairs}
-            counts.append(
-                [len(each) for each in (pairs, found & pairs, found & backwards, found - pairs - backwards)]
-            )
+            counts.append(outcome(pairs, found))
         show(corrections, *np.sum(counts, axis=0))
+
+
+def cautious(sets):
+    """The default beside MSOD, on the thesis's worlds."""
+    heading(f"Syn, {sets} data sets", "method", "occupancy AUC below true", "structure AUC", "found", "false")
+    for fit in (fit_msod, fit_cautious):
+        rows = []
+        for rng in map(np.random.default_rng, range(sets)):
+            world = simulate_world(rng)
+            training, test = world.sample(rng), world.sample(rng)
+            model = fit(training.surveys)
+            true, found = true_predictions(world, test)[0], selected(model.confusions)
+            lost = auc(test.present, true) - auc(test.present, model.occupancy(test.surveys))
+            rows.append((lost, structure_auc(world, model), len(found & world.pairs), len(found - world.pairs)))
+        lost, ranking, right, false = np.transpose(rows)
+        show(fit.__name__, mean_of(lost), ranking.mean(), int(right.sum()), int(false.sum()))
+
+
+def messy(sets):
+    heading(
+        "Lists with no known confusion",
+        "data",
+        "method",
+        "selected",
+        "cannot tell",
+        "least occupied ÷ reporting sites, of species at 100 or more",
+        "CPU s",
+    )
+    for name, lists in (("kerala-atlas", survey("kerala-atlas")), ("district", district())):
+        surveys = plain_surveys(lists)
+        sites = (surveys.reports > 0).sum(axis=0)
+        for fit in (fit_msod, fit_cautious):
+            model, seconds = timed(fit, surveys)
+            pairs = (
+                "; ".join(f"{surveys.names[a]} → {surveys.names[b]}" for a, b in sorted(found)) or "none"
+                for found in (
+                    selected(model.confusions),
+                    {(pair.present, pair.reported) for pair in model.confusions if pair.unclear},
+                )
+            )
+            least = (model.occupancy(surveys).sum(axis=0)[sites >= 100] / sites[sites >= 100]).min()
+            show(name, fit.__name__, *pairs, least, round(seconds))
+
+
+def atlas(sets):
+    """The present species has at least 60 sites without the other."""
+    surveys = plain_surveys(survey("kerala-atlas"))
+    seen = (surveys.reports > 0).astype(int)
+    genus = np.array([kin(name)[0] for name in surveys.names])
+    heading("kerala-atlas with planted confusions of 0.25", "pairs", "mistake", "planted", "found", "reversed", "other")
+    for kind, allowed in (("one genus", genus[:, None] == genus), ("unrelated", genus[:, None] != genus)):
+        rng = np.random.default_rng(1)
+        pairs = some_pairs(rng, np.argwhere(allowed & (seen.T @ (1 - seen) >= 60) & (seen.sum(axis=0) >= 10)))
+        for mistake, lay in (("added", plant), ("swapped", plant_swaps)):
+            found = selected(fit_cautious(lay(rng, surveys, dict.fromkeys(sorted(pairs), 0.25))).confusions)
+            show(kind, mistake, *outcome(pairs, found))
+
+
+def some_pairs(rng, possible):
+    """Ten that share no species."""
+    pairs = set()
+    for pair in map(tuple, rng.permutation(possible).tolist()):
+        if len(pairs) < 10 and set(pair).isdisjoint(np.ravel(list(pairs))):
+            pairs.add(pair)
+    return pairs
+
+
+def outcome(pairs, found):
+    backwards = {pair[::-1] for pair in pairs}
+    return [len(each) for each in (pairs, found & pairs, found & backwards, found - pairs - backwards)]
 
 
 def chains(sets):
@@ -234,7 +300,7 @@ def chains(sets):
                 show(name, f"{learner}, {orders} orders", group, *result["summary"][group].values())
 
 
-PARTS = {part.__name__: part for part in (slides, harsh, variational, large, habitat, real, planted, chains)}
+PARTS = {part.__name__: part for part in (slides, harsh, variational, large, habitat, real, planted, cautious, messy, atlas, chains)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

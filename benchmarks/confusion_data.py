@@ -13,6 +13,7 @@ from app.inference.common import positions
 from app.inference.species.chains import spatial_folds
 from app.inference.species.confusion import Surveys, fit_msod
 from app.inference.species.occupancy import Design, fit_occupancy
+from app.inference.species.sites import group_sites
 from benchmarks import SHARED
 
 SITE_COVARIATES = {"mhb2014": ["elevation", "forest"], "hbef2015": ["elevation"]}
@@ -42,6 +43,16 @@ def load(name):
     effort = np.log(np.nan_to_num(minutes, nan=np.nanmedian(minutes)))
     surveys = Surveys(site, reported, habitat, np.column_stack([day, day**2, effort]), names=names)
     return surveys, numbers(["latitude", "longitude"])[first]
+
+
+def plain_surveys(lists):
+    """The complete lists, as `analyze confusion --program` takes them when it is given no covariates."""
+    lists = lists[np.flatnonzero(lists.complete)]
+    site, real = group_sites(lists), np.flatnonzero(~lists.vague)
+    searched = lists.searched(*np.indices((len(lists), len(lists.names))))
+    no_covariates = np.empty((site.max() + 1, 0)), np.empty((len(lists), 0))
+    names = [lists.names[species] for species in real]
+    return Surveys(site, lists.detections()[:, real], *no_covariates, searched[:, real], names, lists.time)
 
 
 def true_predictions(world, sample):

@@ -169,6 +169,14 @@ def careless_observers(
     return misidentify(lists, novice, np.where(novice, rate, rate / 10), pairs, replaced, seed + 1)
 
 
+def swap_relatives(lists: Checklists, seed: int = 0) -> Simulated:
+    """A quarter of the observers swap 6% of their records for another of the genus, and the rest 0.5%."""
+    careless = np.random.default_rng(seed).random(lists.observer.max() + 1) < 0.25
+    real = ~lists.vague & (np.bincount(lists.species, minlength=len(lists.names)) > 0)
+    pairs = relatives(lists) & real & real[:, None]
+    return misidentify(lists, careless, np.where(careless, 0.06, 0.005), pairs, 1.0, seed + 1)
+
+
 @dataclass(frozen=True)
 class Observed:
     """Visits by experts and novices, as ODE takes them."""
@@ -225,7 +233,8 @@ def as_submitted(lists: Checklists) -> list[dict[str, Any]]:
             "complete": bool(lists.complete[row]),
             "covariates": {name: float(values[row]) for name, values in lists.covariates.items()},
             "species": [
-                {"name": lists.names[lists.species[record]], "count": int(lists.count[record])}
+                {"name": lists.names[lists.species[record]]}
+                | ({} if np.isnan(lists.count[record]) else {"count": int(lists.count[record])})
                 for record in range(lists.starts[row], lists.starts[row + 1])
             ],
         }

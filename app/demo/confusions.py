@@ -100,3 +100,12 @@ def plant(rng: np.random.Generator, surveys: Surveys, pairs: dict[Pair, float]) 
         there = surveys.reports[surveys.site, present] > 0
         reported[:, species] |= there & (rng.random(len(there)) < strength)
     return replace(surveys, reported=reported)
+
+
+def plant_swaps(rng: np.random.Generator, surveys: Surveys, pairs: dict[Pair, float]) -> Surveys:
+    """Replaces these shares of the reports of `present`."""
+    reported = surveys.reported.copy()
+    for (present, species), share in pairs.items():
+        swapped = surveys.reported[:, present] & (rng.random(len(reported)) < share)
+        reported[swapped, present], reported[swapped, species] = False, True
+    return replace(surveys, reported=reported)

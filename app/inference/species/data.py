@@ -83,6 +83,10 @@ class Checklists:
         columns["checklist"] = np.repeat(np.arange(len(rows)), np.diff(self.starts)[rows])
         return replace(self, covariates={k: v[rows] for k, v in self.covariates.items()}, **columns)
 
+    def only(self, records: Bools) -> Self:
+        """The same lists, with only these records."""
+        return replace(self, **{name: getattr(self, name)[records] for name in _OF_RECORDS})  # type: ignore[arg-type]
+
     @cached_property
     def starts(self) -> Ints:
         """(lists + 1,): where each list's records begin."""
@@ -112,6 +116,10 @@ class Checklists:
         """A row a record. A correction that names no other species is of the count alone."""
         renamed = (self.true_species >= 0) & (self.true_species != self.species)
         return (self.verdict == Verdict.REJECTED) | renamed
+
+    def corrected(self, size: int) -> Bools:
+        """A row a record: whether a reviewer renamed it as one of the first `size` names."""
+        return self.wrong & (self.true_species >= 0) & (self.true_species < size)
 
     @cached_property
     def sightings(self) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """Making a model of checklists: before any training, by fitting, or from its saved form."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -8,22 +9,24 @@ import numpy as np
 from app.inference.common import CannotFit, Floats, Progress, no_progress
 from app.inference.species import saving
 from app.inference.species.accumulation import NO_GROUPS, SkillGroups, fit_skill_groups, hard_species
-from app.inference.species.adaptive.method import Adaptive
+from app.inference.species.adaptive.constants import MOST_SPECIES
+from app.inference.species.adaptive.scoring import Adaptive
+from app.inference.species.confusion import Confusion, Surveys, plain_confusions
 from app.inference.species.data import Checklists
 from app.inference.species.frequency import FEWEST_LISTS, Frequency
 from app.inference.species.judging import CURVE
 from app.inference.species.model import FORMAT, ChecklistModel, blank_profiles, tally
+from app.inference.species.sites import group_sites, sample_sites
 from app.inference.species.yu2013 import TwoStep
 
 METHODS = ("adaptive", "yu2013")
-QUANTILES = 200
+MOST_LISTS = 20_000  # for the summary
 
 
 def starter(method: str) -> ChecklistModel:
     nothing = Frequency.fit(Checklists.of([], observer=[], species=[]))
     summary = {"checklists": 0, "records": 0, "confusions": [], "hard_species": []}
-    # Nothing that it says is worth a review, so its priorities never reach these.
-    return ChecklistModel(method, [], nothing, NO_GROUPS, TwoStep.untrained(), np.ones(QUANTILES), summary)
+    return ChecklistModel(method, [], nothing, NO_GROUPS, TwoStep.untrained(), summary)
 
 
 def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_progress) -> ChecklistModel:
@@ -40,12 +43,18 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
     except CannotFit:
         groups = NO_GROUPS
     membership = groups.membership(profiles[:, CURVE])
-    confusions = fitting.learn_confusions(lists, lambda done, step: progress(0.05 + 0.25 * done, step))
+    confusions = _confusions(lists)
     summary = {
         "checklists": len(lists),
         "records": len(lists.species),
         "confusions": [
-            vars(pair) | {"present": lists.names[pair.present], "reported": lists.names[pair.reported]}
+            {
+                "present": lists.names[pair.present],
+                "reported": lists.names[pair.reported],
+                "strength": pair.strength,
+                "probability": pair.probability,
+                "selected": True,
+            }
             for pair in confusions
         ],
         "hard_species": _hard_species(lists, groups, membership),
@@ -60,22 +69,12 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
     if method == "yu2013":
         model = replace(model, method=TwoStep.fit(lists, profiles))
     elif len(lists) >= FEWEST_LISTS and (~lists.vague).sum() > 1:
-        adaptive = fitting.fit_adaptive(
-            lists, profiles, lambda done, step: progress(0.3 + 0.5 * done, step), confusions
-        )
+        adaptive = fitting.fit_adaptive(lists, profiles, confusions, lambda done, step: progress(0.1 + 0.8 * done, step))
         model = replace(model, method=adaptive)
-
-    progress(0.8, "weighing the observers")
-    profiles = model.profiles(lists, labels)
-    if isinstance(model.method, Adaptive):
-        model = replace(model, method=fitting.calibrate(model.method, lists, profiles))
-    shuffled = replace(lists, counted=np.ones(len(lists), bool))[
-        np.random.default_rng(0).permutation(len(lists))
-    ]
-    priority = model.score(shuffled, profiles, min(len(lists), 2000)).priority
-    if not len(priority):
-        return model
-    return replace(model, typical_priorities=np.quantile(priority, (np.arange(QUANTILES) + 0.5) / QUANTILES))
+        if lists.reviewed:
+            progress(0.9, "learning from the verdicts")
+            model = replace(model, method=fitting.calibrate(adaptive, lists, model.profiles(lists, labels)))
+    return model
 
 
 def load(saved: dict[str, Any]) -> ChecklistModel:
@@ -97,8 +96,23 @@ def _commonest_first(lists: Checklists) -> Checklists:
     return replace(lists, names=names, species=place[lists.species], true_species=place[lists.true_species])
 
 
+def _confusions(lists: Checklists) -> list[Confusion]:
+    """From the complete lists as submitted, and the reviewers' corrections."""
+    size = min(int((~lists.vague).sum()), MOST_SPECIES)
+    lists = lists.only(lists.species < size)
+    named = lists.corrected(size)
+    corrections = Counter(zip(lists.true_species[named].tolist(), lists.species[named].tolist(), strict=True))
+    lists = sample_sites(lists[np.flatnonzero(lists.complete)], MOST_LISTS)
+    reported = np.zeros((len(lists), size), bool)
+    reported[lists.checklist, lists.species] = True
+    site = group_sites(lists)
+    no_covariates = np.empty((site.max(initial=-1) + 1, 0)), np.empty((len(lists), 0))
+    surveys = Surveys(site, reported, *no_covariates, names=lists.names[:size], time=lists.time)
+    return plain_confusions(surveys, corrections)
+
+
 def _hard_species(lists: Checklists, groups: SkillGroups, membership: Floats) -> list[dict[str, Any]]:
-    lists = lists[np.flatnonzero(lists.complete)[-20_000:]]
+    lists = lists[np.flatnonzero(lists.complete)[-MOST_LISTS:]]
     hardest, shares = hard_species(membership[lists.observer], lists.detections())
     return [
         {"name": lists.names[species], "detection": dict(zip(groups.names, share.tolist(), strict=True))}

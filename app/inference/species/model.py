@@ -1,6 +1,5 @@
 """A fitted model of a checklist program. It holds nothing of any one observer: that is in their profile."""
 
-from collections import defaultdict
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from app.inference.common import Floats, Ints
-from app.inference.species import saving
+from app.inference.species import corrections, saving
 from app.inference.species.accumulation import SkillGroups, curve_sums
-from app.inference.species.data import Checklists
+from app.inference.species.data import Checklists, key_of
 from app.inference.species.frequency import Frequency, Rates
 from app.inference.species.judging import (
     CURVE,
     EVIDENCE,
     LABEL,
     LISTS,
-    OWN_PAIRS,
     PAIRS,
     SPECIES,
     WIDTH,
@@ -28,11 +26,11 @@ from app.inference.species.judging import (
     Reader,
 )
 from app.inference.species.reasons import UNTRAINED, Facts, correction, observer_message, reasons
+from app.inference.species.sites import other_visits
 from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
 
 FORMAT = 1
 MOST_RESPELT = 20  # new names in one call that are compared with every known one
-TOLD_PAIR = 1.2  # with no verdict, an observer hears of a pair only once it shows in two records
 
 
 @dataclass(frozen=True)
@@ -42,36 +40,44 @@ class ChecklistModel:
     frequency: Frequency
     groups: SkillGroups  # one group with no curve, where no lists were timed
     method: Method
-    typical_priorities: Floats  # 200 evenly spaced quantiles, which start the flag threshold
     summary: dict[str, Any]  # for people: counts, confusions, hard species
 
     @cached_property
     def columns(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
 
-    def profiles(self, record: Checklists, labels: Floats, count: int | None = None) -> Floats:
-        """(observers, WIDTH) from the first `count` lists, with the rest as other visits to their sites.
+    def profiles(
+        self, lists: Checklists, labels: Floats, count: int | None = None, others: Ints | None = None
+    ) -> Floats:
+        """(observers, WIDTH) from the first `count` lists. The rest is as in `score`.
 
         `labels` has a row an observer: 1 for a known expert, -1 for a known novice, else 0.
         """
-        rows, column = np.arange(len(record) if count is None else count), self._column(record)
-        return self._with(blank_profiles(labels), record, column, rows, self.method.read(record, column))
+        rows = np.arange(len(lists) if count is None else count)
+        profiles = _with(blank_profiles(labels), lists, rows, self._read(lists, others))
+        profiles[:, PAIRS] = corrections.tabulate(lists, rows, len(labels))
+        return profiles
 
-    def score(self, lists: Checklists, profiles: Floats, count: int | None = None) -> "Scores":
-        """Score the first `count` lists, with all the others as context.
+    def score(
+        self, lists: Checklists, profiles: Floats, count: int | None = None, others: Ints | None = None
+    ) -> "Scores":
+        """Score the first `count` lists. A record with a verdict is scored as if it had none.
 
-        A record with a verdict is scored as if it had none.
+        `others` has a row for each: its other visits among `lists`, padded with -1. By default they are sought.
         """
         count, column = len(lists) if count is None else count, self._column(lists)
-        reader = self.method.read(lists, column)
-        profiles = self._with(profiles, lists, column, np.flatnonzero(~lists.counted[:count]), reader)
+        reader = self._read(lists, others)
+        profiles = _with(profiles, lists, np.flatnonzero(~lists.counted[:count]), reader)
         rates = self.frequency.rates(lists, column, count)
+        judged = reader.judge(count, rates, profiles)
+        if self.method_name == "adaptive" and isinstance(self.method, TwoStep):
+            judged = corrections.before_training(judged, lists, profiles, [*self.names, *lists.names])
         observer = lists.observer[:count]
         return Scores(
             self,
             lists,
             rates,
-            reader.judge(count, rates, profiles),
+            judged,
             profiles,
             self.method.expertise(profiles)[observer],
             np.array(self._group_names(profiles), object)[observer].tolist(),
@@ -106,12 +112,13 @@ class ChecklistModel:
             self.groups.own_curves(profiles[:, CURVE]).tolist(),
             self.groups.species_per_hour(profiles[:, CURVE]).tolist(),
         )
+        by_key: dict[float, str] = {key_of(name): name for name in self.names}
         described = []
         for profile, expertise, group, curve, per_hour in zip(*columns, strict=True):
             pairs = [
-                (self.names[int(present)], self.names[int(reported)], named + guessed)
-                for present, reported, named, guessed in np.reshape(profile[PAIRS], (-1, 4)).tolist()
-                if named or guessed >= TOLD_PAIR
+                (by_key[present], by_key[reported], times)
+                for present, reported, times, _ in np.reshape(profile[PAIRS], (-1, 4)).tolist()
+                if times and present in by_key and reported in by_key
             ]
             per_hour = per_hour if group else None
             described.append(
@@ -143,25 +150,8 @@ class ChecklistModel:
             self.groups.names[i] if k else None for i, k in zip(membership.argmax(axis=1), known, strict=True)
         ]
 
-    def _with(self, profiles: Floats, lists: Checklists, column: Ints, rows: Ints, reader: Reader) -> Floats:
-        """The profiles once these lists are in them."""
-        if not len(rows):
-            return profiles
-        profiles = tally(profiles, lists, rows)
-        np.add.at(profiles[:, EVIDENCE], lists.observer[rows], reader.evidence(rows))
-        records = lists.records_of(rows)
-        named = records[lists.wrong[records] & (lists.true_species[records] >= 0)]
-        corrected = [
-            lists.observer[lists.checklist[named]],
-            column[lists.true_species[named]],
-            column[lists.species[named]],
-            np.ones(len(named)),
-            np.zeros(len(named)),
-        ]
-        likely = reader.pairs(rows, profiles)
-        pairs = np.vstack([np.transpose(corrected), np.insert(likely, 3, 0, axis=1)])
-        _add_pairs(profiles, pairs[(pairs >= 0).all(axis=1)])
-        return profiles
+    def _read(self, lists: Checklists, others: Ints | None) -> Reader:
+        return self.method.read(lists, self._column(lists), other_visits(lists) if others is None else others)
 
 
 @dataclass(frozen=True)
@@ -180,17 +170,17 @@ class Scores:
 
     @property
     def priority(self) -> Floats:
-        return self.error_probability
+        return self.error_probability + (1 - self.error_probability) * self.judged.worth
 
     def answers(self, records: list[int] | None = None) -> list[dict[str, Any]]:
         """A JSON-ready dict for each of these records, or for all.
 
-        The published rule, and a model with too little data, also decide `needs_verification`.
+        `needs_verification` is there where the model asks for a look, or for none, whatever the probability.
         """
         lists, model, size = self.lists, self.model, len(self.priority)
         name = lists.species[:size]
         columns = [getattr(self.rates, field.name) for field in fields(Rates)]
-        columns += [getattr(self.judged, field.name) for field in fields(Judged)[:-1]]
+        columns += [getattr(self.judged, field.name) for field in fields(Judged)]
         columns += [lists.count[:size], self.expertise[lists.checklist[:size]], lists.vague[name]]
         columns.append(model._column(lists)[name] < 0)
         new = np.unique(name[columns[-1]])[:MOST_RESPELT].tolist()
@@ -198,13 +188,9 @@ class Scores:
         answers = []
         records = list(range(size)) if records is None else records
         picked = np.array(records, np.int64)
-        for record, species, *row in zip(
-            records, *(c[picked].tolist() for c in (name, *columns)), strict=True
-        ):
-            facts = Facts(*row)
-            instead = {
-                model.names[species]: chance for species, chance in self.judged.instead.get(record, ())
-            }
+        for species, *row in zip(*(c[picked].tolist() for c in (name, *columns)), strict=True):
+            facts = Facts(*row, untrained=not model.names)
+            instead = facts.instead or {}
             named = correction(facts, instead)
             answers.append(
                 {
@@ -213,13 +199,13 @@ class Scores:
                     "frequency": None if facts.vague or isnan(facts.frequency) else facts.frequency,
                     "likely_instead": [{"name": key, "probability": value} for key, value in instead.items()],
                     "correction": named,
-                    "reasons": reasons(facts, named, spelt_like.get(species, []))
-                    if model.names
-                    else [UNTRAINED],
+                    "reasons": reasons(facts, named, spelt_like.get(species, [])),
                 }
             )
-            if facts.vague or isinstance(model.method, TwoStep):
+            if facts.vague or (isinstance(model.method, TwoStep) and not facts.repeated):
                 answers[-1]["needs_verification"] = facts.error_probability == FROM_NOVICE
+            elif facts.worth:
+                answers[-1]["needs_verification"] = True
         return answers
 
 
@@ -243,18 +229,10 @@ def tally(profiles: Floats, lists: Checklists, rows: Ints) -> Floats:
     return profiles
 
 
-def _add_pairs(profiles: Floats, pairs: Floats) -> None:
-    """Keep each observer's most frequent pairs, those that reviewers named first."""
-    tallies: dict[int, dict[tuple[float, float], Floats]] = defaultdict(
-        lambda: defaultdict(lambda: np.zeros(2))
-    )
-    for observer, present, reported, *times in pairs.tolist():
-        tallies[int(observer)][present, reported] += times
-    for observer, tallied in tallies.items():
-        for present, reported, *times in profiles[observer, PAIRS].reshape(-1, 4).tolist():
-            tallied[present, reported] += times
-        top = sorted(tallied.items(), key=lambda item: item[1].tolist(), reverse=True)[:OWN_PAIRS]
-        profiles[observer, PAIRS] = 0
-        profiles[observer, PAIRS][: 4 * len(top)] = [
-            value for pair, times in top for value in (*pair, *times)
-        ]
+def _with(profiles: Floats, lists: Checklists, rows: Ints, reader: Reader) -> Floats:
+    """The profiles once these lists are in them."""
+    if not len(rows):
+        return profiles
+    profiles = tally(profiles, lists, rows)
+    np.add.at(profiles[:, EVIDENCE], lists.observer[rows], reader.evidence(rows))
+    return profiles

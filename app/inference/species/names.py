@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 _VAGUE = re.compile(r"\bspp?\.|\bspp?$|/|\s[x×]\s|\bhybrid\b", re.IGNORECASE)
+_LATIN = ("a", "us", "um", "is", "i", "ae", "ns", "es", "ps", "x", "or")
 _WORD = re.compile(r"[\w'-]{3,}")
 
 
@@ -24,3 +25,20 @@ def kin(name: str) -> tuple[str, str]:
     """Relatives share a first word if names are scientific (Parus), and a last if they are common (Tit)."""
     words = name.casefold().split() or [""]
     return words[0], words[-1]
+
+
+def genus_comes_first(names: Sequence[str]) -> bool:
+    """Whether a program's names are like "Parus major" or "Mésange bleue", and not like "great tit"."""
+    plain = [kin(name) for name in names if not _ends_in_capital(name)]
+    latin = sum(last.endswith(_LATIN) for _, last in plain)
+    firsts, lasts = ({words[place] for words in plain} for place in (0, 1))
+    return 2 * latin > len(plain) or len(firsts) <= len(lasts)
+
+
+def genus(name: str, first: bool) -> str:
+    """The word that a species shares with its relatives. `first` is `genus_comes_first` of the program."""
+    return kin(name)[0 if first and not _ends_in_capital(name) else 1]
+
+
+def _ends_in_capital(name: str) -> bool:
+    return name.rpartition(" ")[2][:1].isupper()

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from math import isnan
 from typing import Any
 
-from app.inference.species.frequency import UNUSUAL
+from app.inference.species.adaptive.constants import RARE
 from app.inference.wording import POSSIBLY, doubt, is_worth_naming
 
 UNTRAINED = "No model has been trained yet, so there is too little data to judge this record."
+REPEATED = 0.02  # the probability from which an earlier mistake is mentioned
 
 
 @dataclass(slots=True)
@@ -20,16 +21,22 @@ class Facts:
     kilometres: int
     days: int
     error_probability: float
+    worth: float
+    rare: bool
+    high_count: bool
     by_habitat: float
     seen: int
     missed: int
     confirmed: bool
+    repeated: float
     too_high: float
     typical_count: float
+    instead: dict[str, float] | None
     count: float
     expertise: float
     vague: bool
     new: bool
+    untrained: bool
 
 
 def correction(facts: Facts, instead: dict[str, float]) -> dict[str, Any] | None:
@@ -41,10 +48,19 @@ def correction(facts: Facts, instead: dict[str, float]) -> dict[str, Any] | None
 
 
 def reasons(facts: Facts, named: dict[str, Any] | None, spelt_like: list[str]) -> list[str]:
-    if facts.vague:
+    if facts.vague and not facts.untrained:
         return ["This names no one species, so it is not checked, and implies no absence."]
-    doubted, unusual = facts.error_probability >= 0.05, facts.frequency < UNUSUAL
+    doubted, unusual = facts.error_probability >= 0.05, facts.rare
     said = _doubts(facts, named)
+    if facts.high_count and facts.too_high <= POSSIBLY:
+        usual = f"the usual {facts.typical_count:,.0f} or so"
+        said.append(f"A count of {facts.count:,.0f} is among the highest yet, and far above {usual}.")
+    if facts.repeated >= REPEATED:
+        said.append("A reviewer found this species wrong on another of this observer's lists.")
+    if facts.untrained:
+        return [*said, UNTRAINED]
+    if facts.rare and facts.worth and not facts.new:
+        said.append(f"A rarity: it is on under 1 list in {1 / RARE:.0f}, here at this season or anywhere.")
     if facts.new:
         said.append("This name is new to the program.")
         said += [f"Is it a misspelling of {name}?" for name in spelt_like]
@@ -98,7 +114,7 @@ def _rarity(facts: Facts) -> str:
     if isnan(facts.frequency):
         return "There is too little data to say how often it is reported here at this time of year."
     where = f"within {facts.kilometres} km" if facts.kilometres else "in this region"
-    start = "Unusual: on" if facts.frequency < UNUSUAL else "On"
+    start = "Unusual: on" if facts.rare else "On"
     return (
         f"{start} {facts.reports:,} of {facts.lists:,} complete lists {where} "
         f"and within {facts.days} days of this time of year."

@@ -1,6 +1,6 @@
 """The published two-step filter: an unusual record is accepted from an expert and flagged from a novice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from app.inference.species.expertise import CLASSES, fit_expertise
 from app.inference.species.frequency import UNUSUAL, Rates
 from app.inference.species.judging import EVIDENCE, LABEL, LISTS, SPECIES, Judged
 from app.inference.species.occupancy import Design
-from app.inference.species.sites import group_sites, other_visits, sample_sites
+from app.inference.species.sites import group_sites, sample_sites
 
 # The shares of unusual records that the study found invalid, and ours for the records that it lets pass.
 FROM_NOVICE, FROM_EXPERT, OTHERWISE = 0.65, 0.05, 0.02
@@ -60,8 +60,8 @@ class TwoStep:
         effects = np.array(list(fit.expertise_coefficients.values()))
         return cls(species, fit.probability("occupancy", one)[0], chances, effects)
 
-    def read(self, lists: Checklists, column: Ints) -> "TwoStepReader":
-        return TwoStepReader(self, lists, column)
+    def read(self, lists: Checklists, column: Ints, others: Ints) -> "TwoStepReader":
+        return TwoStepReader(self, lists, column, others)
 
     def expertise(self, profiles: Floats) -> Floats:
         learned = expit(_record(profiles) @ self.record + profiles[:, EVIDENCE.start])
@@ -73,6 +73,7 @@ class TwoStepReader:
     model: TwoStep
     lists: Checklists
     column: Ints
+    others: Ints
 
     def evidence(self, rows: Ints) -> Floats:
         """Each list's log-likelihood ratio of an expert to a novice, given the other visits."""
@@ -83,7 +84,7 @@ class TwoStepReader:
         chances = model.chances.reshape(len(CLASSES), 2, 1, -1)  # class, state, list, species
         likelihood = np.where(reported, chances, 1 - chances)
         if_occupied, if_empty = np.log(likelihood.mean(axis=0)) * lists.complete[:, None]
-        others = other_visits(lists)[rows]
+        others = self.others[rows]
         odds = ((if_occupied - if_empty)[others] * (others >= 0)[..., None]).sum(axis=1)
         occupied = expit(np.log(model.occupancy / (1 - model.occupancy)) + odds)
         expert, novice = occupied * likelihood[:, 0, rows] + (1 - occupied) * likelihood[:, 1, rows]
@@ -91,14 +92,12 @@ class TwoStepReader:
         evidence[:, 0] = np.log(expert / novice).sum(axis=1) * lists.complete[rows]
         return evidence
 
-    def pairs(self, rows: Ints, profiles: Floats) -> Floats:
-        return np.empty((0, 4))
-
     def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
         observer = self.lists.observer[self.lists.checklist[: self.lists.starts[count]]]
         expert = self.model.expertise(profiles)[observer] > 0.5
         unusual = (rates.frequency < UNUSUAL) & ~self.lists.vague[self.lists.species[: len(observer)]]
-        return Judged.plain(np.where(unusual, np.where(expert, FROM_EXPERT, FROM_NOVICE), OTHERWISE))
+        error = np.where(unusual, np.where(expert, FROM_EXPERT, FROM_NOVICE), OTHERWISE)
+        return replace(Judged.plain(error), rare=unusual)
 
 
 def _record(profiles: Floats) -> Floats:

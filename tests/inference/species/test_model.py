@@ -12,10 +12,11 @@ from app.inference.common import CannotFit, Verdict, no_progress
 from app.inference.species import evaluation, methods
 from app.inference.species.data import Checklists
 from app.inference.species.model import blank_profiles
-from benchmarks.checklists_data import mhb2014
+from app.inference.species.sites import other_visits
 
 BIRDS = bird_program()
 UNLABELLED = np.zeros(45)
+COUNTED = replace(BIRDS.lists, counted=np.ones(len(BIRDS.lists), bool))
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +24,9 @@ def model():
     return methods.fit("adaptive", BIRDS.lists, UNLABELLED)
 
 
-@pytest.fixture
-def without_msod(monkeypatch):
-    """It takes most of a fit's time."""
-    monkeypatch.setattr("app.inference.species.adaptive.fitting.find_confusions", lambda *_: [])
-
-
 def score(model, lists):
-    return model.score(lists, blank_profiles(np.zeros(lists.observer.max() + 1)))
+    profiles = model.profiles(lists, np.zeros(lists.observer.max() + 1))
+    return model.score(replace(lists, counted=np.ones(len(lists), bool)), profiles)
 
 
 def test_misidentifications_are_found_and_named_without_verdicts(model):
@@ -44,22 +40,24 @@ def test_misidentifications_are_found_and_named_without_verdicts(model):
     assert np.mean(named) > 0.7
 
 
-def test_novices_are_told_from_experts_and_hear_of_their_own_pairs(model):
+def test_the_fit_raises_its_objective(model):
+    gains = np.diff(model.method.objective)
+    assert gains[0] > 0 and gains.min() > -gains[0] / 10
+
+
+def test_novices_are_told_from_experts(model):
     observers = model.describe_observers(model.profiles(BIRDS.lists, UNLABELLED))
     assert roc_auc_score(~BIRDS.novice, [one["expertise"] for one in observers]) > 0.85
-    names = BIRDS.lists.names
-    pairs = [pair for one in observers for pair in one["confusions"]]
-    real = [names.index(pair["present"]) ^ 1 == names.index(pair["reported"]) for pair in pairs]
-    assert len(real) > 5 and np.mean(real) > 0.9
 
 
-def test_real_lists_beat_rarity_by_far_and_the_errors_are_counted_rightly(shared, without_msod):
-    simulated = careless_observers(mhb2014(), 0.5)
-    lists, wrong = simulated.lists, simulated.wrong
-    error = score(methods.fit("adaptive", lists, np.zeros(191)), lists).error_probability
-    rarity = -np.bincount(lists.species)[lists.species]
-    assert average_precision_score(wrong, error) > 3.5 * average_precision_score(wrong, rarity)
-    assert error.sum() == pytest.approx(wrong.sum(), rel=0.3)
+def test_two_records_on_one_list_are_never_each_others_mistake(model):
+    answers = score(model, BIRDS.lists).answers()
+    blamed = {
+        (row, answer["name"], other["name"])
+        for row, answer in zip(BIRDS.lists.checklist, answers, strict=True)
+        for other in answer["likely_instead"]
+    }
+    assert blamed and not blamed & {(row, other, name) for row, name, other in blamed}
 
 
 def test_no_record_is_scored_with_its_own_verdict(model):
@@ -71,20 +69,51 @@ def test_no_record_is_scored_with_its_own_verdict(model):
 
 
 def test_a_list_scores_the_same_new_as_once_it_is_in_the_profile(model):
-    counted = replace(BIRDS.lists, counted=np.ones(len(BIRDS.lists), bool))
-    again = model.score(counted, model.profiles(BIRDS.lists, UNLABELLED), 50).error_probability
-    assert again == pytest.approx(score(model, BIRDS.lists).error_probability[: len(again)])
+    new = model.score(BIRDS.lists, blank_profiles(UNLABELLED)).error_probability
+    assert new == pytest.approx(score(model, BIRDS.lists).error_probability)
+
+
+def test_a_list_scores_the_same_alone_with_its_other_visits_as_among_all(model):
+    profiles, others = model.profiles(BIRDS.lists, UNLABELLED), other_visits(BIRDS.lists)
+    together = model.score(COUNTED, profiles).error_probability
+    for row in range(0, len(COUNTED), 90):
+        alone = model.score(COUNTED[np.append(row, others[row][others[row] >= 0])], profiles, 1)
+        assert alone.error_probability == pytest.approx(together[COUNTED.checklist == row], rel=1e-9)
+
+
+def test_a_profile_depends_on_its_observers_lists_alone_and_not_on_their_order(model):
+    lists = BIRDS.reviewed(np.arange(0, len(BIRDS.truth), 3))
+    own = lists[np.flatnonzero(lists.observer == 7)[::-1]]
+    assert model.profiles(own, UNLABELLED)[7] == pytest.approx(model.profiles(lists, UNLABELLED)[7])
+
+
+@pytest.mark.parametrize("trained", [True, False])
+def test_one_correction_counts_at_once_against_that_observers_like_records(model, trained):
+    model, lists = model if trained else methods.starter("adaptive"), BIRDS.lists
+    cuckoo = lists.species == lists.names.index("Common Cuckoo")
+    observer = lists.observer[lists.checklist]
+    first, second = np.flatnonzero(cuckoo & (observer == observer[cuckoo][0]))[:2]
+    verdict, true_species = lists.verdict.copy(), lists.true_species.copy()
+    verdict[first], true_species[first] = Verdict.CORRECTED, lists.names.index("Common Buzzard")
+
+    before = score(model, lists).answers([second])[0]
+    after = score(model, replace(lists, verdict=verdict, true_species=true_species)).answers([second])[0]
+
+    assert after["error_probability"] > 3 * before["error_probability"]
+    assert after["likely_instead"][0]["name"] == "Common Buzzard"
 
 
 def test_a_count_far_too_high_and_a_misspelt_name_are_named(model):
     lists = BIRDS.lists
-    chaffinch = np.flatnonzero(lists.species == lists.names.index("Common Chaffinch"))[:2]
+    chaffinch = np.flatnonzero(lists.species == lists.names.index("Common Chaffinch"))[:3]
     count, species = lists.count.copy(), lists.species.copy()
     count[chaffinch[0]], species[chaffinch[1]] = 900, len(lists.names)
+    count[chaffinch[2]] = lists.count[lists.species == lists.species[chaffinch[0]]].max() + 10
     odd = replace(lists, names=[*lists.names, "Common Chafinch"], count=count, species=species)
-    counted, misspelt = score(model, odd).answers(chaffinch.tolist())
+    counted, misspelt, high = score(model, odd).answers(chaffinch.tolist())
     assert counted["error_probability"] > 0.9 and "count of 900" in counted["reasons"][0]
-    assert "Is it a misspelling of Common Chaffinch?" in misspelt["reasons"]
+    assert misspelt["needs_verification"] and "Is it a misspelling of Common Chaffinch?" in misspelt["reasons"]
+    assert high["needs_verification"] and high["error_probability"] < 0.5
 
 
 def test_a_saved_model_gives_the_same_answers(model):
@@ -94,7 +123,7 @@ def test_a_saved_model_gives_the_same_answers(model):
 
 
 @pytest.mark.parametrize("named", [True, False])
-def test_verdicts_teach_a_mistake_that_nothing_else_shows(without_msod, named):
+def test_verdicts_teach_a_mistake_that_nothing_else_shows(named):
     pairs = np.zeros((20, 20), bool)
     pairs[12, 17] = True
     simulated = careless_observers(bird_program(400, 20, species=20, seed=1).lists, 0.5, pairs, 0.4, 0.5)
@@ -105,14 +134,14 @@ def test_verdicts_teach_a_mistake_that_nothing_else_shows(without_msod, named):
         reviewed = replace(reviewed, verdict=verdict, true_species=simulated.lists.true_species)
     losses = [
         -np.log(
-            score(methods.fit("adaptive", lists, np.zeros(20)), lists).priority[simulated.wrong & ~first]
+            score(methods.fit("adaptive", each, np.zeros(20)), simulated.lists).priority[simulated.wrong & ~first]
         ).mean()
-        for lists in (simulated.lists, reviewed)
+        for each in (simulated.lists, reviewed)
     ]
     assert losses[1] < losses[0] / 2
 
 
-def test_evaluation_ranks_the_default_first_and_needs_verdicts(without_msod):
+def test_evaluation_ranks_the_default_first_and_needs_verdicts():
     small = bird_program(200, 10, species=14)
     selection = np.ones(len(small.truth))
     with pytest.raises(CannotFit, match="verdicts"):

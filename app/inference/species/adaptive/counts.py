@@ -6,31 +6,34 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, gammaln
 
-from app.inference.common import Floats, Ints
-from app.inference.species.adaptive.habitat import FOLDS
+from app.inference.common import Bools, Floats, Ints
+from app.inference.species.adaptive import constants as c
 
-PRIOR_RECORDS = 4  # a species' counts start from those of all species, with this weight
-SLIPS = 0.002  # the share of counts that are taken to be some ten to a thousand times too high
-DEGREES = 20  # of freedom of Student's t, which a log count follows about its species' mean
-_PEAK = np.exp(gammaln((DEGREES + 1) / 2) - gammaln(DEGREES / 2)) / np.sqrt(DEGREES * np.pi)
+_PEAK = np.exp(gammaln((c.DEGREES + 1) / 2) - gammaln(c.DEGREES / 2)) / np.sqrt(c.DEGREES * np.pi)
 
 
 @dataclass(frozen=True)
 class Counts:
-    mean: Floats  # (FOLDS, species + 1), of the log count in the other folds
+    """(FOLDS, species + 1) each, of the log counts in the other folds."""
+
+    mean: Floats
     spread: Floats
+    highest: Floats
 
     @classmethod
     def fit(cls, count: Floats, species: Ints, fold: Ints, size: int) -> Self:
         given = count > 0
         value, cell = np.log(count[given]), fold[given] * (size + 1) + species[given]
-        sums = np.array([np.bincount(cell, value**power, FOLDS * (size + 1)) for power in range(3)], float)
-        sums = sums.reshape(3, FOLDS, -1)
+        sums = np.array([np.bincount(cell, value**power, c.FOLDS * (size + 1)) for power in range(3)], float)
+        sums = sums.reshape(3, c.FOLDS, -1)
         sums = sums.sum(axis=1, keepdims=True) - sums
         overall = sums.sum(axis=2, keepdims=True) + np.array([1, 1, 5])[:, None, None]
-        records, first, second = sums + PRIOR_RECORDS * overall / overall[0]
+        records, first, second = sums + c.PRIOR_COUNTS * overall / overall[0]
         variance = np.maximum(second / records - (first / records) ** 2, 0.25)
-        return cls(first / records, np.sqrt(variance * (1 + 3 / records)))
+        top = np.zeros((c.FOLDS, size + 1))
+        np.maximum.at(top.ravel(), cell, value)
+        highest = np.array([np.delete(top, each, axis=0).max(axis=0) for each in range(c.FOLDS)])
+        return cls(first / records, np.sqrt(variance * (1 + 3 / records)), highest)
 
     def excess(self, count: Floats, species: Ints, fold: Ints) -> Floats:
         """The log of each count over its species' typical one. 0 where none was given."""
@@ -38,6 +41,10 @@ class Counts:
 
     def too_high(self, count: Floats, species: Ints, fold: Ints) -> Floats:
         excess, spread = self.excess(count, species, fold), self.spread[fold, species]
-        slip = SLIPS * expit(4 * (excess - np.log(10))) / np.log(100) * (excess > 0)
-        usual = _PEAK / spread * (1 + (excess / spread) ** 2 / DEGREES) ** (-(DEGREES + 1) / 2)
+        slip = c.SLIPS * expit(4 * (excess - np.log(10))) / np.log(100) * (excess > 0)
+        usual = _PEAK / spread * (1 + (excess / spread) ** 2 / c.DEGREES) ** (-(c.DEGREES + 1) / 2)
         return slip / (slip + usual)
+
+    def unusual(self, count: Floats, species: Ints, fold: Ints) -> Bools:
+        high = self.excess(count, species, fold) > np.log(c.HIGH_COUNT)
+        return high & (np.log(count) > self.highest[fold, species])

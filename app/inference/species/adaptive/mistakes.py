@@ -1,145 +1,123 @@
-"""How false records arise: a species that is there gets written down as another.
+"""How false records arise: a species that is there gets written down as another."""
 
-A list's rate of false reports of s is its observer's carelessness times Σ source[r] × rate[r, s], where a
-source is a species on the list, or one that was likely there and is missing from it.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from app.inference.common import Floats, Ints
-from app.inference.species.adaptive.habitat import FOLDS, by_fold
-from app.inference.species.adaptive.sheet import Sources
-from app.inference.species.names import kin
-
-CARELESSNESS = np.array([0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10])
-PAIR_SHAPES = (1.5, 30)  # the least and the most of `_shape`
-PAIR_CHANCES = 20  # the weight of the prior on a pair that reviewers have named
-# False records a source, by route: any species, the same first word, the same last word, MSOD's pairs.
-FIRST_RATES = np.array([0.002, 0.01, 0.002, 0.5])
-PRIOR_MISTAKES = 0.5  # the weight of FIRST_RATES on each route
+from app.inference.species.adaptive import constants as c
+from app.inference.species.adaptive.batch import Batch
 
 
 @dataclass(frozen=True)
-class Named:
-    """The mistakes that reviewers found."""
+class Sources:
+    """A row for each of `Batch.suspects`: how much that species is there to be mistaken."""
 
-    pairs: Floats  # (FOLDS, present, reported): those whose source they named
-    beside: int  # how many of those had their source on the list as well
-    rejected: Floats  # (FOLDS, reported): the others
+    instead: Floats  # its odds of a sighting, if it is missing from the list
+    beside: Floats  # 1 if it is on the list
+
+    @classmethod
+    def of(cls, batch: Batch, of_records: Floats, of_suspects: Floats) -> Self:
+        """From the logits of a real sighting."""
+        listed = batch.listed[batch.suspects]
+        # Of two records on one list, only the less expected can be the other's mistake.
+        own = np.full(batch.listed.shape, -np.inf, np.float32)
+        own[batch.reported] = of_records
+        likelier = own[batch.suspects] > own[batch.reported][batch.behind[0]]
+        return cls(np.exp(np.minimum(of_suspects, c.SUREST)) * ~listed, likelier * 1.0)
+
+
+class Earned(NamedTuple):
+    """The most mistakes that each rate of its own may explain."""
+
+    pairs: Floats  # (species, width), as `Kinship.table`
+    strays: Floats  # (species,)
 
 
 @dataclass(frozen=True)
 class Mistakes:
-    names: list[str]
-    confused: Floats  # (species, species): MSOD's strength of each pair that it selected
+    """Rates at a carelessness of 1."""
+
     routes: Floats  # as FIRST_RATES
-    unlisted: float  # how much a source that is missing from the list counts, beside one that is on it
-    habit: Floats  # (FOLDS, species, species): how many times commoner each pair is than its routes say
-    prior: Floats  # (levels of skill, CARELESSNESS)
-    usual_carelessness: float = 1.0  # the observers' mean
+    pairs: Floats  # (species, width): a further rate from each source, which must be earned
+    strays: Floats  # (species,): the same from any source
 
-    @classmethod
-    def prepare(cls, names: Sequence[str], confused: Floats, groups: int) -> Self:
-        habit = np.ones((FOLDS, len(names), len(names)))
-        return cls(list(names), confused, FIRST_RATES, 0.5, habit, _first_prior(groups))
+    def rates(self, batch: Batch, sources: Sources) -> tuple[Floats, Floats]:
+        """The rates of false records, by cause.
 
-    @cached_property
-    def rates(self) -> Floats:
-        """(FOLDS, present, reported)."""
-        return self.habit * np.tensordot(self.routes, self._routes, 1)
-
-    def rates_of_new(self, names: Sequence[str]) -> Floats:
-        """(names, present): the rates into species that training never saw."""
-        related = self._kin == np.array([kin(name) for name in names]).reshape(-1, 1, 2)
-        by_kin = related / np.maximum(related.sum(axis=1, keepdims=True), 1) @ self.routes[1:3]
-        return self.routes[0] / len(self.names) + by_kin
-
-    def update(self, sources: Sources, fold: Ints, blame: Floats, exposure: Floats, named: Named) -> Self:
-        """The M-step.
-
-        `blame` and `exposure` are (lists, species): a record's chance of being false over its rate, and the
-        carelessness wherever a false report could have been made.
+        (3, suspects): as a relative instead, as a relative beside, as an earned pair.
+        (2, records): as any species, as an earned stray.
         """
-        source = sources.listed + self.unlisted * sources.unlisted
-        made, chances = np.zeros((2, *self.habit.shape))
-        for each in range(FOLDS):
-            present = source[fold == each].T
-            made[each] = named.pairs[each] + self.rates[each] * (present @ blame[fold == each])
-            chances[each] = present @ exposure[fold == each]
-        routes = self._next_routes(made.sum(axis=0), chances.sum(axis=0), named)
-        usual = np.tensordot(routes, self._routes, 1) + 1e-300
-        # MSOD's pairs count as surprises here: that it found some is a sign that there are more.
-        shape = _shape(made.sum(axis=0), (usual - routes[-1] * self.confused) * chances.sum(axis=0))
-        # Each fold gets the pairs' rates from the other folds.
-        made, chances, told = (each.sum(axis=0) - each for each in (made, chances, named.pairs))
-        habit = (shape + made) / (shape + usual * chances)
-        # A pair that reviewers name is real, however unlikely its routes make it.
-        habit = np.maximum(habit, told / (told + 1) * made / (chances + PAIR_CHANCES) / usual)
-        # And a species that they keep rejecting draws mistakes, from whatever source.
-        rejected = named.rejected.sum(axis=0) - named.rejected
-        draw = (made.sum(axis=1) + 1) / ((habit * usual * chances).sum(axis=1) + 1)
-        habit *= (draw ** (rejected / (rejected + 2)))[:, None]
+        share, pair, stray = self._of(batch)
+        by_suspect = [
+            self.routes[0] * share * sources.instead,
+            self.routes[1] * share * sources.beside,
+            pair * (sources.instead + sources.beside) / 2,
+        ]
+        length = batch.length[batch.reported.row]
+        return np.array(by_suspect), length * np.array([0 * stray + self.routes[2] / len(self.strays), stray])
 
-        listed, unlisted = (by_fold(each, self.rates, fold) for each in (sources.listed, sources.unlisted))
-        beside = ((listed * blame).sum() + named.beside + 1) / ((listed * exposure).sum() + 1)
-        instead = self.unlisted * (unlisted * blame).sum() + named.pairs.sum() - named.beside + 1
-        instead /= (unlisted * exposure).sum() + 1
-        return replace(self, routes=routes, habit=habit, unlisted=float(np.clip(instead / beside, 0.02, 20)))
-
-    def with_observers(self, evidence: Floats, membership: Floats) -> Self:
-        """The M-step for how careless the observers at each level of skill are."""
-        joint = membership[:, :, None] * self.prior * softmax(evidence, axis=1)[:, None]
-        observers = (joint / joint.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
-        prior = observers + 3 * _first_prior(len(self.prior))
-        usual = float(prior.sum(axis=0) @ CARELESSNESS / prior.sum())
-        return replace(self, prior=prior / prior.sum(axis=1, keepdims=True), usual_carelessness=usual)
-
-    def log_prior(self, membership: Floats) -> Floats:
-        """(observers, CARELESSNESS)."""
-        return np.log(membership @ self.prior)
-
-    def _next_routes(self, made: Floats, chances: Floats, named: Named) -> Floats:
-        by_route = self.routes[:, None, None] * self._routes
-        usual = by_route.sum(axis=0) + 1e-300
-        # What reviewers keep finding has a rate of its own: its excess says nothing of the other pairs.
-        told, rejected = named.pairs.sum(axis=0) > 1, named.rejected.sum(axis=0) > 1
-        made = np.where(
-            told | rejected, np.minimum(made, np.where(told, 4, 1.5) * usual * chances + told), made
+    def expected(self, batch: Batch) -> Floats:
+        """(lists,): the false records that its species would give rise to."""
+        size = len(self.strays)
+        sources, shares = batch.sources[:size], batch.shares[:size]
+        rate = self.routes[:2].sum() * shares + self.pairs
+        given = np.bincount(sources[sources >= 0], rate[sources >= 0], len(batch.sources))
+        # A species that is on the list already cannot be added to it.
+        share, pair, _ = self._of(batch)
+        known = batch.reported.species[batch.behind[0]] < size
+        taken = (self.routes[:2].sum() * share + pair) * batch.listed[batch.suspects] * known
+        lists = len(batch.lists)
+        return (
+            np.bincount(batch.reported.row, given[batch.reported.species], lists)
+            - np.bincount(batch.suspects.row, taken, lists)
+            + batch.length * (self.routes[2] + self.strays.sum())
         )
-        made = (by_route * made / usual).sum(axis=(1, 2))
-        chances = (self._routes * chances).sum(axis=(1, 2))
-        routes = (made + PRIOR_MISTAKES) / (chances + PRIOR_MISTAKES / FIRST_RATES)
-        # Unbounded, one false pair of MSOD's could explain away every record of a species.
-        routes[-1] = min(routes[-1], 1 / self.usual_carelessness)
-        return routes
 
-    @cached_property
-    def _kin(self) -> np.ndarray:
-        return np.array([kin(name) for name in self.names]).reshape(-1, 2)
+    def restart(self, earned: Earned) -> Self:
+        """EM never lifts a rate from 0, so those that are newly earned get a start."""
+        pairs = np.where(self.pairs > 0, self.pairs, c.FIRST_RATES[0]) * (earned.pairs > 0)
+        strays = np.where(self.strays > 0, self.strays, c.FIRST_RATES[2]) * (earned.strays > 0)
+        return replace(self, pairs=pairs, strays=strays)
 
-    @cached_property
-    def _routes(self) -> Floats:
-        """(routes, present, reported). A source's mistakes are shared among its relatives."""
-        other = ~np.eye(len(self.names), dtype=bool)
-        codes = (np.unique(words, return_inverse=True)[1] for words in self._kin.T)
-        related = [(code[:, None] == code) & other for code in codes]
-        shared = [pairs / np.maximum(pairs.sum(axis=1, keepdims=True), 1) for pairs in (other, *related)]
-        return np.array([*shared, self.confused])
+    def update(
+        self, batch: Batch, made: tuple[Floats, Floats], carelessness: Floats, earned: Earned
+    ) -> Self:
+        """The M-step: each rate is its expected mistakes over its chances.
+
+        `made` is shaped like `rates`, and `carelessness` has a row a list.
+        """
+        (row, species), size = batch.reported, len(self.strays)
+        sighted = np.bincount(species, carelessness[row], size + 1)  # the last is for the padding
+        taken = batch.by_pair(carelessness[batch.suspects.row] * batch.listed[batch.suspects])
+        chances = sighted[batch.sources] - taken
+        of_relatives = (chances * batch.shares).sum()
+        by_route = np.array([made[0][0].sum(), made[0][1].sum(), made[1][0].sum()])
+        of_routes = np.array([of_relatives, of_relatives, sighted.sum()])
+        paired, strayed = batch.by_pair(made[0][2]), np.bincount(species, made[1][1], size)
+        return replace(
+            self,
+            routes=(by_route + c.PRIOR_MISTAKES) / (of_routes + c.PRIOR_MISTAKES / c.FIRST_RATES),
+            pairs=np.minimum(paired, earned.pairs) / (chances + c.PAIR_CHANCES),
+            strays=np.minimum(strayed, earned.strays) / (sighted.sum() + c.PAIR_CHANCES),
+        )
+
+    def log_prior(self) -> float:
+        """Of the gamma priors that `update` implies, up to a constant."""
+        routes = c.PRIOR_MISTAKES * (np.log(self.routes) - self.routes / c.FIRST_RATES).sum()
+        return float(routes - c.PAIR_CHANCES * (self.pairs.sum() + self.strays.sum()))
+
+    def _of(self, batch: Batch) -> tuple[Floats, Floats, Floats]:
+        """Each suspect's share and earned rate, and each record's earned rate. A new species has none."""
+        record, column = batch.behind
+        species = batch.reported.species
+        known, row = species < len(self.strays), species.clip(max=len(self.strays) - 1)
+        pair = self.pairs[row[record], column] * known[record]
+        return batch.shares[species[record], column], pair, self.strays[row] * known
 
 
-def _shape(made: Floats, expected: Floats) -> float:
-    """Of the gamma prior on a pair's rate, by moments: small where a few pairs make most of the mistakes."""
-    excess = ((made - expected) ** 2 - expected / 2).sum()
-    return float(np.clip(((expected**2).sum() + 1) / max(excess, 1e-9), *PAIR_SHAPES))
-
-
-def _first_prior(groups: int) -> Floats:
-    """Until their records say otherwise, those who find more species are taken to misname fewer."""
-    centres = np.linspace(0.5, -0.5, groups) * (groups > 1) - 0.7
-    return softmax(-((np.log(CARELESSNESS) - centres[:, None]) ** 2) / (2 * 1.3**2), axis=1)
+def total(batch: Batch, rates: tuple[Floats, Floats]) -> Floats:
+    """(records,): the rate of false records by all causes."""
+    record: Ints = batch.behind[0]
+    return np.bincount(record, rates[0].sum(axis=0), len(batch.records)) + rates[1].sum(axis=0)

@@ -1,78 +1,71 @@
 """What the other visits to a site say about a species there."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from app.inference.common import Bools, Floats, Ints, Verdict
+from app.inference.common import Floats, Ints, Verdict
+from app.inference.species.adaptive import constants as c
+from app.inference.species.adaptive.batch import Batch, Cells
+from app.inference.species.adaptive.sightings import Features
 from app.inference.species.data import Checklists
-
-# A site suits a species more or less than its habitat says: a normal effect on the logit, summed over a grid.
-SITE_SPREAD = 2.5
-_GRID = np.linspace(-3, 4.2, 7)
-_PRIOR = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
-_STRETCH = np.sqrt(1 + 0.346 * SITE_SPREAD**2)  # keeps the mean over sites near the habitat's chance
-FEATURES = 11
-UNTRAINED = np.array([0, 1, 0.7, 0.7, 0.7, 0, 0, 0, 0, 0, 0])  # the coefficients that a fit is drawn towards
 
 
 @dataclass(frozen=True)
 class Visits:
-    """Columns of (cells, other visits), where a cell is one species on one list."""
+    """A row a cell: how many of its list's other visits…"""
 
-    row: Ints
-    listed: Bools
-    confirmed: Bools  # by a reviewer
-    reported: Bools  # and not yet reviewed
-    missed: Bools
-    count: Floats
+    seen: Ints  # have the species, after the verdicts
+    by_others: Ints  # have it, and are another observer's
+    confirmed: Ints  # have it on a reviewer's word
+    missed: Ints  # are complete, and lack it
+    effort: Floats  # their length together, in units of this list's
 
     @classmethod
-    def of(cls, lists: Checklists, row: Ints, species: Ints, verdicts: bool) -> "Visits":
-        """`row` is the other visits of each cell's list, padded with -1."""
-        species = np.broadcast_to(species[:, None], row.shape)
-        record = np.where(row >= 0, lists.find(row, species), -1)
-        listed = reported = record >= 0
-        confirmed = np.zeros_like(listed)
-        if verdicts:
-            reported = listed & (lists.verdict[record] == Verdict.NONE)
-            confirmed = (row >= 0) & lists.sighted(row, species) & ~reported
-        missed = (row >= 0) & lists.searched(row, species) & ~reported & ~confirmed
-        count = np.where(listed & (reported | confirmed), np.fmax(lists.count[record], 1), 0)
-        return cls(row, listed, confirmed, reported, missed, count)
+    def of(cls, everything: Checklists, others: Ints, batch: Batch, cells: Cells) -> Self:
+        """`others` has a row for each list of the batch: its other visits in `everything`, padded with -1."""
+        lists, width = everything, batch.listed.shape[1]
+        row, place = np.nonzero(others >= 0)
+        visit = others[row, place]
+        sizes = lists.starts[visit + 1] - lists.starts[visit]
+        records, into = lists.records_of(visit), np.repeat(row, sizes)
+        name = np.where(lists.wrong, lists.true_species, lists.species)[records]
+        # A correction to a species that the visit has anyway is no second sighting.
+        twice = lists.wrong[records] & (lists.find(lists.checklist[records], name) >= 0)
+        stands = (name >= 0) & (batch.number[name] >= 0) & ~twice
+        records, into = records[stands], into[stands]
+        wanted, cell = np.unique(cells.row * width + cells.species, return_inverse=True)
+        found = into * width + batch.number[name[stands]]
+        index = np.searchsorted(wanted, found)
+        index[np.append(wanted, -1)[index] != found] = len(wanted)
 
-    def features(self, own: Floats, others: Floats, false: Floats) -> Floats:
-        """(cells, FEATURES), from which a regression gives the chance of a real sighting.
+        def count(chosen: np.ndarray) -> Ints:
+            return np.bincount(index[chosen], minlength=len(wanted) + 1)[cell]
 
-        `own` and `others` are the habitat's logits, and `false` is each other visit's rate of false reports.
-        """
-        false = false / (1 + false)
-        chance = expit(_STRETCH * others[..., None] + SITE_SPREAD * _GRID)
-        if_seen = self.confirmed | self.reported | ~self.missed
-        if_unseen = np.where(self.reported, false, ~self.confirmed)
-        # Each visit's likelihood is linear in the chance of a sighting. One that says nothing gives 1.
-        effect = _PRIOR * (if_unseen[..., None] + (if_seen - if_unseen)[..., None] * chance + 1e-12).prod(
-            axis=1
+        source = lists.checklist[records]
+        complete = np.bincount(row[lists.complete[visit]], minlength=len(others))
+        return cls(
+            count(np.ones(len(records), bool)),
+            count(lists.observer[source] != batch.lists.observer[into]),
+            count(lists.verdict[records] != Verdict.NONE),
+            np.maximum(complete[cells.row] - count(lists.complete[source]), 0),
+            (np.bincount(row, sizes, len(others)) / (batch.length + 2))[cells.row],
         )
-        here = expit(_STRETCH * own[:, None] + SITE_SPREAD * _GRID)
-        given = logit(((effect * here).sum(axis=1) / effect.sum(axis=1)).clip(1e-9, 1 - 1e-9))
-        shift = given - logit((here @ _PRIOR).clip(1e-9, 1 - 1e-9))
-        seen, missed = (self.confirmed | self.reported).sum(axis=1), self.missed.sum(axis=1)
-        visits = np.maximum(seen + missed, 1)
-        bounded = own.clip(-8, 4)
-        return np.column_stack(
-            [
-                np.ones(len(own)),
-                own,
-                np.maximum(shift, 0),
-                np.minimum(shift, 0),
-                self.confirmed.any(axis=1) * np.maximum(-given, 0),
-                np.minimum(bounded + 3, 0),
-                seen > 0,
-                seen / visits,
-                (seen + missed > 0) * bounded / 4,
-                missed / visits,
-                np.log1p((self.count.sum(axis=1) - seen).clip(0, 1000) / visits),
-            ]
-        )
+
+    def features(self, alone: Floats) -> tuple[Floats, Features]:
+        """`alone` is the logit from the list itself."""
+        visits, chance = self.seen + self.missed, expit(alone)
+        expected = np.minimum(self.effort * chance, visits * (1 + chance) / 2)
+        return alone + c.CONFIRMED * (self.confirmed > 0) * (1 - chance), {
+            "intercept": np.ones(len(alone)),
+            "logit": alone.clip(-12, 4) / 4,
+            "visits": np.log1p(visits),
+            "seen": np.log1p(self.seen),
+            "seen by others": np.log1p(self.by_others),
+            "share seen": self.seen / np.maximum(visits, 1),
+            "seen over expected": np.log((self.seen + 0.1) / (expected + 0.1)),
+            "missed over expected": np.log((self.missed + 0.3) / (visits - expected + 0.3)),
+            "confirmed": self.confirmed > 0,
+        }

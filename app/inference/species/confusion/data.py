@@ -22,6 +22,7 @@ class Surveys:
     visit_covariates: Floats  # (visits, q)
     searched: Bools | None = None  # (visits, species) False where silence is no absence
     names: Sequence[str] = ()  # if given, pairs of relatives are looked at first
+    time: Floats | None = None  # (visits,) seconds since 1970, NaN where unknown
 
     @property
     def n_sites(self) -> int:
@@ -52,6 +53,7 @@ class Surveys:
             self.visit_covariates[keep],
             searched,
             self.names,
+            None if self.time is None else self.time[keep],
         )
 
 
@@ -64,6 +66,7 @@ class Confusion:
     strength: float  # the mean probability, on a visit, that it causes the report
     probability: float  # that the pair is real
     selected: bool
+    unclear: bool = False  # MSOD would select it, but shared habitat could give the same reports
 
     @property
     def credible_strength(self) -> float:

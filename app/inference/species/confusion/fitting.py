@@ -1,6 +1,6 @@
 """Finds the most probable coefficients of a group of species."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,10 +33,11 @@ class Group:
     inference: Inference
     tolerance: float  # in standard errors, roughly
 
-    def fit(self, terms: Iterable[Term], start: Coefficients, *, ordered: bool = True) -> Fit:
+    def fit(self, terms: Iterable[Term], start: Coefficients, *, ordered: bool = True, fixed: Mapping[Term, float] = {}) -> Fit:
         """The posterior mode. Terms that `start` lacks begin at their prior's mean.
 
         If `ordered`, no species is taken for another more often than it is named rightly.
+        The terms in `fixed` keep that intercept, and have no slopes.
         """
         network = Network(self.evidence, terms, self.inference)
         widths = {term: self.evidence[term.species].width(term) for term in network.terms}
@@ -44,6 +45,9 @@ class Group:
         places = {term: slice(end - widths[term], end) for term, end in zip(widths, ends, strict=True)}
         mean = np.concatenate([PRIORS[term.kind].mean(width) for term, width in widths.items()])
         sd = np.concatenate([PRIORS[term.kind].sd(width) for term, width in widths.items()])
+        for term, intercept in fixed.items():
+            sd[places[term]] = 0
+            start = start | {term: np.append(intercept, np.zeros(widths[term] - 1))}
         precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
 
         def split(flat: Floats) -> Coefficients:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
 from app.inference.common import Floats, Progress, no_progress
 from app.inference.species.confusion.beliefs import Inference
@@ -11,7 +12,7 @@ from app.inference.species.confusion.data import Confusion, Pair, Surveys, stand
 from app.inference.species.confusion.fitting import Fit, Group
 from app.inference.species.confusion.likelihood import Evidence, Network, Node
 from app.inference.species.confusion.structure import Structure, connected
-from app.inference.species.confusion.terms import Coefficients, Kind, basics, cause
+from app.inference.species.confusion.terms import Coefficients, Kind, Term, basics, cause
 
 TOLERANCE = 0.01
 
@@ -57,22 +58,32 @@ def fit_msod(
     progress: Progress = no_progress,
 ) -> Msod:
     """Finds the confusions as `find_confusions` does, then refits every species with the selected ones."""
-    structure = Structure(
-        surveys, corrections or {}, inference, lambda done, step: progress(0.8 * done, step)
-    )
+    structure = Structure(surveys, corrections or {}, inference)
+    structure.search(surveys, lambda done, step: progress(0.8 * done, step))
     fits = refit(surveys, structure.kept, inference, lambda done, step: progress(0.8 + 0.2 * done, step))
+    return Msod(with_strengths(structure.confusions(), fits), fits, surveys, inference)
+
+
+def with_strengths(confusions: list[Confusion], fits: list[Fit]) -> list[Confusion]:
+    """As the refit has them, where it does."""
     strength = {term: value for fit in fits for term, value in fit.strength.items()}
-    confusions = [
+    return [
         replace(found, strength=strength.get(cause(found.present, found.reported), found.strength))
-        for found in structure.confusions()
+        for found in confusions
     ]
-    return Msod(confusions, fits, surveys, inference)
 
 
 def refit(
-    surveys: Surveys, kept: Coefficients, inference: Inference, progress: Progress = no_progress
+    surveys: Surveys,
+    kept: Coefficients,
+    inference: Inference,
+    progress: Progress = no_progress,
+    leaks: Floats | None = None,
 ) -> list[Fit]:
-    """Fits every species with the confusions and links that are in `kept`, starting from its values."""
+    """Fits every species with the confusions and links that are in `kept`, starting from its values.
+
+    `leaks` fixes each species' chance of a report with no cause.
+    """
     joining = [term for term in kept if term.kind in (Kind.CROSS, Kind.LINK)]
     groups = connected([(s, s) for s in range(surveys.n_species)] + [term.pair for term in joining])
     fits = []
@@ -80,7 +91,9 @@ def refit(
         progress(done / len(groups), "Fitting each species")
         members = {species for pair in pairs for species in pair}
         terms = basics(members) + [term for term in joining if term.species in members]
-        fits.append(Group(_evidence(surveys, surveys, members), inference, TOLERANCE).fit(terms, kept))
+        group = Group(_evidence(surveys, surveys, members), inference, TOLERANCE)
+        fixed = {} if leaks is None else {Term(Kind.LEAK, s, s): logit(leaks[s]) for s in members}
+        fits.append(group.fit(terms, kept, fixed=fixed))
     return fits
 
 

@@ -20,6 +20,8 @@ from app.inference.species.confusion.weighing import weigh
 
 MIN_REPORTS = 5  # and as many visits without one
 MAX_PARTNERS = 5  # a species' table doubles with each species that it is paired with
+MAX_GROUP = 8  # species that are fitted together: time grows faster than their number
+MAX_SPECIES = 400  # the commonest are searched
 MAX_VISITS = 20_000
 MAX_WORK = 100 * MAX_VISITS  # candidate pairs × visits
 # At 1, each species is expected to be mistaken for one other. Real surveys are never quite as the model has
@@ -36,7 +38,9 @@ def find_confusions(
 
     `corrections` counts, for (present, reported), how often reviewers found that it had happened.
     """
-    return Structure(surveys, corrections or {}, Inference.AUTO, progress).confusions()
+    structure = Structure(surveys, corrections or {}, Inference.AUTO)
+    structure.search(surveys, progress)
+    return structure.confusions()
 
 
 def informative(surveys: Surveys) -> list[int]:
@@ -46,9 +50,7 @@ def informative(surveys: Surveys) -> list[int]:
 
 
 class Structure:
-    def __init__(
-        self, surveys: Surveys, corrections: Mapping[Pair, int], inference: Inference, progress: Progress
-    ) -> None:
+    def __init__(self, surveys: Surveys, corrections: Mapping[Pair, int], inference: Inference) -> None:
         inference.solver(surveys.n_species)
         self.surveys = surveys
         self.corrections = {pair: n for pair, n in corrections.items() if n > 0 and pair[0] != pair[1]}
@@ -56,10 +58,9 @@ class Structure:
         for (_, reported), count in self.corrections.items():
             self.corrected[reported] += count
         self.inference = inference
-        self.log_odds = {pair: self._prior_log_odds(pair) for pair in self.corrections}
+        self.log_odds = {pair: self.prior_log_odds(pair) for pair in self.corrections}
         self.strength: dict[Pair, float] = {}
         self.kept: Coefficients = {}
-        self._search(_sample(surveys), progress)
 
     def confusions(self) -> list[Confusion]:
         found = []
@@ -72,8 +73,11 @@ class Structure:
             found.append(Confusion(*pair, float(strength), float(expit(log_odds)), bool(log_odds > 0)))
         return found
 
-    def _search(self, surveys: Surveys, progress: Progress) -> None:
-        species = informative(surveys)
+    def search(self, surveys: Surveys, progress: Progress) -> None:
+        """In these visits, which may be only some of the survey's."""
+        surveys = _sample(surveys)
+        reports = surveys.reported.sum(axis=0)
+        species = sorted(sorted(informative(surveys), key=lambda one: -reports[one])[:MAX_SPECIES])
         if len(species) < 2 or surveys.visits.max() < 2:  # only repeats tell confusion from habitat
             return
         habitat = Habitat(surveys)
@@ -86,7 +90,7 @@ class Structure:
                 partners[another].append(one)
             evidence = {one: habitat.evidence(one, partners[one]) for one in sorted(partners)}
             group = Group(evidence, self.inference, TOLERANCE)
-            weighed = weigh(group, pairs, self._prior_log_odds)
+            weighed = weigh(group, pairs, self.prior_log_odds)
             self.log_odds |= weighed.log_odds
             self.strength |= weighed.strength
             return weighed.kept
@@ -94,7 +98,7 @@ class Structure:
         promising = list(combinations(species, 2))
         if len(species) > MAX_PARTNERS + 1:
             room = min(max(len(species) // 2, 30), MAX_WORK // len(surveys.site))
-            corrected = sorted(self.corrections, key=lambda pair: -self._prior_log_odds(pair))[: room // 2]
+            corrected = sorted(self.corrections, key=lambda pair: -self.prior_log_odds(pair))[: room // 2]
             pairs = [(min(pair), max(pair)) for pair in corrected if set(pair) <= set(species)]
             pairs += candidates(habitat, species, lambda done, step: progress(0.2 * done, step))
             pairs = list(dict.fromkeys(pairs))[:room]
@@ -108,7 +112,7 @@ class Structure:
             progress(0.8 + 0.2 * done / len(groups), "Weighing groups of species")
             self.kept |= weigh_together(*pairs)
 
-    def _prior_log_odds(self, pair: Pair) -> float:
+    def prior_log_odds(self, pair: Pair) -> float:
         """From the number of species and the reviewers' corrections alone."""
         log_odds = -CAUTION * np.log(self.surveys.n_species)
         count = self.corrections.get(pair, 0)
@@ -142,11 +146,16 @@ def connected(pairs: Sequence[Pair]) -> list[list[Pair]]:
 
 
 def _few_partners(pairs: Iterable[Pair]) -> list[Pair]:
-    """Keeps pairs in turn while both species have room for another partner."""
+    """Keeps pairs in turn while both species have room for another partner, and their group for them."""
     kept: list[Pair] = []
     partners: Counter[int] = Counter()
+    groups = DisjointSet()
     for pair in pairs:
-        if all(partners[species] < MAX_PARTNERS for species in pair):
+        for species in pair:
+            groups.add(species)
+        small = len(groups.subset(pair[0]) | groups.subset(pair[1])) <= MAX_GROUP
+        if small and all(partners[species] < MAX_PARTNERS for species in pair):
             kept.append(pair)
             partners.update(pair)
+            groups.merge(*pair)
     return kept

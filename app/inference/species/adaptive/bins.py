@@ -1,0 +1,73 @@
+"""The bins that lists are tallied in: by season, region, hotspot and each covariate."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from app.inference.common import Floats, Ints, positions
+from app.inference.species.adaptive import constants as c
+from app.inference.species.data import DAYS, Checklists
+
+
+@dataclass(frozen=True)
+class Bins:
+    kilometres: float  # a region's side
+    regions: Floats  # (regions, 3): the centres of cubes
+    hotspots: Floats  # (hotspots, 3), likewise
+    covariates: list[str]
+    edges: Floats  # (covariates, COVARIATE_BINS - 1)
+
+    @classmethod
+    def fit(cls, lists: Checklists) -> Self:
+        points = positions(lists.latitude, lists.longitude)
+        points = points[~np.isnan(points).any(axis=1)]
+        kilometres = c.REGION_KILOMETRES
+        while len(regions := np.unique(_cube(points, kilometres), axis=0)) > c.MOST_REGIONS:
+            kilometres *= 2
+        cubes, visits = np.unique(_cube(points, c.HOTSPOT_KILOMETRES), axis=0, return_counts=True)
+        busiest = np.argsort(-visits, kind="stable")[: c.MOST_HOTSPOTS]
+        hotspots = cubes[busiest[visits[busiest] >= c.HOTSPOT_LISTS]]
+
+        given = {name: values[np.isfinite(values)] for name, values in lists.covariates.items()}
+        varied = [name for name in given if len(np.unique(given[name])) > 1]
+        covariates = sorted(varied, key=lambda name: (-len(given[name]), name))[: c.MOST_COVARIATES]
+        shares = np.arange(1, c.COVARIATE_BINS) / c.COVARIATE_BINS
+        edges = np.array([np.quantile(given[name], shares) for name in covariates])
+        return cls(kilometres, regions, hotspots, covariates, edges.reshape(-1, len(shares)))
+
+    def of(self, lists: Checklists) -> dict[str, Ints]:
+        """Each list's bin in each view, or -1."""
+        points = positions(lists.latitude, lists.longitude)
+        bins = {
+            "season": np.where(lists.day >= 0, lists.day * c.SEASON_BINS // DAYS, -1),
+            "region": _nearest(points, self.regions, 2 * self.kilometres),
+            "hotspot": _nearest(_cube(points, c.HOTSPOT_KILOMETRES), self.hotspots, 0),
+        }
+        for name, edges in zip(self.covariates, self.edges, strict=True):
+            values = lists.covariates.get(name, np.full(len(lists), np.nan))
+            bins[f"covariate {name}"] = np.where(np.isnan(values), -1, np.searchsorted(edges, values))
+        return bins
+
+    def kernels(self) -> dict[str, Floats]:
+        """(bins, bins) for each view: how much the lists of one bin count in another."""
+        weeks, steps = (np.abs(np.arange(n)[:, None] - np.arange(n)) for n in (c.SEASON_BINS, c.COVARIATE_BINS))
+        weeks = np.minimum(weeks, c.SEASON_BINS - weeks)
+        return {
+            "season": np.exp(-((weeks / c.SEASON_WIDTH) ** 2) / 2),
+            # A long tail, so that a region with few lists borrows from far away.
+            "region": (1 + (cdist(self.regions, self.regions) / self.kilometres) ** 2) ** -2.0,
+            "hotspot": np.eye(len(self.hotspots)),
+        } | {f"covariate {name}": np.exp(-((steps / c.COVARIATE_WIDTH) ** 2) / 2) for name in self.covariates}
+
+
+def _cube(points: Floats, kilometres: float) -> Floats:
+    return (points / kilometres).round() * kilometres
+
+
+def _nearest(points: Floats, centres: Floats, reach: float) -> Ints:
+    if not len(centres):
+        return np.full(len(points), -1)
+    distance = cdist(points, centres)
+    return np.where(distance.min(axis=1) <= reach, distance.argmin(axis=1), -1)

@@ -1,0 +1,81 @@
+"""An observer's own mistakes, as reviewers found them. They are in the profile, so they count at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from app.inference.common import Floats, Ints, Verdict
+from app.inference.species.data import Checklists, key_of
+from app.inference.species.judging import LISTS, OWN_PAIRS, PAIRS, Judged
+
+UNNAMED = -1  # in place of the `key_of` a name, where a record was rejected
+PRIOR_LISTS = 10  # without the mistake: one correction may be a slip, and no habit
+REVIEWED = 1 / 2  # the share of an observer's mistakes that reviewers are taken to have found
+UNKNOWN_ODDS = 0.25  # of a real sighting, before any training
+
+
+class Repeats(NamedTuple):
+    """A row a record."""
+
+    rate: Floats  # at which its observer reports this species falsely on a list
+    present: Ints  # the `key_of` the name that it most often was
+
+
+def tabulate(lists: Checklists, rows: Ints, observers: int) -> Floats:
+    """The PAIRS columns of the profiles: each one's most frequent mistakes on these lists."""
+    records = lists.records_of(rows)
+    records = records[lists.verdict[records] != Verdict.NONE]
+    found = zip(
+        lists.observer[lists.checklist[records]].tolist(),
+        *(keys.tolist() for keys in _keys(lists, records)),
+        lists.wrong[records].tolist(),
+        strict=True,
+    )
+    wrong: Counter[tuple[int, int, int]] = Counter()
+    right: Counter[tuple[int, int]] = Counter()
+    for observer, present, reported, was_wrong in found:
+        wrong[observer, present, reported] += was_wrong
+        right[observer, reported] += not was_wrong
+    table, filled = np.zeros((observers, OWN_PAIRS, 4)), np.zeros(observers, int)
+    for (observer, present, reported), times in sorted((+wrong).items(), key=lambda item: (-item[1], item[0])):
+        if filled[observer] < OWN_PAIRS:
+            table[observer, filled[observer]] = present, reported, times, right[observer, reported]
+            filled[observer] += 1
+    return table.reshape(observers, 4 * OWN_PAIRS)
+
+
+def repeats(lists: Checklists, records: Ints, profiles: Floats) -> Repeats:
+    """Each record's own verdict is left out."""
+    observer = lists.observer[lists.checklist[records]]
+    if not profiles[lists.observer, PAIRS].any():
+        return Repeats(np.zeros(len(records)), np.full(len(records), UNNAMED))
+    present, reported, times, right = profiles[observer, PAIRS].reshape(-1, OWN_PAIRS, 4).transpose(2, 0, 1)
+    own_present, own_reported = (keys[:, None] for keys in _keys(lists, records))
+    was_wrong = lists.wrong[records]
+    times = np.maximum(times - was_wrong[:, None] * (present == own_present), 0) * (reported == own_reported)
+    was_right = (lists.verdict[records] != Verdict.NONE) & ~was_wrong
+    wrong, right = times.sum(axis=1), np.maximum((right * (times > 0)).max(axis=1) - was_right, 0)
+    rate = wrong / np.maximum(wrong + right, 1) * wrong / (wrong + PRIOR_LISTS + REVIEWED * profiles[observer, LISTS])
+    commonest = present[np.arange(len(records)), times.argmax(axis=1)]
+    return Repeats(rate, np.where(wrong > 0, commonest, UNNAMED).astype(np.int64))
+
+
+def before_training(judged: Judged, lists: Checklists, profiles: Floats, names: Sequence[str]) -> Judged:
+    """With no model of what is seen where, an observer's own mistakes are all that there is to go on."""
+    rate, present = repeats(lists, np.arange(len(judged.error_probability)), profiles)
+    repeated, by_key = rate / (rate + UNKNOWN_ODDS), {key_of(name): name for name in names}
+    instead = judged.instead.copy()
+    for record in np.flatnonzero(repeated).tolist():
+        if name := by_key.get(present[record]):
+            instead[record] = {name: float(repeated[record])}
+    error = np.maximum(judged.error_probability, repeated)
+    return replace(judged, error_probability=error, repeated=repeated, instead=instead)
+
+
+def _keys(lists: Checklists, records: Ints) -> tuple[Ints, Ints]:
+    """Of the names that were present and reported. Unlike a species' number, a key needs no training."""
+    keys = np.array([*map(key_of, lists.names), UNNAMED])
+    return keys[lists.true_species[records]], keys[lists.species[records]]
