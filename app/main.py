@@ -9,47 +9,50 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from app import logs, memory
-from app.access import routes as access_routes
-from app.access import service as access
-from app.api import docs, errors, health, metrics
+from app.api import docs, errors, metrics
+from app.api.batcher import Batcher
 from app.api.callers import Doorkeeper
 from app.api.gate import GatedApp
-from app.changes import routes as change_routes
-from app.checklists import routes as checklist_routes
-from app.database import Database
-from app.intake.forms import routes as form_routes
-from app.intake.imports import routes as file_routes
-from app.migrations import open_database
-from app.observations import routes as observation_routes
-from app.observations import settling
-from app.observers import routes as observer_routes
-from app.observers.erasure import routes as erasure_routes
-from app.outbound.webhooks import routes as webhook_routes
-from app.programs import routes as program_routes
-from app.readings import routes as reading_routes
-from app.readings.batcher import Batcher
-from app.readings.shortcut import ScoreShortcut
-from app.reviews import routes as review_routes
-from app.settings import Settings, read_settings
-from app.training import routes as training_routes
+from app.api.routes import (
+    changes,
+    checklists,
+    erasure,
+    files,
+    forms,
+    health,
+    keys,
+    observations,
+    observers,
+    programs,
+    readings,
+    reviews,
+    score,
+    training,
+    webhooks,
+)
+from app.common import logs, memory
+from app.common.settings import Settings, read_settings
+from app.core.access import service as access
+from app.core.observations import refreshing
+from app.core.training.startup import open_database
+from app.storage.database import Database
 from app.web import site
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = [
-    reading_routes.router,
-    checklist_routes.router,
-    observation_routes.router,
-    review_routes.router,
-    observer_routes.router,
-    erasure_routes.router,
-    training_routes.router,
-    file_routes.router,
-    change_routes.router,
-    form_routes.router,
-    webhook_routes.router,
-    program_routes.router,
-    access_routes.router,
+    readings.router,
+    checklists.router,
+    observations.router,
+    reviews.router,
+    observers.router,
+    erasure.router,
+    training.router,
+    files.router,
+    changes.router,
+    forms.router,
+    webhooks.router,
+    programs.router,
+    keys.router,
     health.router,
     metrics.router,
 ]
@@ -65,13 +68,13 @@ def create_app(given: Settings | None = None) -> FastAPI:
         app.state.doorkeeper = Doorkeeper(database, settings.requests_per_minute)
         app.state.batcher = Batcher(database)
         stop = threading.Event()
-        settler = threading.Thread(target=settling.keep_settling, args=(database, stop), daemon=True)
-        settler.start()
+        refresher = threading.Thread(target=refreshing.keep_up, args=(database, stop), daemon=True)
+        refresher.start()
         memory.tune_collector()
         yield
         stop.set()
         await app.state.batcher.close()
-        settler.join()
+        refresher.join()
         database.engine.dispose()
 
     app = GatedApp(
@@ -82,9 +85,9 @@ def create_app(given: Settings | None = None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
+    score.install(app)
     for router in ROUTERS:
         app.include_router(router)
-    app.add_middleware(ScoreShortcut)
     errors.install(app)
     docs.install(app)
     site.install(app)

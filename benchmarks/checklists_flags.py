@@ -17,7 +17,7 @@ from app.inference.species import methods
 from app.inference.species.adaptive import fitting, scoring, sightings
 from app.inference.species.adaptive.batch import Batch, Cells
 from app.inference.species.data import Checklists
-from app.inference.species.model import Scores, blank_profiles
+from app.inference.species.model import Scores
 from benchmarks.checklists_data import survey
 
 Rows = Iterator[dict[str, Any]]
@@ -110,9 +110,13 @@ def calibration() -> Rows:
         batch = Batch.of(lists[np.flatnonzero(held)], column, tallies.bins, tallies.kinship)
         cells = Cells(*np.indices((len(batch.lists), len(tallies.kinship.names))).reshape(2, -1))
         chance = expit(model.method.from_list.logit(*sightings.from_list(tallies, batch, cells)))
-        found, expected = (np.histogram(chance, edges, weights=w)[0] for w in (batch.listed[cells] * 1.0, chance))
+        found, expected = (
+            np.histogram(chance, edges, weights=w)[0] for w in (batch.listed[cells] * 1.0, chance)
+        )
         ratios = (f"{one:.0f} / {other:.0f}" for one, other in zip(found, expected, strict=True))
-        yield {"data": name} | {f"up to {edge:g}": ratio for edge, ratio in zip(edges[1:], ratios, strict=True)}
+        yield {"data": name} | {
+            f"up to {edge:g}": ratio for edge, ratio in zip(edges[1:], ratios, strict=True)
+        }
 
 
 def ablations() -> Rows:

@@ -10,16 +10,23 @@ import time
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from app.analyses import distribution
 from app.demo.confusions import plant, plant_swaps, simulate_world
 from app.demo.district import district
+from app.exchange.analyses import distribution
 from app.inference.common import no_progress
 from app.inference.species.confusion import Inference, Msod, Surveys, find_confusions, fit_cautious, fit_msod
 from app.inference.species.confusion.model import refit
 from app.inference.species.confusion.terms import cause
 from app.inference.species.names import kin
 from benchmarks.checklists_data import survey
-from benchmarks.confusion_data import as_visits, held_out_reports, load, plain_surveys, single_species, true_predictions
+from benchmarks.confusion_data import (
+    as_visits,
+    held_out_reports,
+    load,
+    plain_surveys,
+    single_species,
+    true_predictions,
+)
 
 SLIDES = {variant: {"variant": variant} for variant in ("Syn", "Syn-I", "Syn-NL")}
 
@@ -222,7 +229,9 @@ def cautious(sets):
             model = fit(training.surveys)
             true, found = true_predictions(world, test)[0], selected(model.confusions)
             lost = auc(test.present, true) - auc(test.present, model.occupancy(test.surveys))
-            rows.append((lost, structure_auc(world, model), len(found & world.pairs), len(found - world.pairs)))
+            rows.append(
+                (lost, structure_auc(world, model), len(found & world.pairs), len(found - world.pairs))
+            )
         lost, ranking, right, false = np.transpose(rows)
         show(fit.__name__, mean_of(lost), ranking.mean(), int(right.sum()), int(false.sum()))
 
@@ -258,7 +267,15 @@ def atlas(sets):
     surveys = plain_surveys(survey("kerala-atlas"))
     seen = (surveys.reports > 0).astype(int)
     genus = np.array([kin(name)[0] for name in surveys.names])
-    heading("kerala-atlas with planted confusions of 0.25", "pairs", "mistake", "planted", "found", "reversed", "other")
+    heading(
+        "kerala-atlas with planted confusions of 0.25",
+        "pairs",
+        "mistake",
+        "planted",
+        "found",
+        "reversed",
+        "other",
+    )
     for kind, allowed in (("one genus", genus[:, None] == genus), ("unrelated", genus[:, None] != genus)):
         rng = np.random.default_rng(1)
         pairs = some_pairs(rng, np.argwhere(allowed & (seen.T @ (1 - seen) >= 60) & (seen.sum(axis=0) >= 10)))
@@ -300,7 +317,10 @@ def chains(sets):
                 show(name, f"{learner}, {orders} orders", group, *result["summary"][group].values())
 
 
-PARTS = {part.__name__: part for part in (slides, harsh, variational, large, habitat, real, planted, cautious, messy, atlas, chains)}
+PARTS = {
+    part.__name__: part
+    for part in (slides, harsh, variational, large, habitat, real, planted, cautious, messy, atlas, chains)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -4,10 +4,10 @@ import time
 
 from fastapi import APIRouter, Response
 
-from app.database import Row
-from app.intake.forms import service, unread
-from app.intake.forms.schemas import Fields, KoboSettings, OdkSettings, Service
-from app.problems import Refusal, validated
+from app.common.problems import Refusal, validated
+from app.exchange.forms import service, unread
+from app.exchange.forms.schemas import Fields, KoboSettings, OdkSettings, Service
+from app.storage.database import Row
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 
@@ -91,7 +91,7 @@ def _settings(visit: Visit, name: Service) -> KoboSettings | OdkSettings:
 
 
 def _form(visit: Visit, name: Service, refusal: Refusal | None = None) -> Response:
-    service.require_readings(visit.program)
+    visit.program.require("reading")
     with visit.database.read() as connection:
         held = service.every(connection, visit.program)[name] or {}
     return visit.page("form_settings.html", refusal, name=name, title=service.SERVICES[name], held=held)

@@ -40,7 +40,9 @@ def tabulate(lists: Checklists, rows: Ints, observers: int) -> Floats:
         wrong[observer, present, reported] += was_wrong
         right[observer, reported] += not was_wrong
     table, filled = np.zeros((observers, OWN_PAIRS, 4)), np.zeros(observers, int)
-    for (observer, present, reported), times in sorted((+wrong).items(), key=lambda item: (-item[1], item[0])):
+    for (observer, present, reported), times in sorted(
+        (+wrong).items(), key=lambda item: (-item[1], item[0])
+    ):
         if filled[observer] < OWN_PAIRS:
             table[observer, filled[observer]] = present, reported, times, right[observer, reported]
             filled[observer] += 1
@@ -58,7 +60,12 @@ def repeats(lists: Checklists, records: Ints, profiles: Floats) -> Repeats:
     times = np.maximum(times - was_wrong[:, None] * (present == own_present), 0) * (reported == own_reported)
     was_right = (lists.verdict[records] != Verdict.NONE) & ~was_wrong
     wrong, right = times.sum(axis=1), np.maximum((right * (times > 0)).max(axis=1) - was_right, 0)
-    rate = wrong / np.maximum(wrong + right, 1) * wrong / (wrong + PRIOR_LISTS + REVIEWED * profiles[observer, LISTS])
+    rate = (
+        wrong
+        / np.maximum(wrong + right, 1)
+        * wrong
+        / (wrong + PRIOR_LISTS + REVIEWED * profiles[observer, LISTS])
+    )
     commonest = present[np.arange(len(records)), times.argmax(axis=1)]
     return Repeats(rate, np.where(wrong > 0, commonest, UNNAMED).astype(np.int64))
 

@@ -69,7 +69,9 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
     if method == "yu2013":
         model = replace(model, method=TwoStep.fit(lists, profiles))
     elif len(lists) >= FEWEST_LISTS and (~lists.vague).sum() > 1:
-        adaptive = fitting.fit_adaptive(lists, profiles, confusions, lambda done, step: progress(0.1 + 0.8 * done, step))
+        adaptive = fitting.fit_adaptive(
+            lists, profiles, confusions, lambda done, step: progress(0.1 + 0.8 * done, step)
+        )
         model = replace(model, method=adaptive)
         if lists.reviewed:
             progress(0.9, "learning from the verdicts")

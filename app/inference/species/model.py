@@ -25,7 +25,7 @@ from app.inference.species.judging import (
     Method,
     Reader,
 )
-from app.inference.species.reasons import UNTRAINED, Facts, correction, observer_message, reasons
+from app.inference.species.reasons import Facts, correction, observer_message, reasons
 from app.inference.species.sites import other_visits
 from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
 

@@ -112,7 +112,9 @@ def test_a_count_far_too_high_and_a_misspelt_name_are_named(model):
     odd = replace(lists, names=[*lists.names, "Common Chafinch"], count=count, species=species)
     counted, misspelt, high = score(model, odd).answers(chaffinch.tolist())
     assert counted["error_probability"] > 0.9 and "count of 900" in counted["reasons"][0]
-    assert misspelt["needs_verification"] and "Is it a misspelling of Common Chaffinch?" in misspelt["reasons"]
+    assert (
+        misspelt["needs_verification"] and "Is it a misspelling of Common Chaffinch?" in misspelt["reasons"]
+    )
     assert high["needs_verification"] and high["error_probability"] < 0.5
 
 
@@ -134,7 +136,9 @@ def test_verdicts_teach_a_mistake_that_nothing_else_shows(named):
         reviewed = replace(reviewed, verdict=verdict, true_species=simulated.lists.true_species)
     losses = [
         -np.log(
-            score(methods.fit("adaptive", each, np.zeros(20)), simulated.lists).priority[simulated.wrong & ~first]
+            score(methods.fit("adaptive", each, np.zeros(20)), simulated.lists).priority[
+                simulated.wrong & ~first
+            ]
         ).mean()
         for each in (simulated.lists, reviewed)
     ]

@@ -52,7 +52,9 @@ class Bins:
 
     def kernels(self) -> dict[str, Floats]:
         """(bins, bins) for each view: how much the lists of one bin count in another."""
-        weeks, steps = (np.abs(np.arange(n)[:, None] - np.arange(n)) for n in (c.SEASON_BINS, c.COVARIATE_BINS))
+        weeks, steps = (
+            np.abs(np.arange(n)[:, None] - np.arange(n)) for n in (c.SEASON_BINS, c.COVARIATE_BINS)
+        )
         weeks = np.minimum(weeks, c.SEASON_BINS - weeks)
         return {
             "season": np.exp(-((weeks / c.SEASON_WIDTH) ** 2) / 2),

@@ -33,7 +33,9 @@ class Posterior:
     log_likelihood: float  # over that of real sightings alone
 
 
-def fit_adaptive(lists: Checklists, profiles: Floats, confusions: list[Confusion], progress: Progress) -> Adaptive:
+def fit_adaptive(
+    lists: Checklists, profiles: Floats, confusions: list[Confusion], progress: Progress
+) -> Adaptive:
     """`lists.names` has the commonest species first and vague entries last."""
     size = min(int((~lists.vague).sum()), c.MOST_SPECIES)
     lists = sample_sites(lists, min(c.MOST_CELLS // size, c.MOST_RECORDS * len(lists) // len(lists.species)))
@@ -115,7 +117,9 @@ def calibrate(model: Adaptive, lists: Checklists, profiles: Floats) -> Adaptive:
     chosen = (lists.verdict[records] != Verdict.NONE) & ~lists.vague[lists.species[records]]
     outcome = (lists.verdict[records][chosen] != Verdict.CORRECT) * 1.0
     offset = logit(judged.error_probability[chosen])
-    return replace(model, by_verdicts=fit_logistic(features[chosen], outcome, c.VERDICT_PENALTY, offset=offset))
+    return replace(
+        model, by_verdicts=fit_logistic(features[chosen], outcome, c.VERDICT_PENALTY, offset=offset)
+    )
 
 
 def _sample(batch: Batch) -> tuple[Cells, Floats]:

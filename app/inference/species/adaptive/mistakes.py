@@ -81,9 +81,7 @@ class Mistakes:
         strays = np.where(self.strays > 0, self.strays, c.FIRST_RATES[2]) * (earned.strays > 0)
         return replace(self, pairs=pairs, strays=strays)
 
-    def update(
-        self, batch: Batch, made: tuple[Floats, Floats], carelessness: Floats, earned: Earned
-    ) -> Self:
+    def update(self, batch: Batch, made: tuple[Floats, Floats], carelessness: Floats, earned: Earned) -> Self:
         """The M-step: each rate is its expected mistakes over its chances.
 
         `made` is shaped like `rates`, and `carelessness` has a row a list.

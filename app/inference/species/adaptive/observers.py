@@ -11,7 +11,6 @@ from app.inference.species.adaptive import constants as c
 from app.inference.species.adaptive.batch import Batch
 from app.inference.species.judging import LABEL
 
-
 _FIRST_PRIOR = softmax(-(((np.log(c.CARELESSNESS) - c.PRIOR_CENTRE) / c.PRIOR_SPREAD) ** 2) / 2)
 
 
@@ -26,7 +25,9 @@ class Observers:
     @classmethod
     def fit(cls, belief: Floats) -> Self:
         """The M-step, from (observers, CARELESSNESS)."""
-        return cls((belief.sum(axis=0) + c.PRIOR_OBSERVERS * _FIRST_PRIOR) / (len(belief) + c.PRIOR_OBSERVERS))
+        return cls(
+            (belief.sum(axis=0) + c.PRIOR_OBSERVERS * _FIRST_PRIOR) / (len(belief) + c.PRIOR_OBSERVERS)
+        )
 
     def log_prior(self, profiles: Floats) -> Floats:
         """(observers, CARELESSNESS), given their labels."""

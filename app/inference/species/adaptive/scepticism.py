@@ -16,7 +16,12 @@ def blamed(batch: Batch) -> Bools:
 
 
 def earned(
-    batch: Batch, logits: Floats, sources: Sources, routes: Floats, carelessness: Floats, pairs: list[Confusion]
+    batch: Batch,
+    logits: Floats,
+    sources: Sources,
+    routes: Floats,
+    carelessness: Floats,
+    pairs: list[Confusion],
 ) -> Earned:
     """From verdicts that the common routes did not foresee, and from the `pairs` that take turns."""
     lists, (record, _) = batch.lists, batch.behind

@@ -19,7 +19,15 @@ from app.inference.species.data import Checklists
 from app.inference.species.frequency import Rates
 from app.inference.species.judging import EVIDENCE, Judged
 
-VERDICT_FEATURES = ("intercept", "logit", "sighting", "repeat", "count too high", "count of 1", "count's excess")
+VERDICT_FEATURES = (
+    "intercept",
+    "logit",
+    "sighting",
+    "repeat",
+    "count too high",
+    "count of 1",
+    "count's excess",
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,9 @@ class AdaptiveReader:
     def judge_rows(self, rows: Ints, profiles: Floats) -> tuple[Judged, Floats]:
         """The records of these lists, and their VERDICT_FEATURES."""
         belief = self.model.belief(profiles)
-        judged, features = zip(*(self._judge(self._part(few), profiles, belief) for few in _few(rows)), strict=True)
+        judged, features = zip(
+            *(self._judge(self._part(few), profiles, belief) for few in _few(rows)), strict=True
+        )
         columns = (np.concatenate([getattr(part, field.name) for part in judged]) for field in fields(Judged))
         return Judged(*columns), np.vstack(features)
 

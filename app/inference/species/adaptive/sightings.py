@@ -38,7 +38,9 @@ class Regression:
         return (first + (values @ self.coefficients * _hats(first)).sum(axis=1)).clip(-20, 20)
 
 
-def from_list(tallies: Tallies, batch: Batch, cells: Cells, swapped: Floats | float = 0) -> tuple[Floats, Features]:
+def from_list(
+    tallies: Tallies, batch: Batch, cells: Cells, swapped: Floats | float = 0
+) -> tuple[Floats, Features]:
     """The logit of a species' share of lists, and what its own list says.
 
     `swapped` is 1 where a relative on the list is supposed to stand in its place.

@@ -33,7 +33,14 @@ class Group:
     inference: Inference
     tolerance: float  # in standard errors, roughly
 
-    def fit(self, terms: Iterable[Term], start: Coefficients, *, ordered: bool = True, fixed: Mapping[Term, float] = {}) -> Fit:
+    def fit(
+        self,
+        terms: Iterable[Term],
+        start: Coefficients,
+        *,
+        ordered: bool = True,
+        fixed: Mapping[Term, float] = {},
+    ) -> Fit:
         """The posterior mode. Terms that `start` lacks begin at their prior's mean.
 
         If `ordered`, no species is taken for another more often than it is named rightly.

@@ -1,0 +1,157 @@
+"""Model versions: storing, loading and activating them, and keeping an unfit one from being active."""
+
+import threading
+from typing import Any
+
+import sqlalchemy as sa
+from cachetools import TTLCache, cached
+from sqlalchemy import Connection
+
+from app.common.fields import time_of
+from app.common.problems import Conflict, NotFound
+from app.core.kind.protocol import Model, kind_of
+from app.core.programs import changes
+from app.core.programs import service as programs
+from app.storage.database import Row, fetch
+from app.storage.paging import fetch_page
+from app.storage.tables.changes import changes as change_table
+from app.storage.tables.programs import Program
+from app.storage.tables.training import models
+
+# The settings that a version is made for. With others of the first four, it would call right values wrong.
+ESSENTIAL = ("kind", "unit", "minimum", "maximum")
+BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance")
+
+_SHOWN = sa.select(
+    *models.c["version", "trained", "basis", "last_review_id", "barred", "created_at", "description"]
+)
+
+
+def basis(program: Program) -> Row:
+    return {name: getattr(program, name) for name in BASIS}
+
+
+# A version never changes. It expires so that those no longer active do not pile up.
+@cached(
+    TTLCache(64, 3600),
+    key=lambda via, program: (via.engine, program.id, program.active_version),
+    lock=threading.Lock(),
+)
+def active(connection: Connection, program: Program) -> Any:
+    saved = connection.scalar(sa.select(models.c.saved).where(_this(program, program.active_version)))
+    return kind_of(program).load(saved)
+
+
+def add(
+    connection: Connection, program: Program, model: Model, now: float, seen: tuple[int, int] | None = None
+) -> int:
+    """Store the next version, which has `seen` up to a sequence and a review's id. Needs the lock."""
+    version, (sequence, last_review_id) = _newest(connection, program) + 1, seen or (0, 0)
+    insert = models.insert().values(
+        program_id=program.id,
+        version=version,
+        trained=seen is not None,
+        basis=basis(program),
+        sequence=sequence,
+        last_review_id=last_review_id,
+        created_at=now,
+        description=model.describe(),
+        saved=model.save(),
+    )
+    connection.execute(insert)
+    return version
+
+
+def activate(connection: Connection, program: Program, version: int, now: float, held: bool = False) -> None:
+    """Needs the program's lock."""
+    sequence = connection.scalar(sa.select(models.c.sequence).where(_this(program, version)))
+    programs.update(connection, program, active_version=version, trained_at=sequence, held=held)
+    programs.touch(connection, program)
+    changes.record_activation(connection, program.id, version, now)
+
+
+def choose(connection: Connection, program_id: int, version: int, now: float) -> Row:
+    """An admin's choice. Any but the newest version is a rollback, which holds until it is lifted."""
+    program = programs.lock(connection, program_id)
+    if cause := get(connection, program, version)["barred"]:
+        raise Conflict(f"Version {version} cannot be made active: {cause}.")
+    if version != program.active_version:
+        activate(connection, program, version, now)
+    programs.update(connection, program, held=version != _newest(connection, program))
+    return get(connection, programs.get(connection, program_id), version)
+
+
+def lift_hold(connection: Connection, program_id: int) -> None:
+    programs.update(connection, programs.lock(connection, program_id), held=False)
+
+
+def bar(
+    connection: Connection,
+    program: Program,
+    cause: str,
+    now: float,
+    sequence: int | None,
+    review_id: int | None,
+) -> None:
+    """End the versions that have seen data from this sequence or this review on."""
+    seen = [(models.c.sequence, sequence), (models.c.last_review_id, review_id)]
+    learnt = sa.or_(sa.false(), *(column >= first for column, first in seen if first is not None))
+    theirs = models.update().where(models.c.program_id == program.id, models.c.barred.is_(None), learnt)
+    connection.execute(theirs.values(barred=cause))
+    programs.purge(connection, program)
+    replace_if_unfit(connection, program.id, now)
+
+
+def replace_if_unfit(connection: Connection, program_id: int, now: float) -> None:
+    """With the fit version that was active last, or else a starter. Needs the program's lock."""
+    program = programs.get(connection, program_id)
+
+    def is_fit(version: int) -> bool:
+        found = get(connection, program, version)
+        return not found["barred"] and (found["trained"] or found["basis"] == basis(program))
+
+    if program.active_version and is_fit(program.active_version):
+        return
+    c = change_table.c
+    were_active = sa.select(c.model_version).where(c.program_id == program.id, c.type == "model.activated")
+    version = next(filter(is_fit, connection.scalars(were_active.order_by(c.id.desc())).all()), None)
+    # A rollback to a starter is an admin's word against training, and outlasts it.
+    held = program.held and not get(connection, program, program.active_version)["trained"]
+    activate(
+        connection,
+        program,
+        version or add(connection, program, kind_of(program).starter(program), now),
+        now,
+        held,
+    )
+
+
+def get(connection: Connection, program: Program, version: int | None = None) -> Row:
+    """By default, the active one."""
+    version = program.active_version if version is None else version
+    for row in fetch(connection, _SHOWN.where(_this(program, version))):
+        return _view(program, row)
+    raise NotFound(f"There is no model version {version}.")
+
+
+def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> Row:
+    """Newest first."""
+    query = _SHOWN.where(models.c.program_id == program.id)
+    return fetch_page(connection, query, models.c.version, limit, cursor, lambda row: _view(program, row))
+
+
+def _this(program: Program, version: int) -> sa.ColumnElement[bool]:
+    return (models.c.program_id == program.id) & (models.c.version == version)
+
+
+def _newest(connection: Connection, program: Program) -> int:
+    return connection.scalar(sa.select(sa.func.max(models.c.version)).filter_by(program_id=program.id)) or 0
+
+
+def _view(program: Program, row: Row) -> Row:
+    is_active = row["version"] == program.active_version
+    description = row.pop("description")
+    if other := [name for name in ESSENTIAL if row["basis"][name] != getattr(program, name)]:
+        row["barred"] = row["barred"] or f"it was made for another {' and '.join(other)}"
+    state = {"method": row["basis"]["method"], "active": is_active, "held": is_active and program.held}
+    return description | row | state | {"created_at": time_of(row["created_at"], program.zone)}

@@ -1,0 +1,141 @@
+"""Touching and rescoring observations. `refreshing` brings all that a touch affects up to date."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from sqlalchemy import Connection
+
+from app.core.kind.protocol import kind_of
+from app.core.observations import flags, store
+from app.core.observers import profiles
+from app.core.programs import changes
+from app.core.programs import service as programs
+from app.storage.database import Row, to_json, update_many
+from app.storage.tables.observations import Observation, observations, scores
+from app.storage.tables.programs import Program
+
+AT_ONCE = 1_000  # of a larger change, the rest is rescored in the background
+
+SUBMITTED = (
+    *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
+    *("event", "prior_mean", "prior_sd", "species"),
+)
+_REVISED = (*SUBMITTED, "observer_key", "withdrawn", "review_id")
+_CHANGEABLE = (
+    *_REVISED,
+    "verdict",
+    "true_value",
+    "true_species",
+    "received_at",
+    "edited",
+    "reopened",
+    "history",
+)
+_DERIVED = (*flags.ASSESSED, *flags.DECIDED)
+_revised, _derived = attrgetter(*_REVISED), attrgetter(*_DERIVED)
+_place = attrgetter("event", "latitude", "longitude", "observed_at", "observer_key")
+_rivalry = attrgetter("doubt", "priority", "error_probability")
+
+
+def touch(connection: Connection, program: Program, rows: Sequence[Observation], now: float) -> None:
+    """Store what the caller has changed on these rows. Scores, flags, the queue and profiles follow.
+
+    The rows' own scores follow at once, and whatever they are context for soon after. Needs the lock.
+    """
+    if not rows:
+        return
+    before = store.load(connection, [row.key for row in rows])
+    pairs = list(zip(rows, before, strict=True))
+    # Later, nothing could tell whose context a row was before it moved.
+    moved = [row.key for row, old in pairs if _place(row) != _place(old)]
+    left = kind_of(program).affected(connection, program, moved) if moved else set()
+    for row, old in pairs:
+        for name in _DERIVED:
+            setattr(row, name, getattr(old, name))
+        row.revision = old.revision + (_revised(row) != _revised(old))
+        row.flagged = not row.withdrawn and (flags.is_flagged(row) if row.verdict else old.flagged)
+    changed = [
+        name for name in _CHANGEABLE if any(getattr(row, name) != getattr(old, name) for row, old in pairs)
+    ]
+    update_many(connection, observations, rows, [*changed, "revision", "flagged"])
+    mark(connection, program, [*left, *(row.key for row in rows)])
+    profiles.touch(connection, {row.observer_key for pair in pairs for row in pair if changed != ["history"]})
+
+    program = programs.get(connection, program.id)
+    rescore(
+        connection, program, rows[:AT_ONCE], now, shifted=[row for row, old in pairs if _is_shifted(row, old)]
+    )
+
+
+def mark(connection: Connection, program: Program, keys: Collection[int]) -> None:
+    """Say that the context of these observations has changed. Needs the program's lock."""
+    if keys:
+        numbers = programs.advance(connection, program, len(keys))
+        marks = [{"key": key, "touched": number} for key, number in zip(keys, numbers, strict=True)]
+        update_many(connection, observations, marks, ["touched"])
+
+
+def score_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
+    """What the active model now says of stored observations. It changes the rows in memory only."""
+    answers = _assess(connection, program, rows)
+    flags.decide(connection, program, [row for row in rows if not row.verdict])
+    return [flags.shown(answer, row) for answer, row in zip(answers, rows, strict=True)]
+
+
+def rescore(
+    connection: Connection,
+    program: Program,
+    rows: Sequence[Observation],
+    now: float,
+    shifted: Sequence[Observation] = (),
+) -> None:
+    """Score and flag again those that are open, and the rivals whose flags depend on them or on `shifted`.
+
+    One with a verdict keeps the score and the flag that its reviewer saw: training rests on them.
+    """
+    rows = [row for row in rows if not (row.verdict or row.withdrawn)]
+    if people := profiles.load(connection, {row.observer_key for row in rows}):
+        profiles.of(connection, program, people, store=True)
+    before = {row.key: replace(row) for row in rows}
+    answers = _assess(connection, program, rows)
+    shifted = [
+        *shifted,
+        *(
+            row
+            for row in rows
+            if (row.doubt or before[row.key].doubt) and _rivalry(row) != _rivalry(before[row.key])
+        ),
+    ]
+    rivals = store.load(connection, flags.rivals(connection, program, shifted) - before.keys())
+    rivals = [row for row in rivals if not row.verdict]
+    before |= {row.key: replace(row) for row in rivals}
+    flags.decide(connection, program, [*rows, *rivals])
+    changed = [row for row in (*rows, *rivals) if _derived(row) != _derived(before[row.key])]
+    update_many(connection, observations, changed, _DERIVED)
+
+    texts = store.score_texts(connection, rows)
+    latest: list[Row] = [
+        {"key": row.key, "latest": to_json(flags.shown(answer, row))}
+        for row, answer in zip(rows, answers, strict=True)
+    ]
+    new = [
+        one for one in latest if one["latest"] != (texts[one["key"]]["latest"] or texts[one["key"]]["first"])
+    ]
+    update_many(connection, scores, new, ["latest"])
+    turned = [row for row in changed if row.flagged != before[row.key].flagged and not row.import_id]
+    changes.record(connection, "observation.flagged", [row for row in turned if row.flagged], now)
+    changes.record(connection, "observation.cleared", [row for row in turned if not row.flagged], now)
+
+
+def _assess(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
+    if not rows:
+        return []
+    return flags.assess(
+        program, rows, kind_of(program).rescore(connection, program, [row.key for row in rows])
+    )
+
+
+def _is_shifted(row: Observation, old: Observation) -> bool:
+    """Whether it takes another part in its window's budget, though its score be the same."""
+    return bool(row.doubt) and (row.withdrawn, row.observer_key) != (old.withdrawn, old.observer_key)

@@ -1,0 +1,100 @@
+"""Observations as the API and the pages show them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.common.fields import time_of
+from app.core.access.apps import App
+from app.core.kind.protocol import kind_of
+from app.core.observations import flags, refreshing, rescoring, reviews, store
+from app.core.observers import profiles
+from app.core.observers.roster import characteristics_for
+from app.storage.database import Row, fetch
+from app.storage.tables.access import keys
+from app.storage.tables.observations import Observation, revisions, withdrawals
+from app.storage.tables.observers import observers
+from app.storage.tables.programs import Program
+
+
+def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
+    return views(connection, program, [store.find(connection, program, id, app)], app)[0]
+
+
+def views(
+    connection: Connection,
+    program: Program,
+    rows: Sequence[Observation],
+    app: App | None = None,
+    fresh: bool = False,
+) -> list[Row]:
+    """With `fresh`, an unreviewed one that is beyond the horizon is scored now, as an export would."""
+    kind, texts = kind_of(program), store.score_texts(connection, rows)
+    given = reviews.by_id(connection, program, [row.review_id for row in rows])
+    people = {one.key: one for one in profiles.load(connection, {row.observer_key for row in rows})}
+    afresh = scores_afresh(connection, program, [row for row in rows if not row.verdict]) if fresh else {}
+    shown = []
+    for row, submitted in zip(rows, kind.submitted(connection, program, rows), strict=True):
+        first, latest, review = (
+            orjson.loads(texts[row.key]["first"]),
+            texts[row.key]["latest"],
+            given.get(row.review_id),
+        )
+        view = {
+            "id": row.id,
+            "observer": row.observer,
+            "characteristics": characteristics_for(app, people[row.observer_key]),
+            **{name: value for name, value in submitted.items() if not (app and name in kind.PRIVATE)},
+            "received_at": time_of(row.received_at, program.zone),
+            "revision": row.revision,
+            "flagged": row.flagged,
+            "audit": row.audit,
+            "withdrawn": row.withdrawn,
+            "score": afresh.get(row.key) or flags.shown(orjson.loads(latest) if latest else first, row),
+            "first_score": first,
+            "review": review | {"key_name": None} if review and app else review,
+        }
+        shown.append(view)
+    return shown
+
+
+def scores_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:
+    """By key, the active model's scores of those whose stored score may be out of date."""
+    horizon = refreshing.horizon(connection, program) if any(row.history for row in rows) else 0
+    old = [
+        replace(row) for row in rows if refreshing.is_outdated(row, program, horizon) and not row.withdrawn
+    ]
+    return {
+        row.key: score
+        for row, score in zip(old, rescoring.score_afresh(connection, program, old), strict=True)
+    }
+
+
+def past(connection: Connection, program: Program, id: str) -> Row:
+    """Every review and withdrawal of an observation, and what it held before each edit. Oldest first."""
+    row = store.find(connection, program, id)
+    query = sa.select(revisions, observers.c.id.label("observer")).join_from(revisions, observers)
+    edits = fetch(connection, query.where(revisions.c.observation_key == row.key).order_by(revisions.c.id))
+    earlier = kind_of(program).submitted(
+        connection, program, [replace(row, **edit["content"]) for edit in edits]
+    )
+    query = sa.select(*withdrawals.c["key_id", "created_at", "restored_at"], keys.c.name.label("key_name"))
+    query = query.outerjoin_from(withdrawals, keys).where(withdrawals.c.observation_key == row.key)
+    return {
+        "reviews": reviews.of(connection, program, row.key),
+        "withdrawals": [
+            one | {name: time_of(one[name], program.zone) for name in ("created_at", "restored_at")}
+            for one in fetch(connection, query.order_by(withdrawals.c.id))
+        ],
+        "revisions": [
+            {
+                "observer": edit["observer"],
+                **fields,
+                "replaced_at": time_of(edit["replaced_at"], program.zone),
+            }
+            for edit, fields in zip(edits, earlier, strict=True)
+        ],
+    }

@@ -1,0 +1,75 @@
+"""Editing observations."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Strict
+from sqlalchemy import Connection
+
+from app.common.problems import Conflict, validated
+from app.core.access.apps import App
+from app.core.kind.protocol import kind_of
+from app.core.kind.revisions import Revision, Stale, digest
+from app.core.observations import rescoring, store
+from app.core.observers import erased
+from app.core.programs import changes
+from app.core.programs import service as programs
+from app.core.reviews import service as reviews
+from app.storage.database import Row
+from app.storage.tables.observations import Observation, revisions
+from app.storage.tables.programs import Program
+from app.storage.tables.reviews import edits_seen
+from app.storage.tables.reviews import reviews as review_table
+
+
+class _Seen(BaseModel):
+    revision: Annotated[Revision, Strict()] | None
+
+
+def edit(
+    connection: Connection, program_id: int, id: str, body: Row, now: float, app: App | None = None
+) -> None:
+    program = programs.lock(connection, program_id)
+    row = store.find(connection, program, id, app)
+    seen = validated(_Seen, revision=body.get("revision")).revision
+    mark = None if seen is None else digest(program, body)
+    if seen is not None and seen != row.revision:
+        if connection.scalar(sa.select(revisions.c.id).filter_by(observation_key=row.key, digest=mark)):
+            return
+        raise Stale(f"observation {id!r}", seen, row.revision)
+    if row.withdrawn:
+        raise Conflict(f"Observation {id!r} was withdrawn.")
+    erased.refuse_if_personal(connection, row, body)
+    fields = {name: value for name, value in body.items() if name != "revision"}
+    revise(
+        connection, program, [(row, kind_of(program).edit(connection, program, row, fields, app))], now, mark
+    )
+
+
+def revise(
+    connection: Connection,
+    program: Program,
+    edits: Sequence[tuple[Observation, Observation]],
+    now: float,
+    mark: str | None = None,
+) -> None:
+    """Replace each observation by its edited copy, keeping what it held. A new claim needs a new verdict."""
+    rows, reopened = [], []
+    for old, row in edits:
+        if row == old:
+            continue
+        content = {name: getattr(old, name) for name in rescoring.SUBMITTED}
+        held = {"observation_key": old.key, "observer_key": old.observer_key, "content": content}
+        connection.execute(revisions.insert().values(**held, replaced_at=now, digest=mark))
+        if row.observed_at not in (None, old.observed_at):
+            row.received_at = now  # a time is in the future only if it was when it arrived
+        if (row.value, row.qualifier, row.species) != (old.value, old.qualifier, old.species):
+            row.edited = True
+            connection.execute(edits_seen.delete().filter_by(observation_key=row.key))
+            if reviews.end(connection, review_table.c.observation_key == row.key, "edited", now):
+                reopened.append(row)
+        rows.append(row)
+    reviews.put_in_force(connection, reopened, reopen=True)
+    rescoring.touch(connection, program, rows, now)
+    changes.record(connection, "observation.reopened", reopened, now)

@@ -1,0 +1,74 @@
+"""Creating a program and changing its settings."""
+
+import secrets
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from app.common import limits
+from app.common.problems import Conflict, Refusal, validated
+from app.core.kind.protocol import kind_of
+from app.core.models import trainings, versions
+from app.core.programs import service
+from app.core.programs.schemas import ProgramSettings
+from app.storage.tables.programs import Program, programs
+
+RAINFALL = {"unit": "mm", "minimum": 0.0, "maximum": 200.0, "accumulates": True, "default": True}
+
+
+def put(connection: Connection, name: str, changes: dict[str, Any], now: float) -> Program:
+    """Create the program, or change the settings that are named."""
+    if not name.strip() or len(name) > limits.ID_LENGTH:
+        raise Refusal(f"name: a program's name has 1 to {limits.ID_LENGTH} characters", field="name")
+    if connection.dialect.name == "postgresql":
+        # A program that does not exist yet has no row to lock.
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext("fieldcheck programs"))))
+    known = connection.scalar(sa.select(programs.c.id).where(programs.c.name == name))
+    before = service.lock(connection, known) if known else None
+    settings = validated(
+        ProgramSettings, **(service.settings(before) if before else {}) | changes
+    ).model_dump()
+
+    if settings["default"]:
+        connection.execute(programs.update().where(programs.c.default).values(default=False))
+    if before:
+        _refuse_fixed(connection, before, settings)
+        service.update(connection, before, **settings)
+    else:
+        counts = dict.fromkeys(
+            ("active_version", "arrivals", "sequence", "trained_at", "purged_at", "rescored_at"), 0
+        )
+        connection.execute(
+            programs.insert().values(
+                name=name, secret=secrets.token_bytes(16), held=False, **settings, **counts
+            )
+        )
+
+    program = service.find(connection, name)
+    kind = kind_of(program)
+    if missing := [name for name in kind.NEEDS if settings[name] is None]:
+        raise Refusal(f"A {program.kind} program needs {' and '.join(missing)}.", field=missing[0])
+    if program.method not in kind.METHODS:
+        raise Refusal(
+            f"method: must be {' or '.join(kind.METHODS)} for a {program.kind} program", field="method"
+        )
+    if (
+        before
+        and versions.basis(before) != versions.basis(program)
+        and versions.get(connection, program)["trained"]
+    ):
+        trainings.request(connection, program.id, "settings changed", now)
+    if before != program:
+        versions.replace_if_unfit(connection, program.id, now)
+        service.touch(connection, program)
+    return service.get(connection, program.id)
+
+
+def _refuse_fixed(connection: Connection, before: Program, settings: dict[str, Any]) -> None:
+    if before.default and not settings["default"]:
+        raise Refusal("default: make another program the default instead", field="default")
+    stored = sa.exists().where(kind_of(before).SENT.c.program_id == before.id)
+    for name in ("kind", "unit"):
+        if settings[name] != getattr(before, name) and connection.scalar(sa.select(stored)):
+            raise Conflict(f"{name}: cannot change once the program has data", field=name)

@@ -1,0 +1,41 @@
+"""Checklists as a kind of program: see `Kind`."""
+
+from collections.abc import Sequence
+
+from app.inference.species import methods
+from app.kinds.checklists import (
+    content,
+    context,
+    export,
+    files,
+    insights,
+    mix_ups,
+    service,
+    taxonomy,
+    training,
+)
+from app.storage.tables.checklists import checklists
+
+METHODS: Sequence[str] = methods.METHODS
+NEEDS: Sequence[str] = ()
+PRIVATE: Sequence[str] = service.PRIVATE
+SENT, COLUMNS = checklists, files.COLUMNS
+
+starter, load, training_set = training.starter, methods.load, training.TrainingSet
+profiles, rescore, affected = context.profiles, context.rescore, context.affected
+is_possible, submitted, edit, restore = (
+    content.is_possible,
+    content.submitted,
+    content.edit,
+    service.restore_record,
+)
+truth, stored_truth, differs = content.truth, content.stored_truth, content.differs
+batches, batches_to_score = files.batches, files.batches_to_score
+submissions, submit_rows, after_undo = files.submissions, files.submit_rows, taxonomy.forget_unused
+exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
+claim, evidence, judgements, record = (
+    insights.claim,
+    insights.evidence,
+    mix_ups.with_verdicts,
+    insights.record,
+)

@@ -1,0 +1,33 @@
+"""Readings as a kind of program: see `Kind`."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from app.core.observations import withdrawals
+from app.inference.readings import methods
+from app.kinds.readings import content, context, export, files, insights, training
+from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
+
+METHODS: Sequence[str] = methods.METHODS
+NEEDS: Sequence[str] = ("unit", "minimum", "maximum")
+PRIVATE: Sequence[str] = ()
+SENT, COLUMNS = observations, files.COLUMNS
+
+starter, load, training_set = training.starter, methods.load, training.TrainingSet
+profiles, rescore, affected = context.profiles, context.rescore, context.affected
+is_possible, submitted, edit = content.is_possible, content.submitted, content.edit
+truth, stored_truth, differs = content.truth, content.stored_truth, content.differs
+batches, batches_to_score = files.batches, files.batches_to_score
+submissions, submit_rows = files.submissions, files.submit_rows
+exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
+claim, evidence, judgements, record = insights.claim, insights.evidence, insights.judgements, insights.record
+
+
+def restore(connection: Connection, program: Program, row: Observation, now: float) -> None:
+    withdrawals.restore(connection, program, [row], now)
+
+
+def after_undo(connection: Connection, program: Program) -> None:
+    """Readings leave nothing but their own rows."""

@@ -1,0 +1,264 @@
+"""From release 0.1.0 to the next."""
+
+import json
+import re
+from hashlib import blake2b
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+BigKey = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+UNRECORDED = "0"  # the app of all that was stored before senders were recorded
+
+
+def upgrade() -> None:
+    _flags()
+    _revisions()
+    _apps()
+    _withdrawals()
+    _rescoring()
+    _imports()
+    _deliveries()
+    _erasures()
+
+
+def _flags() -> None:
+    """Every flag stays. One that only filled the quota counts as `unusual`, until it is scored again."""
+    op.add_column(
+        "programs", sa.Column("minimum_probability", sa.Double(), nullable=False, server_default="0.1")
+    )
+    op.add_column("programs", sa.Column("arrivals", sa.BigInteger(), nullable=False, server_default="0"))
+    op.drop_column("programs", "recent")
+    op.execute("UPDATE programs SET arrivals = sequence")
+    for name in ("arrival", "window_end"):
+        op.add_column("observations", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("observations", sa.Column("doubt", sa.Text()))
+    op.add_column("observations", sa.Column("priority", sa.Double()))
+    op.add_column("observations", sa.Column("flag_reason", sa.Text()))
+    op.execute("""
+        UPDATE observations SET arrival = key % 1099511627776, window_end = key % 1099511627776, doubt = CASE
+            WHEN EXISTS (
+                SELECT 1 FROM programs WHERE programs.id = program_id AND kind = 'reading'
+                AND value NOT BETWEEN minimum AND maximum
+            ) THEN 'out_of_range'
+            WHEN observed_at > received_at + 900 THEN 'future_time'
+            WHEN reopened THEN 'reopened'
+            WHEN error_probability >= 0.1 THEN 'likely_error'
+        END
+    """)
+    op.execute("UPDATE observations SET priority = rank + received_at / 604800 WHERE doubt IS NOT NULL")
+    op.execute("""
+        UPDATE observations SET flag_reason = CASE
+            WHEN audit AND selection < 1 THEN 'audit' ELSE coalesce(doubt, 'unusual')
+        END WHERE suspect
+    """)
+    op.drop_column("observations", "suspect")
+    contending = sa.or_(sa.column("doubt").is_not(None), sa.column("audit", sa.Boolean) == sa.true())
+    _partial_index(
+        "observations_contending", "observations", ["program_id", "import_id", "arrival"], contending
+    )
+
+
+def _revisions() -> None:
+    op.add_column("observations", sa.Column("revision", sa.Integer(), nullable=False, server_default="1"))
+    op.add_column(
+        "observations", sa.Column("edited", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.add_column("checklists", sa.Column("edits", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("revisions", sa.Column("digest", sa.Text()))
+    op.add_column("reviews", sa.Column("given_on", sa.Integer()))
+    op.add_column("reviews", sa.Column("undone_on", sa.Integer()))
+    op.add_column("claims", sa.Column("key_id", sa.Integer()))
+    op.add_column("sessions", sa.Column("spent", sa.JSON(), nullable=False, server_default="[]"))
+    op.execute("UPDATE sessions SET steps = '[]'")
+    op.create_table(
+        "edits_seen",
+        _observation_column("edits_seen"),
+        sa.Column(
+            "key_id", sa.Integer(), sa.ForeignKey("keys.id", name="edits_seen_key_id_fk"), nullable=False
+        ),
+        sa.PrimaryKeyConstraint("key_id", "observation_key", name="edits_seen_pk"),
+    )
+    op.create_index("edits_seen_observation_key", "edits_seen", ["observation_key"])
+    for table in ("revisions", "reviews"):
+        op.execute(f"""
+            UPDATE observations
+            SET revision = revision + (SELECT count(*) FROM {table} WHERE observation_key = key)
+            WHERE key IN (SELECT observation_key FROM {table})
+        """)
+    earlier = sa.text("""
+        SELECT key, value, qualifier, species, content
+        FROM observations JOIN revisions ON observation_key = key
+    """).columns(content=sa.JSON)
+    for row in op.get_bind().execute(earlier).mappings().all():
+        if any(row[name] != row["content"][name] for name in ("value", "qualifier", "species")):
+            op.execute(f"UPDATE observations SET edited = true WHERE key = {row['key']}")
+
+
+def _apps() -> None:
+    """The submitters' keys that are in force go on reaching what is stored now."""
+    op.create_table(
+        "apps",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column(
+            "program_id",
+            sa.Integer(),
+            sa.ForeignKey("programs.id", name="apps_program_id_fk"),
+            nullable=False,
+        ),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("inherits", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="apps_pk"),
+        sa.UniqueConstraint("program_id", "name", name="apps_program_id_name_unique"),
+    )
+    op.add_column("keys", sa.Column("app_id", sa.Integer()))
+    op.execute("""
+        INSERT INTO apps (program_id, name, inherits)
+        SELECT program_id, name, count(*) > count(revoked_at) FROM keys WHERE role = 'submitter'
+        GROUP BY program_id, name
+    """)
+    op.execute("""
+        UPDATE keys
+        SET app_id = (SELECT id FROM apps WHERE apps.program_id = keys.program_id AND apps.name = keys.name)
+        WHERE role = 'submitter'
+    """)
+    for table in ("observations", "checklists", "unread_submissions"):
+        op.add_column(table, sa.Column("app_id", sa.Integer()))
+        op.execute(f"UPDATE {table} SET app_id = {UNRECORDED}")
+    op.add_column("observers", sa.Column("described", sa.JSON(), nullable=False, server_default="{}"))
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    described = (
+        "json_object('{}', json(characteristics))"
+        if is_sqlite
+        else "json_build_object('{}', characteristics)"
+    )
+    op.execute(f"UPDATE observers SET described = {described.format(UNRECORDED)}")
+
+
+def _withdrawals() -> None:
+    op.create_table(
+        "withdrawals",
+        sa.Column("id", BigKey, nullable=False),
+        _observation_column("withdrawals"),
+        sa.Column("key_id", sa.Integer(), sa.ForeignKey("keys.id", name="withdrawals_key_id_fk")),
+        sa.Column("created_at", sa.Double()),
+        sa.Column("restored_at", sa.Double()),
+        sa.PrimaryKeyConstraint("id", name="withdrawals_pk"),
+    )
+    op.create_index("withdrawals_observation_key", "withdrawals", ["observation_key"])
+    op.execute("INSERT INTO withdrawals (observation_key) SELECT key FROM observations WHERE withdrawn")
+
+
+def _erasures() -> None:
+    """The ids that an import made for people who are now erased were a plain hash of their name."""
+    connection = op.get_bind()
+    erased = "observer_key IN (SELECT key FROM observers WHERE erased)"
+    edited = f"SELECT observation_key FROM revisions WHERE {erased}"
+    theirs = {
+        "observations": f"""({erased} OR key IN ({edited})) AND (
+            import_id IS NOT NULL OR checklist_key IN (SELECT key FROM checklists WHERE import_id IS NOT NULL)
+        )""",
+        "checklists": f"""import_id IS NOT NULL AND (
+            {erased} OR key IN (SELECT checklist_key FROM observations WHERE key IN ({edited}))
+        )""",
+    }
+    made = re.compile(r"[0-9a-f]{26}|[0-9a-f]{16}-\d+|[0-9a-f]{20}(/.*)?", re.DOTALL)
+    secrets = {
+        id: bytes(secret) for id, secret in connection.execute(sa.text("SELECT id, secret FROM programs"))
+    }
+    for table, which in theirs.items():
+        query = sa.text(f"SELECT key, program_id, id FROM {table} WHERE {which}")
+        for key, program_id, id in connection.execute(query).all():
+            if made.fullmatch(id):
+                digest = blake2b(id.encode(), key=secrets[program_id], person=b"veiled", digest_size=12)
+                _rename(table, key, f"erased-{digest.hexdigest()}")
+    # Their lists were marked as withdrawn, though the records stayed.
+    standing = "FROM observations WHERE checklist_key = checklists.key AND NOT observations.withdrawn"
+    op.execute(f"""
+        UPDATE checklists
+        SET withdrawn = false, observed_at = (SELECT max(observations.observed_at) {standing})
+        WHERE {erased} AND EXISTS (SELECT 1 {standing})
+    """)
+
+
+def _rename(table: str, key: int, id: str) -> None:
+    """Stored answers repeat the id."""
+    connection, this = op.get_bind(), {"key": key, "id": id}
+    connection.execute(sa.text(f"UPDATE {table} SET id = :id WHERE key = :key"), this)
+    holder, columns = ("scores", ["first", "latest"]) if table == "observations" else (table, ["answer"])
+    for column in columns:
+        if text := connection.scalar(sa.text(f'SELECT "{column}" FROM {holder} WHERE key = :key'), this):
+            answer = json.dumps(json.loads(text) | {"id": id}, separators=(",", ":"))
+            update = sa.text(f'UPDATE {holder} SET "{column}" = :answer WHERE key = :key')
+            connection.execute(update, this | {"answer": answer})
+
+
+def _rescoring() -> None:
+    op.alter_column("programs", "settled", new_column_name="rescored_at")
+    for table, name in (("programs", "trained_at"), ("programs", "purged_at"), ("models", "sequence")):
+        op.add_column(table, sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("programs", sa.Column("sweep_before", sa.BigInteger()))
+    op.add_column("models", sa.Column("barred", sa.Text()))
+    op.execute(f"UPDATE programs SET sweep_before = {1 << 62} WHERE queue_version <> active_version")
+    op.drop_column("programs", "queue_version")
+    op.execute("""
+        UPDATE models SET sequence = coalesce((
+            SELECT max(sequence) FROM trainings
+            WHERE program_id = models.program_id AND model_version = version
+        ), 0)
+    """)
+    op.execute("""
+        UPDATE models SET barred = 'it learnt from verdicts that are now void' WHERE EXISTS (
+            SELECT 1 FROM reviews WHERE ended = 'voided' AND observation_key / 1099511627776 = program_id
+            AND id <= last_review_id AND ended_at > models.created_at
+        )
+    """)
+    op.execute("""
+        UPDATE programs SET trained_at = coalesce((
+            SELECT sequence FROM models WHERE program_id = programs.id AND version = active_version
+        ), 0)
+    """)
+    for table, name, index, columns in (
+        ("observers", "due", "observers_due", ["program_id"]),
+        ("observations", "was_flagged", "observations_was_flagged", ["key"]),
+    ):
+        op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+        _partial_index(index, table, columns, sa.column(name, sa.Boolean) == sa.true())
+    op.execute("UPDATE observations SET was_flagged = true WHERE flagged")
+
+
+def _imports() -> None:
+    """What a program remembers of earlier files passes to its latest import that stands."""
+    op.add_column("imports", sa.Column("choices", sa.JSON(none_as_null=True)))
+    op.execute("""
+        UPDATE imports
+        SET choices = (SELECT remembered FROM file_options WHERE program_id = imports.program_id)
+        WHERE id IN (SELECT max(id) FROM imports WHERE status = 'finished' GROUP BY program_id)
+    """)
+    op.drop_table("file_options")
+    op.add_column("taxa", sa.Column("loaded", sa.Boolean(), nullable=False, server_default=sa.true()))
+    op.create_table(
+        "repeats",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("key", sa.BigInteger(), nullable=False),
+        sa.Column("import_id", sa.Integer()),
+    )
+    op.create_index("repeats_key", "repeats", ["key"])
+
+
+def _deliveries() -> None:
+    op.drop_index("deliveries_pending", "deliveries")
+    op.drop_column("deliveries", "queued")
+    _partial_index("deliveries_due", "deliveries", ["webhook_id", "due_at"], sa.text("status = 'pending'"))
+
+
+def _partial_index(name: str, table: str, columns: list[str], where: sa.ClauseElement) -> None:
+    op.create_index(name, table, columns, sqlite_where=where, postgresql_where=where)
+
+
+def _observation_column(table: str) -> sa.Column[int]:
+    refers = sa.ForeignKey("observations.key", name=f"{table}_observation_key_fk", ondelete="CASCADE")
+    return sa.Column("observation_key", BigKey, refers, nullable=False)
