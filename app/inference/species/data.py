@@ -85,7 +85,7 @@ class Checklists:
 
     def only(self, records: Bools) -> Self:
         """The same lists, with only these records."""
-        return replace(self, **{name: getattr(self, name)[records] for name in _OF_RECORDS})  # type: ignore[arg-type]
+        return replace(self, **{name: getattr(self, name)[records] for name in _OF_RECORDS})
 
     @cached_property
     def starts(self) -> Ints:

@@ -63,7 +63,7 @@ class ChecklistModel:
     ) -> "Scores":
         """Score the first `count` lists. A record with a verdict is scored as if it had none.
 
-        `others` has a row for each: its other visits among `lists`, padded with -1. By default they are sought.
+        `others` has a row for each: its other visits among `lists`, padded with -1. Else they are sought.
         """
         count, column = len(lists) if count is None else count, self._column(lists)
         reader = self._read(lists, others)
@@ -183,13 +183,14 @@ class Scores:
         columns += [getattr(self.judged, field.name) for field in fields(Judged)]
         columns += [lists.count[:size], self.expertise[lists.checklist[:size]], lists.vague[name]]
         columns.append(model._column(lists)[name] < 0)
-        new = np.unique(name[columns[-1]])[:MOST_RESPELT].tolist()
+        columns.append(np.full(size, not model.names))
+        new = np.unique(name[columns[-2]])[:MOST_RESPELT].tolist()
         spelt_like = {each: get_close_matches(lists.names[each], model.names, 1, 0.85) for each in new}
         answers = []
         records = list(range(size)) if records is None else records
         picked = np.array(records, np.int64)
         for species, *row in zip(*(c[picked].tolist() for c in (name, *columns)), strict=True):
-            facts = Facts(*row, untrained=not model.names)
+            facts = Facts(*row)
             instead = facts.instead or {}
             named = correction(facts, instead)
             answers.append(

@@ -79,4 +79,4 @@ class Batch:
         """Sums over the suspects, shaped like `sources`."""
         record, column = self.behind
         pair = self.reported.species[record] * self.sources.shape[1] + column
-        return np.bincount(pair, values, self.sources.size).reshape(self.sources.shape)
+        return np.bincount(pair, values, self.sources.size).reshape(self.sources.shape).astype(float)

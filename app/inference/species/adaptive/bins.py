@@ -23,10 +23,10 @@ class Bins:
     def fit(cls, lists: Checklists) -> Self:
         points = positions(lists.latitude, lists.longitude)
         points = points[~np.isnan(points).any(axis=1)]
-        kilometres = c.REGION_KILOMETRES
-        while len(regions := np.unique(_cube(points, kilometres), axis=0)) > c.MOST_REGIONS:
-            kilometres *= 2
         cubes, visits = np.unique(_cube(points, c.HOTSPOT_KILOMETRES), axis=0, return_counts=True)
+        kilometres, most = c.REGION_KILOMETRES, np.clip(len(cubes) / c.PLACES_A_REGION, 8, c.MOST_REGIONS)
+        while len(regions := np.unique(_cube(points, kilometres), axis=0)) > most:
+            kilometres *= 2
         busiest = np.argsort(-visits, kind="stable")[: c.MOST_HOTSPOTS]
         hotspots = cubes[busiest[visits[busiest] >= c.HOTSPOT_LISTS]]
 

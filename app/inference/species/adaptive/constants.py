@@ -19,6 +19,7 @@ SEASON_BINS, SEASON_WIDTH = 52, 2.0  # weeks, and the kernel's: migrants arrive 
 COVARIATE_BINS, COVARIATE_WIDTH = 20, 1.5  # quantiles, likewise
 MOST_COVARIATES = 4
 REGION_KILOMETRES, MOST_REGIONS = 10.0, 200  # cubes double in size until there are no more
+PLACES_A_REGION = 4  # at least, or a region would be one site, and mislead about any new one
 HOTSPOT_KILOMETRES, MOST_HOTSPOTS = 2.0, 300
 HOTSPOT_LISTS = 10  # a place with fewer is left to its other visits, and stays out of the saved model
 MOST_COMPANIONS = 300  # the commonest species, which tell of the habitat

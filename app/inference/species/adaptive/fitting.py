@@ -49,7 +49,7 @@ def fit_adaptive(
     active = np.unique(lists.observer)
     blamed = scepticism.blamed(batch)
 
-    false, regression, objective = lists.wrong * 1.0, None, []
+    false, regression, objective = lists.wrong.astype(float), None, []
     mistakes = Mistakes(c.FIRST_RATES, np.zeros(batch.sources.shape), np.zeros(size))
     observers, carelessness = Observers.start(), np.ones(len(lists))
     for done in range(c.MOST_ROUNDS):
@@ -77,6 +77,7 @@ def fit_adaptive(
         if done > 1 and objective[-1] - objective[-2] < c.TOLERANCE:
             break
 
+    assert regression
     visits = Visits.of(lists, other_visits(lists), batch, sample)
     with_visits = Regression.fit(*visits.features(fitted), outcome, weight)
     stands = ~lists.wrong & (lists.verdict != Verdict.CORRECTED)
@@ -123,7 +124,7 @@ def calibrate(model: Adaptive, lists: Checklists, profiles: Floats) -> Adaptive:
 
 
 def _sample(batch: Batch) -> tuple[Cells, Floats]:
-    """About MOST_ROWS cells, and the weights that make them stand for all. Rare species' records come first."""
+    """About MOST_ROWS cells, with all of the rare species' records, and the weights that make up the rest."""
     listed = batch.listed[:, :-1]
     reports = listed.sum(axis=0)
     of_silences = np.minimum(c.SILENCES + reports / len(listed), 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Floats
 from app.inference.species.adaptive import constants as c
 from app.inference.species.adaptive.batch import Batch
 
@@ -25,7 +25,7 @@ class Sources:
         own = np.full(batch.listed.shape, -np.inf, np.float32)
         own[batch.reported] = of_records
         likelier = own[batch.suspects] > own[batch.reported][batch.behind[0]]
-        return cls(np.exp(np.minimum(of_suspects, c.SUREST)) * ~listed, likelier * 1.0)
+        return cls(np.exp(np.minimum(of_suspects, c.SUREST)) * ~listed, likelier.astype(float))
 
 
 class Earned(NamedTuple):
@@ -55,7 +55,7 @@ class Mistakes:
             self.routes[1] * share * sources.beside,
             pair * (sources.instead + sources.beside) / 2,
         ]
-        length = batch.length[batch.reported.row]
+        length = batch.length[batch.reported.row].astype(float)
         return np.array(by_suspect), length * np.array([0 * stray + self.routes[2] / len(self.strays), stray])
 
     def expected(self, batch: Batch) -> Floats:
@@ -117,5 +117,5 @@ class Mistakes:
 
 def total(batch: Batch, rates: tuple[Floats, Floats]) -> Floats:
     """(records,): the rate of false records by all causes."""
-    record: Ints = batch.behind[0]
+    record = batch.behind[0]
     return np.bincount(record, rates[0].sum(axis=0), len(batch.records)) + rates[1].sum(axis=0)

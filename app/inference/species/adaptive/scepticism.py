@@ -41,7 +41,7 @@ def earned(
     return Earned(most, _unforeseen(rejected, np.bincount(lists.species, foreseen, size)))
 
 
-def _unforeseen(found: Floats, expected: Floats) -> Floats:
+def _unforeseen(found: np.ndarray, expected: np.ndarray) -> Floats:
     by_chance = gammainc(found + 1e-9, expected)  # Poisson's upper tail
     return np.where(by_chance < c.BY_CHANCE, c.UNREVIEWED * (found - 0.5).clip(0), 0)
 

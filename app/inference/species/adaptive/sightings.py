@@ -1,7 +1,7 @@
 """The odds that a species is really seen on a list: a logistic regression on named features."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -12,7 +12,7 @@ from app.inference.species.adaptive.batch import Batch, Cells
 from app.inference.species.adaptive.tallies import Tallies
 from app.inference.species.logistic import fit_logistic
 
-Features = dict[str, Floats]
+Features = dict[str, Any]  # an array each, with a row a cell
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Regression:
             len(first), -1
         )
         penalty = np.full(design.shape[1], c.PENALTY)
-        fitted = fit_logistic(design, outcome, penalty, weight, first, start and start.coefficients.ravel())
+        fitted = fit_logistic(design, outcome, penalty, weight, first, start.coefficients.ravel() if start else None)
         return cls(list(features), fitted.reshape(-1, len(c.KNOTS)))
 
     def logit(self, first: Floats, features: Features) -> Floats:

@@ -76,7 +76,7 @@ def plain_confusions(surveys: Surveys, corrections: Mapping[Pair, int]) -> list[
 def _add_turns(structure: Structure, within: Turns, related: Bools) -> None:
     """Taking turns has no direction, so the commoner species is taken to be the one present."""
     reports = structure.surveys.reported.sum(axis=0)
-    # Among relatives, one pair is expected to be real. The Bayes factor is that of a z-score's best fit, less 1.
+    # One pair of relatives is expected to be real. Fitting its strength costs 1.
     prior = np.where(related, -np.log(related.sum() / 2 + 20) - 1, -(UNRELATED_TURNS**2) / 2)
     log_odds = prior + np.minimum(within.z, 0) ** 2 / 2
     for present, reported in np.argwhere((log_odds > UNLIKELY) & (reports[:, None] > reports)).tolist():
