@@ -113,6 +113,10 @@ def confusion(
     file: File = None,
     occupancy: Occupancy = "1",
     detection: Detection = "1",
+    method: Annotated[
+        Literal["cautious", "msod"],
+        typer.Option(help="msod is as published. On real lists it takes shared habitat for confusion."),
+    ] = "cautious",
     inference: Annotated[
         Literal["auto", "exact", "variational"],
         typer.Option(help="auto solves small groups of species exactly."),
@@ -122,14 +126,14 @@ def confusion(
     as_json: AsJson = False,
     plot: Plot = None,
 ) -> None:
-    """Which species get mistaken for which (MSOD). A file also has `species`."""
+    """Which species get mistaken for which. A file also has `species`."""
     from app.exchange.analyses import confusion as analysis
     from app.exchange.analyses.visits import Needs
 
-    needs = Needs(_names(occupancy), _names(detection), species=True, as_submitted=True)
+    needs = Needs(_names(occupancy), _names(detection), species=True, times=True, as_submitted=True)
     visits = _visits(file, program, needs, species)
     with progress_bar() as progress:
-        result = analysis.analyze(visits, needs.of_sites, needs.of_visits, inference, progress)
+        result = analysis.analyze(visits, needs.of_sites, needs.of_visits, method, inference, progress)
     _show("confusion", result, analysis.tables, as_json, plot)
 
 

@@ -16,7 +16,7 @@ UNRECORDED = "0"  # the app of all that was stored before senders were recorded
 REPLACED: dict[str, list[str]] = {
     "reading": [],
     # `yu2013` and `eisma2023` are published methods, and score as before.
-    "checklist": [],
+    "checklist": ["adaptive"],
 }
 
 
@@ -242,6 +242,11 @@ def _retire_models() -> None:
     op.add_column(
         "programs", sa.Column("standing_in", sa.Boolean(), nullable=False, server_default=sa.false())
     )
+    # Profiles of checklist programs have other columns now, whatever the method.
+    op.execute("""
+        UPDATE observers SET profile_version = NULL
+        WHERE program_id IN (SELECT id FROM programs WHERE kind = 'checklist')
+    """)
     connection = op.get_bind()
     saved = sa.text("SELECT program_id, version, trained, basis FROM models").columns(basis=sa.JSON)
     for program_id, version, trained, basis in connection.execute(saved).all():

@@ -16,7 +16,7 @@ EXPECTED = json.loads(gzip.decompress((RELEASE / "expected.json.gz").read_bytes(
 RETIRED: dict[str, set[int]] = {
     "rainfall": set(),
     # In both programs, 1 is the starter, 2 is `adaptive`, and 3 is the published method.
-    "birds": set(),
+    "birds": {1, 2},
 }
 
 

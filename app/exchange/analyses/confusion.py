@@ -4,20 +4,28 @@ from collections.abc import Sequence
 
 from app.exchange.analyses.visits import Needs, Result, Tables, Visits, by_name, some
 from app.inference.common import Progress
-from app.inference.species.confusion import Inference, Surveys, fit_msod, informative
+from app.inference.species.confusion import Confusion, Inference, Surveys, fit_cautious, fit_msod, informative
 
 WORTH_SHOWING = 0.1  # the probability of a pair that is not selected
+METHODS = {"cautious": fit_cautious, "msod": fit_msod}
 
 
 def analyze(
-    visits: Visits, occupancy: Sequence[str], detection: Sequence[str], inference: str, progress: Progress
+    visits: Visits,
+    occupancy: Sequence[str],
+    detection: Sequence[str],
+    method: str,
+    inference: str,
+    progress: Progress,
 ) -> Result:
     visits = visits.usable(Needs(occupancy, detection))
     (of_sites := visits.site_design(occupancy)).check("occupancy")
     (of_visits := visits.visit_design(detection)).check("detection")
     covariates = of_sites.values[:, 1:], of_visits.values[:, 1:]
-    surveys = Surveys(visits.site.index, visits.detected, *covariates, visits.searched, visits.species)
-    model = fit_msod(surveys, visits.corrections, Inference(inference), progress)
+    surveys = Surveys(
+        visits.site.index, visits.detected, *covariates, visits.searched, visits.species, visits.time
+    )
+    model = METHODS[method](surveys, visits.corrections, Inference(inference), progress)
 
     names = visits.species
     gaps = _not_estimated(surveys, names)
@@ -31,6 +39,7 @@ def analyze(
                 "reported": names[pair.reported],
                 "strength": pair.credible_strength,
                 "selected": pair.selected,
+                "finding": _finding(pair),
                 "probability": pair.probability,
                 "corrections": visits.corrections.get((pair.present, pair.reported), 0),
             }
@@ -40,6 +49,12 @@ def analyze(
         "not_estimated": {name: why for why, species in gaps.items() for name in species},
         "warnings": warnings,
     }
+
+
+def _finding(pair: Confusion) -> str:
+    if pair.selected:
+        return "confusion"
+    return "cannot tell" if pair.unclear or pair.probability >= WORTH_SHOWING else "unlikely"
 
 
 def _not_estimated(surveys: Surveys, names: list[str]) -> dict[str, list[str]]:
@@ -65,7 +80,7 @@ def _not_estimated(surveys: Surveys, names: list[str]) -> dict[str, list[str]]:
 
 
 def shown(result: Result) -> list[dict]:
-    return [pair for pair in result["confusions"] if pair["probability"] >= WORTH_SHOWING]
+    return [pair for pair in result["confusions"] if pair["finding"] != "unlikely"]
 
 
 def tables(result: Result) -> Tables:

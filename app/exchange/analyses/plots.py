@@ -99,7 +99,7 @@ def confusion(figure: Figure, result: Result) -> None:
         axes.set_axis_off()
         return
     _name_rows(axes, [f"{pair['present']} → {pair['reported']}" for pair in pairs])
-    for selected, label, colour, hatch in ((True, "selected", TEAL, ""), (False, "doubtful", GREY, "//")):
+    for selected, label, colour, hatch in ((True, "selected", TEAL, ""), (False, "cannot tell", GREY, "//")):
         if places := [place for place, pair in enumerate(pairs) if pair["selected"] == selected]:
             strengths = [pairs[place]["strength"] for place in places]
             axes.barh(places, strengths, 0.6, color=colour, hatch=hatch, label=label)

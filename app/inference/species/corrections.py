@@ -1,14 +1,14 @@
 """An observer's own mistakes, as reviewers found them. They are in the profile, so they count at once."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
-from app.inference.species.data import Checklists, key_of
+from app.inference.species.data import Checklists
 from app.inference.species.judging import LISTS, OWN_PAIRS, PAIRS, Judged
 
 UNNAMED = -1  # in place of the `key_of` a name, where a record was rejected
@@ -52,7 +52,7 @@ def tabulate(lists: Checklists, rows: Ints, observers: int) -> Floats:
 def repeats(lists: Checklists, records: Ints, profiles: Floats) -> Repeats:
     """Each record's own verdict is left out."""
     observer = lists.observer[lists.checklist[records]]
-    if not profiles[lists.observer, PAIRS].any():
+    if not profiles[:, PAIRS].any():
         return Repeats(np.zeros(len(records)), np.full(len(records), UNNAMED))
     present, reported, times, right = profiles[observer, PAIRS].reshape(-1, OWN_PAIRS, 4).transpose(2, 0, 1)
     own_present, own_reported = (keys[:, None] for keys in _keys(lists, records))
@@ -70,13 +70,18 @@ def repeats(lists: Checklists, records: Ints, profiles: Floats) -> Repeats:
     return Repeats(rate, np.where(wrong > 0, commonest, UNNAMED).astype(np.int64))
 
 
-def before_training(judged: Judged, lists: Checklists, profiles: Floats, names: Sequence[str]) -> Judged:
+def names_others(profiles: Floats, known: Mapping[int, str]) -> bool:
+    """Whether a reviewer named a species that is not known. To suggest it, `lists.names` must have it."""
+    return bool(set(profiles[:, PAIRS][:, ::4].ravel().tolist()) - {0, UNNAMED} - known.keys())
+
+
+def before_training(judged: Judged, lists: Checklists, profiles: Floats, by_key: Mapping[int, str]) -> Judged:
     """With no model of what is seen where, an observer's own mistakes are all that there is to go on."""
     rate, present = repeats(lists, np.arange(len(judged.error_probability)), profiles)
-    repeated, by_key = rate / (rate + UNKNOWN_ODDS), {key_of(name): name for name in names}
+    repeated = rate / (rate + UNKNOWN_ODDS)
     instead = judged.instead.copy()
     for record in np.flatnonzero(repeated).tolist():
-        if name := by_key.get(present[record]):
+        if name := by_key.get(present[record]) or lists.by_key.get(present[record]):
             instead[record] = {name: float(repeated[record])}
     error = np.maximum(judged.error_probability, repeated)
     return replace(judged, error_probability=error, repeated=repeated, instead=instead)
@@ -84,5 +89,5 @@ def before_training(judged: Judged, lists: Checklists, profiles: Floats, names: 
 
 def _keys(lists: Checklists, records: Ints) -> tuple[Ints, Ints]:
     """Of the names that were present and reported. Unlike a species' number, a key needs no training."""
-    keys = np.array([*map(key_of, lists.names), UNNAMED])
+    keys = np.array([*lists.name_keys, UNNAMED])
     return keys[lists.true_species[records]], keys[lists.species[records]]

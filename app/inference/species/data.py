@@ -27,8 +27,9 @@ _OF_LISTS = {
 _OF_RECORDS = {"checklist": 0, "species": 0, "count": np.nan, "verdict": 0, "true_species": -1}
 
 
-def key_of(checklist_id: str) -> int:
-    return zlib.crc32(checklist_id.encode())
+def key_of(text: str) -> int:
+    """Of a list's id or a species' name."""
+    return zlib.crc32(text.encode())
 
 
 def among(values: Ints, ordered: Ints) -> Bools:
@@ -106,6 +107,14 @@ class Checklists:
     def vague(self) -> Bools:
         """A row a name."""
         return np.array([is_vague(name) for name in self.names], bool)
+
+    @cached_property
+    def name_keys(self) -> list[int]:
+        return [key_of(name) for name in self.names]
+
+    @cached_property
+    def by_key(self) -> dict[int, str]:
+        return dict(zip(self.name_keys, self.names, strict=True))
 
     @cached_property
     def reviewed(self) -> bool:

@@ -18,7 +18,9 @@ CURVE = slice(3, 3 + SUMS)
 EVIDENCE = slice(CURVE.stop, CURVE.stop + 8)  # log-likelihoods that add up over lists; the method's own
 OWN_PAIRS = 4
 PAIRS = slice(EVIDENCE.stop, EVIDENCE.stop + 4 * OWN_PAIRS)  # see `corrections.tabulate`
-WIDTH = PAIRS.stop
+OWN_GUESSES = 3
+GUESSES = slice(PAIRS.stop, PAIRS.stop + 3 * OWN_GUESSES)  # present, reported, times; no score reads them
+WIDTH = GUESSES.stop
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Reader(Protocol):
 
     def evidence(self, rows: Ints) -> Floats:
         """(rows, EVIDENCE): what each list says about its observer."""
+
+    def guesses(self, profiles: Floats) -> Floats:
+        """Rows of observer, present, reported and probability: likely mistakes on the lists in `evidence`."""
 
     def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
         """The records of the first `count` lists. All are in `profiles`; none gets its own verdict."""

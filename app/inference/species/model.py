@@ -1,5 +1,6 @@
 """A fitted model of a checklist program. It holds nothing of any one observer: that is in their profile."""
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,8 +17,10 @@ from app.inference.species.frequency import Frequency, Rates
 from app.inference.species.judging import (
     CURVE,
     EVIDENCE,
+    GUESSES,
     LABEL,
     LISTS,
+    OWN_GUESSES,
     PAIRS,
     SPECIES,
     WIDTH,
@@ -31,6 +34,7 @@ from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
 
 FORMAT = 1
 MOST_RESPELT = 20  # new names in one call that are compared with every known one
+TOLD_PAIR = 1.2  # with no verdict, an observer hears of a pair only once it shows in two records
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,15 @@ class ChecklistModel:
     def columns(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
 
+    @cached_property
+    def by_key(self) -> dict[int, str]:
+        return {key_of(name): name for name in self.names}
+
+    @property
+    def profiles_read_visits(self) -> bool:
+        """Otherwise a profile needs no lists but its observer's own."""
+        return isinstance(self.method, TwoStep) and len(self.method.species) > 0
+
     def profiles(
         self, lists: Checklists, labels: Floats, count: int | None = None, others: Ints | None = None
     ) -> Floats:
@@ -54,7 +67,9 @@ class ChecklistModel:
         `labels` has a row an observer: 1 for a known expert, -1 for a known novice, else 0.
         """
         rows = np.arange(len(lists) if count is None else count)
-        profiles = _with(blank_profiles(labels), lists, rows, self._read(lists, others))
+        reader = self._read(lists, others if self.profiles_read_visits else np.full((len(lists), 0), -1))
+        profiles = _with(blank_profiles(labels), lists, rows, reader)
+        profiles[:, GUESSES] = _commonest(reader.guesses(profiles), len(labels))
         profiles[:, PAIRS] = corrections.tabulate(lists, rows, len(labels))
         return profiles
 
@@ -71,7 +86,7 @@ class ChecklistModel:
         rates = self.frequency.rates(lists, column, count)
         judged = reader.judge(count, rates, profiles)
         if self.method_name == "adaptive" and isinstance(self.method, TwoStep):
-            judged = corrections.before_training(judged, lists, profiles, [*self.names, *lists.names])
+            judged = corrections.before_training(judged, lists, profiles, self.by_key)
         observer = lists.observer[:count]
         return Scores(
             self,
@@ -112,13 +127,12 @@ class ChecklistModel:
             self.groups.own_curves(profiles[:, CURVE]).tolist(),
             self.groups.species_per_hour(profiles[:, CURVE]).tolist(),
         )
-        by_key: dict[float, str] = {key_of(name): name for name in self.names}
         described = []
         for profile, expertise, group, curve, per_hour in zip(*columns, strict=True):
             pairs = [
-                (by_key[present], by_key[reported], times)
-                for present, reported, times, _ in np.reshape(profile[PAIRS], (-1, 4)).tolist()
-                if times and present in by_key and reported in by_key
+                (self.names[int(present)], self.names[int(reported)], times)
+                for present, reported, times in np.reshape(profile[GUESSES], (-1, 3)).tolist()
+                if times >= TOLD_PAIR
             ]
             per_hour = per_hour if group else None
             described.append(
@@ -237,3 +251,16 @@ def _with(profiles: Floats, lists: Checklists, rows: Ints, reader: Reader) -> Fl
     profiles = tally(profiles, lists, rows)
     np.add.at(profiles[:, EVIDENCE], lists.observer[rows], reader.evidence(rows))
     return profiles
+
+
+def _commonest(guesses: Floats, observers: int) -> Floats:
+    """The GUESSES columns of the profiles."""
+    times: dict[tuple[float, ...], float] = defaultdict(float)
+    for *pair, probability in guesses.tolist():
+        times[tuple(pair)] += probability
+    table, filled = np.zeros((observers, OWN_GUESSES, 3)), np.zeros(observers, int)
+    for (whose, *pair), total in sorted(times.items(), key=lambda item: -item[1]):
+        if filled[observer := int(whose)] < OWN_GUESSES:
+            table[observer, filled[observer]] = *pair, total
+            filled[observer] += 1
+    return table.reshape(observers, 3 * OWN_GUESSES)

@@ -92,6 +92,9 @@ class TwoStepReader:
         evidence[:, 0] = np.log(expert / novice).sum(axis=1) * lists.complete[rows]
         return evidence
 
+    def guesses(self, profiles: Floats) -> Floats:
+        return np.empty((0, 4))
+
     def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
         observer = self.lists.observer[self.lists.checklist[: self.lists.starts[count]]]
         expert = self.model.expertise(profiles)[observer] > 0.5

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
@@ -13,20 +13,24 @@ from sqlalchemy import Connection
 from app.core.models import versions
 from app.core.observers import profiles as observer_profiles
 from app.inference.common import Floats
+from app.inference.species.corrections import names_others
 from app.inference.species.judging import LISTS
 from app.inference.species.model import ChecklistModel, Scores
 from app.kinds.checklists import arrays, places, stored
 from app.storage.database import Row, among, fetch, fetch_as, update_many
 from app.storage.tables.checklists import ListRow, checklists
-from app.storage.tables.observations import Observation, observations
+from app.storage.tables.observations import KEY_BITS, Observation, observations
 from app.storage.tables.observers import Observer, observers
 from app.storage.tables.programs import Program
 
-LATEST_LISTS = 200  # an observer's profile rests on these, and on every list of theirs with a verdict
+# A profile rests on so many of the lists that the model was trained on, on all that have come since, and on
+# all with a verdict. So a new list only ever adds to it.
+LATEST_LISTS = 200
 
 _c = observations.c
 _BY_OBSERVER = stored.BRIEF.where(among(checklists.c.observer_key), ~checklists.c.withdrawn)
 _REVIEWED = sa.select(_c.checklist_key).where(among(_c.observer_key), _c.verdict.is_not(None)).distinct()
+_NAMED = sa.select(_c.true_species).where(among(_c.observer_key), _c.verdict.is_not(None)).distinct()
 _LISTS_OF = sa.select(_c.checklist_key).where(among(_c.key)).distinct()
 _OPEN = sa.select(_c.key).where(among(_c.checklist_key), _c.verdict.is_(None), ~_c.withdrawn)
 
@@ -66,23 +70,22 @@ def score(
     """
     model: ChecklistModel = versions.active(connection, program)
     # Until it is trained, a model makes nothing of other visits.
-    others = places.other_visits(connection, program, lists) if model.names else []
-    own = {row.observer_key for row in lists}
-    missing = (own | {row.observer_key for row in others}) - {observer.key for observer in people}
+    rows, visits = places.other_visits(connection, program, lists) if model.names else (list(lists), None)
+    missing = {row.observer_key for row in lists} - {observer.key for observer in people}
     people = [*people, *observer_profiles.load(connection, missing)]
-    authors = [observer for observer in people if observer.key in own]
-    observer_profiles.of(connection, program, authors, store=store, fresh=fresh)
-    # Another visitor's profile only weighs their reports, so a stale one will do.
-    known = observer_profiles.of(connection, program, people, store=store, fresh=False)
+    known = observer_profiles.of(connection, program, people, store=store, fresh=fresh)
 
-    theirs = arrays.records_of(connection, [row.key for row in others])
-    together, keys = arrays.build([*lists, *others], chain([records], theirs), people)
-    scores = model.score(together, known, len(lists))
+    theirs = arrays.records_of(connection, [row.key for row in rows[len(lists) :]])
+    together, keys = arrays.build(rows, chain([records], theirs), people)
+    if names_others(known, model.by_key):
+        named = fetch(connection, _NAMED, among=[observer.key for observer in people])
+        further = {one["true_species"] for one in named} - {None, *together.names}
+        together = replace(together, names=[*together.names, *further])
+    scores = model.score(together, known, len(lists), visits)
     if store:
         taken_in = [
             {"key": observer.key, "profile": profile.astype("<f8").tobytes()}
             for observer, profile in zip(people, scores.profiles, strict=True)
-            if observer.key in own
         ]
         update_many(connection, observers, taken_in, ["profile"])
     return scores, keys[: len(records)].tolist()
@@ -112,15 +115,20 @@ def profiles(
 ) -> Floats:
     keys = [observer.key for observer in people if not observer.is_new]
     reviewed = {one["checklist_key"] for one in fetch(connection, _REVIEWED, among=keys)}
-    sent: Counter[int] = Counter()
+    stored_lists = sorted(fetch_as(ListRow, connection, _BY_OBSERVER, among=keys), key=_newest_first)
+    trained_on: Counter[int] = Counter()
     lists = []
-    for row in sorted(fetch_as(ListRow, connection, _BY_OBSERVER, among=keys), key=_newest_first):
-        sent[row.observer_key] += 1
-        if sent[row.observer_key] <= LATEST_LISTS or row.key in reviewed:
+    for row in stored_lists:
+        is_later = row.key % (1 << KEY_BITS) > program.trained_at
+        trained_on[row.observer_key] += not is_later
+        if is_later or trained_on[row.observer_key] <= LATEST_LISTS or row.key in reviewed:
             lists.append(row)
-    rows = [*lists, *(places.other_visits(connection, program, lists) if model.names else [])]
+    rows, visits = (
+        places.other_visits(connection, program, lists) if model.profiles_read_visits else (lists, None)
+    )
     record, _ = arrays.build(rows, arrays.records_of(connection, [row.key for row in rows]), people)
-    made = model.profiles(record, arrays.labels_of(people), len(lists))
+    made = model.profiles(record, arrays.labels_of(people), len(lists), visits)
+    sent = Counter(row.observer_key for row in stored_lists)
     made[:, LISTS] = [sent[observer.key] for observer in people]
     return made
 

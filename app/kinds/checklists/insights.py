@@ -64,7 +64,7 @@ def nearby(connection: Connection, program: Program, record: Observation, most: 
     query = WHOLE.where(c.species == record.species, c.key != record.key, ~c.withdrawn)
     if record.latitude is None:
         own = stored.lists(connection, [record.checklist_key])
-        visits = [row.key for row in places.other_visits(connection, program, own)]
+        visits = [row.key for row in places.other_visits(connection, program, own)[0][1:]]
         found = [
             row | {"kilometres": 0.0} for row in fetch(connection, query.where(c.checklist_key.in_(visits)))
         ]

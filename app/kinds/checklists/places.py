@@ -1,7 +1,9 @@
 """Finding the stored visits to a list's place."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import product
 
@@ -10,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observations.flags import is_future
-from app.inference.common import positions
+from app.inference.common import Ints, positions
 from app.inference.species.sites import OTHER_VISITS, SEASON_DAYS, SITE_KILOMETRES
 from app.kinds.checklists.stored import BRIEF
 from app.storage.database import fetch_as
@@ -23,20 +25,23 @@ CELL_KILOMETRES = 2 * SITE_KILOMETRES  # so that eight cubes hold every place wi
 _c = checklists.c
 
 
+def _on_each_side(places: int) -> int:
+    """A cell also holds other sites' lists, so take spares."""
+    return (OTHER_VISITS + 1) * (1 if places == 1 else 6)
+
+
 def _nearest(places: int) -> Prepared:
-    """The lists just before and just after a time. A cell also holds other sites' lists, so take spares."""
+    """The lists just before and just after one. Keys break ties, so that being neighbours is mutual."""
     time, reach = sa.bindparam("time", type_=sa.Double), SEASON_DAYS * 86_400
+    key = sa.bindparam("key", type_=sa.BigInteger)
     here = BRIEF.where(
         _c.program_id == sa.bindparam("program_id"),
         _c.place.in_([sa.bindparam(f"place{index}") for index in range(places)]),
-    ).limit((OTHER_VISITS + 1) * (1 if places == 1 else 6))
-    before = here.where(_c.observed_at <= time, _c.observed_at >= time - reach).order_by(
-        _c.observed_at.desc()
-    )
-    after = here.where(_c.observed_at > time, _c.observed_at <= time + reach).order_by(_c.observed_at)
-    return Prepared(
-        sa.union_all(*(sa.select(side.subquery()) for side in (before, after))).subquery().select()
-    )
+    ).limit(_on_each_side(places))
+    before = here.where(_c.observed_at.between(time - reach, time), (_c.observed_at < time) | (_c.key <= key))
+    after = here.where(_c.observed_at.between(time, time + reach), (_c.observed_at > time) | (_c.key > key))
+    sides = before.order_by(_c.observed_at.desc(), _c.key.desc()), after.order_by(_c.observed_at, _c.key)
+    return Prepared(sa.union_all(*(sa.select(side.subquery()) for side in sides)).subquery().select())
 
 
 _NEAREST = {places: _nearest(places) for places in (1, 8)}
@@ -50,44 +55,76 @@ def place_of(row: ListRow) -> int | None:
     return None if row.latitude is None else _hash(tuple(int(x // CELL_KILOMETRES) for x in _position(row)))
 
 
-def other_visits(connection: Connection, program: Program, lists: Iterable[ListRow]) -> list[ListRow]:
-    """The stored lists that are among the nearest in time to any of these at its place, less these."""
-    found: dict[str, ListRow] = {}
-    own = set()
-    for row in lists:
-        own.add(row.id)
-        near = [other for other in around(connection, program, row) if other.id != row.id]
-        near.sort(key=lambda other: abs((other.observed_at or 0) - (row.observed_at or 0)))
-        found |= {other.id: other for other in near[:OTHER_VISITS]}
-    return [row for id, row in found.items() if id not in own]
+def other_visits(
+    connection: Connection, program: Program, lists: Sequence[ListRow]
+) -> tuple[list[ListRow], Ints]:
+    """These lists followed by their other visits, and a row for each of these: its visits there, or -1.
+
+    The lists count as stored, whether they are or not.
+    """
+    rows, index = list(lists), {row.id: place for place, row in enumerate(lists)}
+    together = defaultdict(list)
+    for row in sorted(lists, key=_order):
+        together[row.place].append(row)
+    visits = np.full((len(lists), OTHER_VISITS), -1)
+    for number, row in enumerate(lists):
+        places = _places(row)
+        near = {other.id: other for other in _stored(connection, program, row, places)}
+        for place in set(places):
+            at, side = bisect(together[place], _order(row), key=_order), _on_each_side(len(places))
+            near |= {other.id: other for other in together[place][max(at - side, 0) : at + side]}
+        near.pop(row.id, None)
+        for column, other in enumerate(_nearest_in_time(row, _in_reach(row, list(near.values())))):
+            visits[number, column] = index.setdefault(other.id, len(rows))
+            if index[other.id] == len(rows):
+                rows.append(other)
+    return rows, visits
 
 
 def around(connection: Connection, program: Program, row: ListRow) -> list[ListRow]:
-    """The stored lists at its place that are nearest before it and after it, itself included."""
-    if row.place is None:
-        return []
-    places = [row.place]
-    if row.site is None:
-        sides = (
-            [int((x + step) // CELL_KILOMETRES) for step in (-SITE_KILOMETRES, SITE_KILOMETRES)]
-            for x in _position(row)
-        )
-        places = [_hash(cell) for cell in product(*sides)]
-    named = {f"place{index}": place for index, place in enumerate(places)}
-    found = fetch_as(
-        ListRow, connection, _NEAREST[len(places)], program_id=program.id, time=row.observed_at, **named
-    )
-    if row.site is not None or not found:
-        return found
-    here, there = (
-        _position(row),
-        positions(*np.array([(one.latitude, one.longitude) for one in found]).T),
-    )
+    """The stored lists that it may be another visit for, and itself."""
+    return _in_reach(row, _stored(connection, program, row, _places(row)))
+
+
+def _places(row: ListRow) -> list[int]:
+    if row.place is None or row.site is not None:
+        return [] if row.place is None else [row.place]
+    steps = -SITE_KILOMETRES, SITE_KILOMETRES
     return [
-        one
-        for one, point in zip(found, there.tolist(), strict=True)
-        if math.dist(here, point) <= SITE_KILOMETRES
+        _hash(cell)
+        for cell in product(*([int((x + step) // CELL_KILOMETRES) for step in steps] for x in _position(row)))
     ]
+
+
+def _stored(connection: Connection, program: Program, row: ListRow, places: list[int]) -> list[ListRow]:
+    if not places:
+        return []
+    named = {f"place{index}": place for index, place in enumerate(places)}
+    time, key = _order(row)
+    return fetch_as(
+        ListRow, connection, _NEAREST[len(places)], program_id=program.id, time=time, key=key, **named
+    )
+
+
+def _in_reach(row: ListRow, others: list[ListRow]) -> list[ListRow]:
+    others = [one for one in others if abs(_order(one)[0] - _order(row)[0]) <= SEASON_DAYS * 86_400]
+    if row.site is not None or not others:
+        return others
+    here, there = _position(row), positions(*np.array([(one.latitude, one.longitude) for one in others]).T)
+    points = zip(others, there.tolist(), strict=True)
+    return [one for one, point in points if math.dist(here, point) <= SITE_KILOMETRES]
+
+
+def _nearest_in_time(row: ListRow, others: list[ListRow]) -> list[ListRow]:
+    others, own = sorted(others, key=_order), _order(row)
+    at = bisect(others, own, key=_order) - 0.5
+    nearest = sorted(range(len(others)), key=lambda i: (abs(_order(others[i])[0] - own[0]), abs(i - at)))
+    return [others[i] for i in nearest[:OTHER_VISITS]]
+
+
+def _order(row: ListRow) -> tuple[float, int]:
+    """A dry run's keys are negative, and stand for ones that are still to come."""
+    return row.observed_at or 0, row.key if row.key >= 0 else (1 << 62) - row.key
 
 
 def _position(row: ListRow) -> list[float]:

@@ -45,9 +45,13 @@ def test_the_fit_raises_its_objective(model):
     assert gains[0] > 0 and gains.min() > -gains[0] / 10
 
 
-def test_novices_are_told_from_experts(model):
+def test_novices_are_told_from_experts_and_hear_of_their_own_pairs(model):
     observers = model.describe_observers(model.profiles(BIRDS.lists, UNLABELLED))
     assert roc_auc_score(~BIRDS.novice, [one["expertise"] for one in observers]) > 0.85
+    names = BIRDS.lists.names
+    pairs = [pair for one in observers for pair in one["confusions"]]
+    real = [names.index(pair["present"]) ^ 1 == names.index(pair["reported"]) for pair in pairs]
+    assert len(real) > 5 and np.mean(real) > 0.9
 
 
 def test_two_records_on_one_list_are_never_each_others_mistake(model):

@@ -26,6 +26,7 @@ class Batch:
 
     lists: Checklists
     number: Ints  # a row a name: its species, or -1
+    new: int  # how many are new
     bins: dict[str, Ints]
     sources: Ints  # (species, width), as in `Kinship.table`
     shares: Floats
@@ -37,7 +38,9 @@ class Batch:
         number = np.where(column < size, column, -1)
         new = np.unique(lists.species[(number < 0)[lists.species] & ~lists.vague[lists.species]])
         number[new] = size + np.arange(len(new))
-        return cls(lists, number, bins.of(lists), *kinship.with_new([lists.names[name] for name in new]))
+        return cls(
+            lists, number, len(new), bins.of(lists), *kinship.with_new([lists.names[name] for name in new])
+        )
 
     @cached_property
     def fold(self) -> Ints:

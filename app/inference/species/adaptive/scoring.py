@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Floats, Ints, Verdict
 from app.inference.species import corrections
 from app.inference.species.adaptive import constants as c
 from app.inference.species.adaptive.batch import Batch, Cells
@@ -68,16 +68,42 @@ class _Part:
     batch: Batch
     logits: tuple[Floats, Floats]
     odds: Floats  # that each record is false, at a carelessness of 1
+    blame: Floats  # each suspect's share of those odds
+
+    def suspicious(self) -> Floats:
+        """Rows of observer, present, reported, odds and share, for the open records with one main suspect."""
+        batch, record = self.batch, self.batch.behind[0]
+        is_open = batch.lists.verdict[batch.records[record]] == Verdict.NONE
+        chosen = is_open & (self.blame > 0.5) & (self.odds[record] * c.CARELESSNESS[-1] > 1)
+        observer = batch.lists.observer[batch.suspects.row]
+        columns = (
+            observer,
+            batch.suspects.species,
+            batch.reported.species[record],
+            self.odds[record],
+            self.blame,
+        )
+        known = batch.reported.species[record] < len(batch.sources) - batch.new
+        return np.column_stack(columns)[chosen & known]
 
 
 class AdaptiveReader:
     def __init__(self, model: Adaptive, lists: Checklists, column: Ints, others: Ints) -> None:
         self.model, self.lists, self.column, self.others = model, lists, column, others
         self._last: _Part | None = None
+        self._suspicious: list[Floats] = []
 
     def evidence(self, rows: Ints) -> Floats:
-        parts, expected = map(self._part, _few(rows)), self.model.mistakes.expected
-        return np.vstack([list_evidence(part.batch, part.odds, expected(part.batch)) for part in parts])
+        evidence = []
+        for part in map(self._part, _few(rows)):
+            evidence.append(list_evidence(part.batch, part.odds, self.model.mistakes.expected(part.batch)))
+            self._suspicious.append(part.suspicious())
+        return np.vstack(evidence)
+
+    def guesses(self, profiles: Floats) -> Floats:
+        observer, present, reported, odds, share = np.vstack([np.empty((0, 5)), *self._suspicious]).T
+        odds = odds * (softmax(self.model.belief(profiles), axis=1) @ c.CARELESSNESS)[observer.astype(int)]
+        return np.column_stack([observer, present, reported, share * odds / (1 + odds)])[odds > 1]
 
     def judge(self, count: int, rates: Rates, profiles: Floats) -> Judged:
         return self.judge_rows(np.arange(count), profiles)[0]
@@ -96,8 +122,10 @@ class AdaptiveReader:
             model = self.model
             batch = Batch.of(self.lists[rows], self.column, model.tallies.bins, model.tallies.kinship)
             logits = alone(model.tallies, model.from_list, batch)
-            rate = total(batch, model.mistakes.rates(batch, Sources.of(batch, *logits)))
-            self._last = _Part(rows, batch, logits, rate * np.exp(-logits[0]))
+            rates = model.mistakes.rates(batch, Sources.of(batch, *logits))
+            rate = total(batch, rates)
+            blame = rates[0].sum(axis=0) / rate[batch.behind[0]]
+            self._last = _Part(rows, batch, logits, rate * np.exp(-logits[0]), blame)
         return self._last
 
     def _judge(self, part: _Part, profiles: Floats, beliefs: Floats) -> tuple[Judged, Floats]:
@@ -181,7 +209,8 @@ def _instead(
     for index in np.flatnonzero(misnamed >= c.LEAST_ALTERNATIVE).tolist():
         own = slice(starts[index], starts[index + 1])
         chances = dict(zip([names[s] for s in batch.suspects.species[own]], blame[own].tolist(), strict=True))
-        if name := tallies.kinship.by_key.get(int(again[index])):
+        key = int(again[index])
+        if repeated[index] and (name := tallies.kinship.by_key.get(key) or batch.lists.by_key.get(key)):
             chances[name] = chances.get(name, 0) + float(repeated[index])
         # Where no species stands out, naming the first of many would mislead.
         least = max(0.1 * misnamed[index], c.LEAST_ALTERNATIVE)

@@ -30,7 +30,9 @@ class Regression:
             len(first), -1
         )
         penalty = np.full(design.shape[1], c.PENALTY)
-        fitted = fit_logistic(design, outcome, penalty, weight, first, start.coefficients.ravel() if start else None)
+        fitted = fit_logistic(
+            design, outcome, penalty, weight, first, start.coefficients.ravel() if start else None
+        )
         return cls(list(features), fitted.reshape(-1, len(c.KNOTS)))
 
     def logit(self, first: Floats, features: Features) -> Floats:
