@@ -2,13 +2,15 @@
 
 import sys
 
-from benchmarks import checklists_flags, checklists_models, checklists_speed
+from benchmarks import checklists_flags, checklists_models, checklists_service, checklists_speed
 
 PARTS = {
     "reference": checklists_models.reference,
     "unmarked": checklists_models.beside_unmarked,
     "expertise": checklists_models.expertise,
     "skill": checklists_models.skill,
+    "untouched": checklists_service.untouched,
+    "planted": checklists_service.planted,
     "kinds": checklists_flags.kinds,
     "calibration": checklists_flags.calibration,
     "ablations": checklists_flags.ablations,

@@ -60,7 +60,7 @@ def reasons(facts: Facts, named: dict[str, Any] | None, spelt_like: list[str]) -
     if facts.untrained:
         return [*said, UNTRAINED]
     if facts.rare and facts.worth and not facts.new:
-        said.append(f"A rarity: it is on under 1 list in {1 / RARE:.0f}, here at this season or anywhere.")
+        said.append(f"A rarity: it would be expected on under 1 in {1 / RARE:.0f} such lists.")
     if facts.new:
         said.append("This name is new to the program.")
         said += [f"Is it a misspelling of {name}?" for name in spelt_like]
@@ -114,7 +114,7 @@ def _rarity(facts: Facts) -> str:
     if isnan(facts.frequency):
         return "There is too little data to say how often it is reported here at this time of year."
     where = f"within {facts.kilometres} km" if facts.kilometres else "in this region"
-    start = "Unusual: on" if facts.rare else "On"
+    start = "Unusual: on" if facts.rare and not facts.worth else "On"
     return (
         f"{start} {facts.reports:,} of {facts.lists:,} complete lists {where} "
         f"and within {facts.days} days of this time of year."

@@ -167,7 +167,9 @@ class AdaptiveReader:
 
         judged = Judged.plain(np.full(len(batch.lists.species), 1e-5))
         high = model.counts.unusual(count, *cell)
-        rarity = self._rarity(batch) * (visits.confirmed[:size] == 0)
+        rarity = self._rarity(batch, np.where(visits.seen[:size], 1, expit(part.logits[0]))) * (
+            visits.confirmed[:size] == 0
+        )
         found = {
             "error_probability": probability,
             "worth": c.RARITY_WORTH * np.maximum(rarity, high / 2),
@@ -188,14 +190,14 @@ class AdaptiveReader:
         spread[batch.records] = features
         return judged, spread
 
-    def _rarity(self, batch: Batch) -> Floats:
+    def _rarity(self, batch: Batch, on_such_lists: Floats) -> Floats:
         """From 1 for a species never reported to a half at RARE, and 0 for any commoner one."""
         tallies = self.model.tallies
         column, fold = tallies.column(batch.reported.species), batch.fold[batch.reported.row]
         lifts = tallies.lifts(batch, batch.reported)
         here = tallies.share[fold, column] * tallies.mean_length * np.exp(lifts["season"] + lifts["region"])
         anywhere = np.append(tallies.totals.sum(axis=0), 0)[column] / tallies.lists.sum()
-        frequency = np.minimum(here, anywhere)
+        frequency = np.minimum.reduce([anywhere, here, on_such_lists])
         return np.where(frequency < c.RARE, 1 - frequency / c.RARE / 2, 0)
 
 
