@@ -15,6 +15,7 @@ from app.core.kind.submissions import History
 from app.core.training import run, setup
 from app.core.training.startup import open_database
 from app.demo.checklists import as_submitted, bird_program
+from app.demo.district import district
 from app.inference.species.data import Checklists
 from app.kinds.checklists.schemas import Checklist
 from app.kinds.checklists.submit import submit
@@ -27,11 +28,14 @@ STORED_AT_ONCE = 1_000
 
 
 def speed() -> Rows:
-    yield _measure("mhb2014", survey("mhb2014"))
+    yield _measure("kerala-atlas", survey("kerala-atlas"))
+    yield _measure("district", district(3_500))
 
 
 def scale() -> Rows:
-    yield _measure("simulated", bird_program(100_000, 2_000, 300).lists)
+    """Short lists and many species are the dearest."""
+    for checklists in (5_000, 10_000, 20_000):
+        yield _measure("simulated", bird_program(checklists, checklists // 50, 1_000).lists)
 
 
 def _measure(name: str, lists: Checklists) -> dict[str, Any]:
