@@ -1,9 +1,10 @@
 """A fitted model of a checklist program. It holds nothing of any one observer: that is in their profile."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import isnan
 from typing import Any
 
@@ -53,6 +54,11 @@ class ChecklistModel:
     @cached_property
     def by_key(self) -> dict[int, str]:
         return {key_of(name): name for name in self.names}
+
+    @cached_property
+    def spelt_like(self) -> Callable[[str], list[str]]:
+        """Remembered, since the search is slow and a new name comes back at each rescoring."""
+        return lru_cache(1_000)(lambda name: get_close_matches(name, self.names, 1, 0.85))
 
     @property
     def profiles_read_visits(self) -> bool:
@@ -199,7 +205,7 @@ class Scores:
         columns.append(model._column(lists)[name] < 0)
         columns.append(np.full(size, not model.names))
         new = np.unique(name[columns[-2]])[:MOST_RESPELT].tolist()
-        spelt_like = {each: get_close_matches(lists.names[each], model.names, 1, 0.85) for each in new}
+        spelt_like = {each: model.spelt_like(lists.names[each]) for each in new}
         answers = []
         records = list(range(size)) if records is None else records
         picked = np.array(records, np.int64)

@@ -19,7 +19,7 @@ def save(part: Any) -> Any:
     saved = {"type": part.dtype.str, "shape": list(part.shape)}
     if part.size <= LONGEST_PLAIN:
         return saved | {"values": part.ravel().tolist()}
-    return saved | {"zlib": base64.b64encode(zlib.compress(part.tobytes())).decode()}
+    return saved | {"zlib": base64.b64encode(zlib.compress(part.tobytes(), 1)).decode()}
 
 
 def load(kind: type[Part], saved: dict[str, Any]) -> Part:
