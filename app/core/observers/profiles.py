@@ -24,6 +24,12 @@ MADE_AT_ONCE = 200
 _c = observers.c
 _BY_KEY = Prepared(observers.select().where(among(_c.key)))
 _TOUCH = observers.update().where(among(_c.key)).values(revision=_c.revision + 1)
+# Built once: building one takes longer than running it.
+_TOUCHES = {
+    (stale, due): _TOUCH.values(stale=_c.stale | stale, due=_c.due | due)
+    for stale in (False, True)
+    for due in (False, True)
+}
 _UNCHANGED = observers.update().where(_c.key == sa.bindparam("whose"), _c.revision == sa.bindparam("made_at"))
 
 
@@ -34,7 +40,7 @@ def load(connection: Connection, keys: Collection[int]) -> list[Observer]:
 def touch(connection: Connection, keys: Collection[int], stale: bool = True, due: bool = True) -> None:
     """Say that these observers' records have changed. See `Observer` for the two marks."""
     if keys:
-        connection.execute(_TOUCH.values(stale=_c.stale | stale, due=_c.due | due), {"among": list(keys)})
+        connection.execute(_TOUCHES[stale, due], {"among": list(keys)})
 
 
 def of(

@@ -100,8 +100,8 @@ class Checklists:
     @cached_property
     def day(self) -> Ints:
         """The day of the year from 0, or -1 if it is unknown."""
-        days = np.nan_to_num(self.time) / 86400 % 365.2425
-        return np.where(np.isnan(self.time), -1, np.minimum(days, DAYS - 1)).astype(np.int64)
+        days = self.time / 86400 % 365.2425
+        return np.where(np.isnan(days), -1, np.minimum(days, DAYS - 1)).astype(np.int64)
 
     @cached_property
     def vague(self) -> Bools:

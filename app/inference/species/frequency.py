@@ -76,11 +76,12 @@ class Frequency:
             records = slice(lists.starts[row], lists.starts[row + 1])
             pool, regions, days = self._pool(centres[row], lists.day[row], ENOUGH_LISTS + own[row])
             species = column[lists.species[records]]
-            known, block = species >= 0, np.ix_(regions, days)
+            known, block = species >= 0, (regions[:, None], days)
+            cells = regions[:, None, None], days[:, None], species[known]
             totals[records], pools[records] = self.lists[block].sum(), pool
-            reports[records][known] = self.reports[block].sum(axis=(0, 1))[species[known]]
+            reports[records][known] = self.reports[cells].sum(axis=(0, 1))
             if self._any_hidden:
-                totals[records][known] -= self.hidden[block].sum(axis=(0, 1))[species[known]]
+                totals[records][known] -= self.hidden[cells].sum(axis=(0, 1))
         rows = lists.checklist[:size]
         stood = ~among(_cell(lists.key[rows], column[lists.species[:size]]), self.struck)
         totals = np.maximum(totals - own[rows], 0)

@@ -73,7 +73,9 @@ class ChecklistModel:
         `labels` has a row an observer: 1 for a known expert, -1 for a known novice, else 0.
         """
         rows = np.arange(len(lists) if count is None else count)
-        reader = self._read(lists, others if self.profiles_read_visits else np.full((len(lists), 0), -1))
+        if others is None:
+            others = other_visits(lists) if self.profiles_read_visits else np.full((len(lists), 0), -1)
+        reader = self.method.read(lists, self._column(lists), others)
         profiles = _with(blank_profiles(labels), lists, rows, reader)
         profiles[:, GUESSES] = _commonest(reader.guesses(profiles), len(labels))
         profiles[:, PAIRS] = corrections.tabulate(lists, rows, len(labels))
@@ -87,7 +89,7 @@ class ChecklistModel:
         `others` has a row for each: its other visits among `lists`, padded with -1. Else they are sought.
         """
         count, column = len(lists) if count is None else count, self._column(lists)
-        reader = self._read(lists, others)
+        reader = self.method.read(lists, column, other_visits(lists) if others is None else others)
         profiles = _with(profiles, lists, np.flatnonzero(~lists.counted[:count]), reader)
         rates = self.frequency.rates(lists, column, count)
         judged = reader.judge(count, rates, profiles)
@@ -169,9 +171,6 @@ class ChecklistModel:
         return [
             self.groups.names[i] if k else None for i, k in zip(membership.argmax(axis=1), known, strict=True)
         ]
-
-    def _read(self, lists: Checklists, others: Ints | None) -> Reader:
-        return self.method.read(lists, self._column(lists), other_visits(lists) if others is None else others)
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,15 @@ def genus_comes_first(names: Sequence[str]) -> bool:
     return 2 * latin > len(plain) or len(firsts) <= len(lasts)
 
 
-def genus(name: str, first: bool) -> str:
-    """The word that a species shares with its relatives. `first` is `genus_comes_first` of the program."""
-    return kin(name)[0 if first and not _ends_in_capital(name) else 1]
+def lineage(name: str, first: bool) -> tuple[str, str]:
+    """The word that it shares with its relatives, and the name that it shares with its subspecies.
+
+    `first` is `genus_comes_first` of the program.
+    """
+    name = name.partition(" (")[0]
+    if first and not _ends_in_capital(name):
+        return kin(name)[0], " ".join(name.casefold().split()[:2])
+    return kin(name)[1], name.casefold()
 
 
 def _ends_in_capital(name: str) -> bool:

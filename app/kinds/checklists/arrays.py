@@ -17,6 +17,7 @@ from app.inference.species.data import Checklists, key_of
 from app.kinds.checklists.schemas import MOST_COVARIATES
 from app.kinds.checklists.stored import BRIEF
 from app.storage.database import among, fetch_as
+from app.storage.prepared import Prepared
 from app.storage.tables.checklists import ListRow, checklists
 from app.storage.tables.observations import observations
 from app.storage.tables.observers import Observer, observers
@@ -28,8 +29,8 @@ Records = Sequence[Sequence[Any]]
 
 LISTS_AT_ONCE = 2_500
 _LABELS = {"expert": 1.0, "novice": -1.0}
-_RECORDS = sa.select(*observations.c[RECORD]).where(
-    among(observations.c.checklist_key), ~observations.c.withdrawn
+_RECORDS = Prepared(
+    sa.select(*observations.c[RECORD]).where(among(observations.c.checklist_key), ~observations.c.withdrawn)
 )
 
 
@@ -58,7 +59,7 @@ def records_of(connection: Connection, list_keys: Collection[int]) -> Iterator[R
     """A part at a time."""
     listed = list(list_keys)
     for start in range(0, len(listed), LISTS_AT_ONCE):
-        yield connection.execute(_RECORDS, {"among": listed[start : start + LISTS_AT_ONCE]}).all()
+        yield _RECORDS.run(connection, {"among": listed[start : start + LISTS_AT_ONCE]})[1]
 
 
 def labels_of(people: Sequence[Observer]) -> Floats:

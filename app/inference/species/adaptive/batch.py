@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
-from app.inference.species.adaptive import constants as c
 from app.inference.species.adaptive.bins import Bins
 from app.inference.species.adaptive.kinship import Kinship
 from app.inference.species.data import Checklists
@@ -27,6 +26,7 @@ class Batch:
     lists: Checklists
     number: Ints  # a row a name: its species, or -1
     new: int  # how many are new
+    fold: Ints
     bins: dict[str, Ints]
     sources: Ints  # (species, width), as in `Kinship.table`
     shares: Floats
@@ -39,12 +39,8 @@ class Batch:
         new = np.unique(lists.species[(number < 0)[lists.species] & ~lists.vague[lists.species]])
         number[new] = size + np.arange(len(new))
         return cls(
-            lists, number, len(new), bins.of(lists), *kinship.with_new([lists.names[name] for name in new])
+            lists, number, len(new), bins.fold(lists), bins.of(lists), *kinship.with_new([lists.names[name] for name in new])
         )
-
-    @cached_property
-    def fold(self) -> Ints:
-        return self.lists.key % c.FOLDS
 
     @cached_property
     def records(self) -> Ints:

@@ -1,4 +1,4 @@
-"""The bins that lists are tallied in: by season, region, hotspot and each covariate."""
+"""The bins that lists are tallied in: by fold, and by season, region, hotspot and each covariate."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,11 +8,12 @@ from scipy.spatial.distance import cdist
 
 from app.inference.common import Floats, Ints, positions
 from app.inference.species.adaptive import constants as c
-from app.inference.species.data import DAYS, Checklists
+from app.inference.species.data import DAYS, Checklists, key_of
 
 
 @dataclass(frozen=True)
 class Bins:
+    by_outing: bool  # whether lists of one day and place share a fold
     kilometres: float  # a region's side
     regions: Floats  # (regions, 3): the centres of cubes
     hotspots: Floats  # (hotspots, 3), likewise
@@ -35,7 +36,11 @@ class Bins:
         covariates = sorted(varied, key=lambda name: (-len(given[name]), name))[: c.MOST_COVARIATES]
         shares = np.arange(1, c.COVARIATE_BINS) / c.COVARIATE_BINS
         edges = np.array([np.quantile(given[name], shares) for name in covariates])
-        return cls(kilometres, regions, hotspots, covariates, edges.reshape(-1, len(shares)))
+        by_outing = bool(np.bincount(_outing_fold(lists)).max() < c.LARGEST_FOLD * len(lists))
+        return cls(by_outing, kilometres, regions, hotspots, covariates, edges.reshape(-1, len(shares)))
+
+    def fold(self, lists: Checklists) -> Ints:
+        return _outing_fold(lists) if self.by_outing else lists.key % c.FOLDS
 
     def of(self, lists: Checklists) -> dict[str, Ints]:
         """Each list's bin in each view, or -1."""
@@ -62,6 +67,13 @@ class Bins:
             "region": (1 + (cdist(self.regions, self.regions) / self.kilometres) ** 2) ** -2.0,
             "hotspot": np.eye(len(self.hotspots)),
         } | {f"covariate {name}": np.exp(-((steps / c.COVARIATE_WIDTH) ** 2) / 2) for name in self.covariates}
+
+
+def _outing_fold(lists: Checklists) -> Ints:
+    """Lists of one day and place are often near copies, which would vouch for each other across folds."""
+    outings = np.column_stack([np.floor(lists.time / 86_400), _cube(positions(lists.latitude, lists.longitude), c.HOTSPOT_KILOMETRES)])
+    keys = np.array([key_of(repr(outing)) for outing in outings.tolist()], np.int64)
+    return np.where(np.isnan(outings).any(axis=1), lists.key, keys) % c.FOLDS
 
 
 def _cube(points: Floats, kilometres: float) -> Floats:

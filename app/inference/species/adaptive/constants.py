@@ -13,6 +13,7 @@ LISTS_AT_ONCE = 256
 
 # Tallies.
 FOLDS = 8  # a list is judged from the other seven eighths of the data
+LARGEST_FOLD = 1 / 3  # of the lists. If outings give a larger one, as in a one-day event, ids decide.
 PRIOR_REPORTS = 1.0  # added to the observed and the expected reports, so that a thin bin has a lift near 1
 UNSEEN_REPORTS = 0.3  # added to a species' total, so that a new one is possible
 SEASON_BINS, SEASON_WIDTH = 52, 2.0  # weeks, and the kernel's: migrants arrive within about a month

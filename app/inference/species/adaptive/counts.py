@@ -37,7 +37,7 @@ class Counts:
 
     def excess(self, count: Floats, species: Ints, fold: Ints) -> Floats:
         """The log of each count over its species' typical one. 0 where none was given."""
-        return np.nan_to_num(np.log(count) - self.mean[fold, species])
+        return np.where(count > 0, np.log(count) - self.mean[fold, species], 0)
 
     def too_high(self, count: Floats, species: Ints, fold: Ints) -> Floats:
         excess, spread = self.excess(count, species, fold), self.spread[fold, species]

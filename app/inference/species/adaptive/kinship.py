@@ -11,7 +11,7 @@ import numpy as np
 from app.inference.common import Floats, Ints
 from app.inference.species.adaptive import constants as c
 from app.inference.species.data import key_of
-from app.inference.species.names import genus, genus_comes_first
+from app.inference.species.names import genus_comes_first, lineage
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Kinship:
 
         A source's mistakes are spread evenly over its relatives. One that is no relative has a share of 0.
         """
-        rows = [self._relatives(name, species) for species, name in enumerate(self.names)]
+        rows = [self._relatives(name) for name in self.names]
         added: Counter[int] = Counter()
         for present, reported in self.named.tolist():
             if present not in rows[reported] and added[reported] < c.MOST_NAMED:
@@ -47,22 +47,24 @@ class Kinship:
         sources, shares = self.table
         if not names:
             return sources, shares
-        new = _padded([self._relatives(name, -1) for name in names], sources.shape[1])
+        new = _padded([self._relatives(name) for name in names], sources.shape[1])
         return np.vstack([sources, new[0]]), np.vstack([shares, new[1]])
 
     @cached_property
     def by_key(self) -> dict[int, str]:
         return {key_of(name): name for name in self.names}
 
-    def _relatives(self, name: str, species: int) -> dict[int, float]:
-        others = [other for other in self._genera.get(genus(name, self.genus_first), ()) if other != species]
+    def _relatives(self, name: str) -> dict[int, float]:
+        genus, species = lineage(name, self.genus_first)
+        others = [number for number, other in self._genera.get(genus, ()) if other != species]
         return {other: 1 / len(others) for other in others[: c.MOST_RELATIVES]}
 
     @cached_property
-    def _genera(self) -> dict[str, list[int]]:
+    def _genera(self) -> dict[str, list[tuple[int, str]]]:
         members = defaultdict(list)
-        for species, name in enumerate(self.names):
-            members[genus(name, self.genus_first)].append(species)
+        for number, name in enumerate(self.names):
+            genus, species = lineage(name, self.genus_first)
+            members[genus].append((number, species))
         return dict(members)
 
 

@@ -59,12 +59,11 @@ def from_list(
     of_rest = np.bincount(batch.reported.row, rarity, len(lists))[row] - itself * tallies.rarity[fold, column]
     of_rest -= np.bincount(cell, of_relatives, len(row))
 
-    lifts = tallies.lifts(batch, cells)
-    features = lifts | {
-        "company": lifts["company"] / (rest + 2),
+    features: Features = tallies.lifts(batch, cells) | {
+        "company": tallies.company(batch, cells) / (rest + 2),
         "intercept": np.ones(len(row)),
         "length": np.log((rest + 1) / (tallies.mean_length + 1)),
-        "duration": np.nan_to_num(np.log(lists.minutes.clip(1) / 60))[row],
+        "duration": np.where(lists.minutes > 0, np.log(lists.minutes.clip(1) / 60), 0)[row],
         "untimed": np.isnan(lists.minutes)[row],
         "incomplete": ~lists.complete[row],
         "rarity of the rest": of_rest / (rest + 3),

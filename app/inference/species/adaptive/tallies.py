@@ -58,11 +58,14 @@ class Tallies:
         return np.minimum(species, self.totals.shape[1])
 
     def lifts(self, batch: Batch, cells: Cells) -> dict[str, Floats]:
-        """The log lift in each view. That of `company` is a sum over the species on the list."""
+        """The log lift in each view of `Bins`."""
         fold, column = batch.fold[cells.row], self.column(cells.species)
-        lifts = {
+        return {
             view: self._log_lifts[view][fold, bins[cells.row], column] for view, bins in batch.bins.items()
         }
+
+    def company(self, batch: Batch, cells: Cells) -> Floats:
+        """The sum of the log lifts beside each species on the list."""
         table = self._log_lifts["company"]
         row, species = (each[batch.reported.species < table.shape[1] - 1] for each in batch.reported)
         starts = np.searchsorted(row, np.arange(len(batch.lists) + 1))
@@ -70,7 +73,7 @@ class Tallies:
             (np.ones(len(row), np.float32), batch.fold[row] * table.shape[1] + species, starts),
             (len(batch.lists), c.FOLDS * table.shape[1]),
         )
-        return lifts | {"company": (members @ table.reshape(-1, table.shape[2]))[cells.row, column]}
+        return (members @ table.reshape(-1, table.shape[2]))[cells.row, self.column(cells.species)]
 
     @cached_property
     def _log_lifts(self) -> dict[str, Floats]:

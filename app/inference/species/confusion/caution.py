@@ -15,11 +15,10 @@ from app.inference.species.confusion.data import Confusion, Pair, Surveys
 from app.inference.species.confusion.model import Msod, refit, with_strengths
 from app.inference.species.confusion.structure import Structure
 from app.inference.species.confusion.terms import Kind
-from app.inference.species.confusion.turns import Turns, turns
+from app.inference.species.confusion.turns import MOST_VISITS, Turns, turns
 from app.inference.species.confusion.weighing import UNLIKELY
-from app.inference.species.names import genus, genus_comes_first
+from app.inference.species.names import genus_comes_first, lineage
 
-MOST_VISITS = 8  # in a row at one site: hundreds of visits to a hotspot are not hundreds of witnesses
 TOGETHER = 3.0  # the z-score from which a pair shares more than its sites
 UNRELATED = -3.0  # added to the log-odds of a pair that is not of one genus
 UNRELATED_TURNS = 6.0  # the z-score at which such a pair is as likely as not. Seasons alone reach 5.
@@ -43,9 +42,11 @@ def fit_cautious(
     progress: Progress = no_progress,
 ) -> Cautious:
     structure = Structure(surveys, corrections or {}, inference)
-    structure.search(_first_visits(surveys), lambda done, step: progress(0.8 * done, step))
+    structure.search(
+        surveys.first_visits(surveys.site, MOST_VISITS), lambda done, step: progress(0.8 * done, step)
+    )
     by_msod = {pair for pair, log_odds in structure.log_odds.items() if log_odds > 0}
-    within, related = turns(surveys), _related(surveys)
+    within, (related, _) = turns(surveys), _kinship(surveys)
     for pair, log_odds in structure.log_odds.items():
         if within.z[pair] > TOGETHER:
             structure.log_odds[pair] = min(log_odds, structure.prior_log_odds(pair))
@@ -58,7 +59,7 @@ def fit_cautious(
     }
     leaks = np.minimum(MOST_LEAK, LEAK_SHARE * (surveys.reported.sum(axis=0) + 1) / (len(surveys.site) + 1))
     fits = refit(surveys, kept, inference, lambda done, step: progress(0.8 + 0.2 * done, step), leaks)
-    _add_turns(structure, within, related)
+    _add_turns(structure, within)
     confusions = [
         replace(pair, unclear=not pair.selected and (pair.present, pair.reported) in by_msod)
         for pair in with_strengths(structure.confusions(), fits)
@@ -69,16 +70,16 @@ def fit_cautious(
 def plain_confusions(surveys: Surveys, corrections: Mapping[Pair, int]) -> list[Confusion]:
     """The pairs that need no fit to be selected: reviewers keep finding them, or they take turns."""
     structure = Structure(surveys, corrections, Inference.AUTO)
-    _add_turns(structure, turns(surveys), _related(surveys))
+    _add_turns(structure, turns(surveys))
     return [pair for pair in structure.confusions() if pair.selected]
 
 
-def _add_turns(structure: Structure, within: Turns, related: Bools) -> None:
+def _add_turns(structure: Structure, within: Turns) -> None:
     """Taking turns has no direction, so the commoner species is taken to be the one present."""
-    reports = structure.surveys.reported.sum(axis=0)
+    reports, (related, same) = structure.surveys.reported.sum(axis=0), _kinship(structure.surveys)
     # One pair of relatives is expected to be real. Fitting its strength costs 1.
     prior = np.where(related, -np.log(related.sum() / 2 + 20) - 1, -(UNRELATED_TURNS**2) / 2)
-    log_odds = prior + np.minimum(within.z, 0) ** 2 / 2
+    log_odds = prior + np.minimum(within.z, 0) ** 2 / 2 * ~same  # a species takes turns with its subspecies
     for present, reported in np.argwhere((log_odds > UNLIKELY) & (reports[:, None] > reports)).tolist():
         pair = present, reported
         if structure.log_odds.get(pair[::-1], UNLIKELY) > 0 or pair[::-1] in structure.corrections:
@@ -87,15 +88,12 @@ def _add_turns(structure: Structure, within: Turns, related: Bools) -> None:
             structure.log_odds[pair], structure.strength[pair] = log_odds[pair], within.strength[pair]
 
 
-def _related(surveys: Surveys) -> Bools:
-    if not surveys.names:
-        return np.zeros((surveys.n_species, surveys.n_species), bool)
+def _kinship(surveys: Surveys) -> tuple[Bools, Bools]:
+    """(species, species) each: relatives, and names of one species."""
     first = genus_comes_first(surveys.names)
-    genera = np.unique([genus(name, first) for name in surveys.names], return_inverse=True)[1]
-    return (genera[:, None] == genera) & ~np.eye(len(genera), dtype=bool)
-
-
-def _first_visits(surveys: Surveys) -> Surveys:
-    order = np.lexsort((np.zeros(len(surveys.site)) if surveys.time is None else surveys.time, surveys.site))
-    nth = np.arange(len(order)) - np.searchsorted(surveys.site[order], surveys.site[order])
-    return surveys.of_visits(nth[np.argsort(order)] < MOST_VISITS)
+    lines = [lineage(name, first) for name in surveys.names] or [
+        (n, n) for n in map(str, range(surveys.n_species))
+    ]
+    genus, species = (np.unique(words, return_inverse=True)[1] for words in np.reshape(lines, (-1, 2)).T)
+    same = species[:, None] == species
+    return (genus[:, None] == genus) & ~same, same

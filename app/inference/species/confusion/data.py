@@ -56,6 +56,12 @@ class Surveys:
             None if self.time is None else self.time[keep],
         )
 
+    def first_visits(self, group: Ints, most: int) -> "Surveys":
+        """The earliest visits of each group."""
+        order = np.lexsort((np.zeros(len(group)) if self.time is None else self.time, group))
+        nth = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+        return self.of_visits(nth[np.argsort(order)] < most)
+
 
 @dataclass(frozen=True)
 class Confusion:

@@ -13,6 +13,8 @@ from app.inference.species.confusion.data import Surveys, summing
 
 FEWEST_REPORTS = 20  # for a z-score to be about normal
 MOST_SPECIES = 500  # the commonest
+MOST_VISITS = 8  # at one site: hundreds of visits to a hotspot are not hundreds of witnesses
+NULL_SPECIES = 40  # most pairs of so many are not confused, so their spread shows what chance gives
 SEASON_DAYS = 60  # visits further apart are not compared: migrants take turns too
 RIDGE = 0.5  # shrinks the regression on the other species, as a share of each one's variance
 
@@ -25,6 +27,7 @@ class Turns(NamedTuple):
 
 
 def turns(surveys: Surveys) -> Turns:
+    surveys = surveys.first_visits(_strata(surveys), MOST_VISITS)
     reports = surveys.reported.sum(axis=0)
     species = np.argsort(-reports, kind="stable")[: min(MOST_SPECIES, (reports >= FEWEST_REPORTS).sum())]
     found = Turns(*np.zeros((2, surveys.n_species, surveys.n_species)))
@@ -43,6 +46,8 @@ def turns(surveys: Surveys) -> Turns:
     block = np.outer(precision.diagonal(), precision.diagonal()) - precision**2
     covariance = -precision / (block + np.eye(len(block))) * (1 - np.eye(len(block)))
     z = covariance / np.sqrt((squares / np.maximum(visits - 1, 1)).T @ squares + 1)
+    if len(species) >= NULL_SPECIES:  # as where companions each send the same list
+        z /= max(np.median(np.abs(z[np.triu_indices(NULL_SPECIES, 1)])) / 0.6745, 1)
     own = np.s_[: len(species), : len(species)]
     chances = (means * (visits - 1)).sum(axis=0)[: len(species), None]
     found.z[np.ix_(species, species)] = z[own]
