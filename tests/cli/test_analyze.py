@@ -93,11 +93,13 @@ def test_occupancy_asks_which_species(tits):
         run("occupancy", tits[0])
 
 
-def test_confusion_names_the_planted_pair(tits):
-    result = analyze("confusion", tits[0], "--occupancy", "a,b,c,d", "--detection", "e,f,g,h")
+@pytest.mark.parametrize("method", [[], ["--method", "msod"]])
+def test_confusion_names_the_planted_pair(tits, method):
+    result = analyze("confusion", tits[0], *method, "--occupancy", "a,b,c,d", "--detection", "e,f,g,h")
 
     assert [(one["present"], one["reported"]) for one in result["confusions"] if one["selected"]] == tits[1]
     assert len(result["confusions"]) == 6
+    assert result["confusions"][0]["finding"] == "confusion"
     assert len(result["sites"]) == 300
     assert 0 <= result["sites"]["0"]["Marsh Tit"] <= 1
 

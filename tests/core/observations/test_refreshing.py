@@ -224,6 +224,16 @@ class Checklists(Machine):
     SETTINGS: ClassVar = {"kind": "checklist"}
     CHANGES: ClassVar = {"review_share": [0.05, 0.5], "minimum_probability": [0.01, 0.3]}
 
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        for _ in range(8):  # enough lists for the default model
+            self.do_submit()
+        self.do_train()
+
+    def time(self):
+        """Many ties, as where lists have only a date."""
+        return f"2026-05-{self.draw.randint(10, 12)}T07:00:00+00:00"
+
     def species(self):
         return self.draw.sample(SPECIES, self.draw.randint(0, 4))
 

@@ -1,10 +1,14 @@
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 
+from app.core.models import versions
 from app.core.observations import refreshing, store
+from app.core.observers import profiles
 from app.core.programs import service as programs
-from app.kinds.checklists import insights
+from app.inference.species.judging import EVIDENCE
+from app.kinds.checklists import context, insights
 from tests.support.api import ok, queue
 
 
@@ -77,3 +81,59 @@ def test_the_published_rule_flags_an_unusual_record_from_a_novice_only(birds, tr
         common = trained[100] | {"species": [{"name": "Common Chaffinch"}], "observer": label}
         answer = try_out(birds, with_bird(common, "Dodo", id=label, characteristics={"expertise": label}))
         assert [one["name"] for one in answer["species"] if one["needs_verification"]] == flagged
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_rarity_is_flagged_as_unusual_until_a_reviewer_confirms_it_at_that_site(birds, trained):
+    ok(birds.put("/programs/birds", json={"audit_share": 0, "minimum_probability": 0.5}))
+    first = ok(birds.post("/checklists", json=with_bird(trained[50], "Wallcreeper", id="first")))["species"][
+        -1
+    ]
+    assert first["flag_reason"] == "unusual" and first["error_probability"] < 0.5
+
+    judge(birds, first["id"], "correct")
+    assert (
+        try_out(birds, with_bird(trained[50], "Wallcreeper", id="next"))["species"][-1]["flag_reason"] is None
+    )
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_one_correction_counts_before_any_training_and_only_for_that_observer(birds):
+    willow = {"observer": "mina", "species": [{"name": "Willow Tit"}]}
+    first = ok(birds.post("/checklists", json=willow))["species"][0]
+    judge(birds, first["id"], "corrected", true_species="Marsh Tit", new_species=True)
+
+    again = try_out(birds, willow)["species"][0]
+    assert again["flag_reason"] == "likely_error"
+    assert again["reasons"][0] == "Possibly a mistake for Marsh Tit."
+    assert not try_out(birds, willow | {"observer": "noor"})["species"][0]["likely_instead"]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("site", ["the moor", None])
+def test_lists_score_alike_in_a_batch_and_alone_and_leave_the_profile_that_a_rebuild_gives(
+    birds, trained, database, site, monkeypatch
+):
+    monkeypatch.setattr(context, "LATEST_LISTS", 5)
+    same = {name: trained[0][name] for name in ("observer", "observed_at", "longitude")}
+    lists = [
+        one | same | {"id": f"n{n}", "site": site, "latitude": 46.5 + 0.004 * n}
+        for n, one in enumerate(trained[:12])
+    ]
+    with database.write() as connection:
+        program = programs.find(connection, "birds")
+        key = observations.find(
+            connection, program, f"list-1/{trained[0]['species'][0]['name']}"
+        ).observer_key
+        profiles.touch(connection, [key])
+    together = ok(birds.post("/checklists/batch", json={"checklists": lists}))["results"]
+
+    with database.read() as connection:
+        people = profiles.load(connection, [key])
+        rebuilt = context.profiles(connection, program, versions.active(connection, program), people)
+        assert np.frombuffer(people[0].profile)[EVIDENCE] == pytest.approx(rebuilt[0, EVIDENCE])
+        for record in (one["species"][0] for one in together if one["species"]):
+            alone = context.rescore(
+                connection, program, [observations.find(connection, program, record["id"]).key]
+            )
+            assert alone.error_probability[0] == pytest.approx(record["error_probability"])

@@ -39,7 +39,12 @@ class Batch:
         new = np.unique(lists.species[(number < 0)[lists.species] & ~lists.vague[lists.species]])
         number[new] = size + np.arange(len(new))
         return cls(
-            lists, number, len(new), bins.fold(lists), bins.of(lists), *kinship.with_new([lists.names[name] for name in new])
+            lists,
+            number,
+            len(new),
+            bins.fold(lists),
+            bins.of(lists),
+            *kinship.with_new([lists.names[name] for name in new]),
         )
 
     @cached_property
@@ -73,6 +78,11 @@ class Batch:
         """Those species, each on its record's list."""
         record, column = self.behind
         return Cells(self.reported.row[record], self.sources[self.reported.species[record], column])
+
+    @cached_property
+    def both(self) -> Cells:
+        """The records, and then their suspects."""
+        return Cells(*np.hstack([self.reported, self.suspects]))
 
     def by_pair(self, values: Floats | Bools) -> Floats:
         """Sums over the suspects, shaped like `sources`."""

@@ -71,7 +71,12 @@ class Bins:
 
 def _outing_fold(lists: Checklists) -> Ints:
     """Lists of one day and place are often near copies, which would vouch for each other across folds."""
-    outings = np.column_stack([np.floor(lists.time / 86_400), _cube(positions(lists.latitude, lists.longitude), c.HOTSPOT_KILOMETRES)])
+    outings = np.column_stack(
+        [
+            np.floor(lists.time / 86_400),
+            _cube(positions(lists.latitude, lists.longitude), c.HOTSPOT_KILOMETRES),
+        ]
+    )
     keys = np.array([key_of(repr(outing)) for outing in outings.tolist()], np.int64)
     return np.where(np.isnan(outings).any(axis=1), lists.key, keys) % c.FOLDS
 

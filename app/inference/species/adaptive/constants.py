@@ -22,7 +22,7 @@ MOST_COVARIATES = 4
 REGION_KILOMETRES, MOST_REGIONS = 10.0, 200  # cubes double in size until there are no more
 PLACES_A_REGION = 4  # at least, or a region would be one site, and mislead about any new one
 HOTSPOT_KILOMETRES, MOST_HOTSPOTS = 2.0, 300
-HOTSPOT_LISTS = 10  # a place with fewer is left to its other visits, and stays out of the saved model
+HOTSPOT_LISTS = 3  # with fewer, the other folds seldom have one
 MOST_COMPANIONS = 300  # the commonest species, which tell of the habitat
 
 # The chance of a real sighting.

@@ -8,7 +8,7 @@ from scipy.special import expit, logit, softmax
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.species import corrections
 from app.inference.species.adaptive import constants as c
-from app.inference.species.adaptive.batch import Batch, Cells
+from app.inference.species.adaptive.batch import Batch
 from app.inference.species.adaptive.counts import Counts
 from app.inference.species.adaptive.mistakes import Mistakes, Sources, total
 from app.inference.species.adaptive.observers import Observers, list_evidence, record_evidence
@@ -56,7 +56,7 @@ def alone(tallies: Tallies, regression: Regression, batch: Batch) -> tuple[Float
     """The logits of a real sighting of the records and of their suspects, without other visits."""
     size = len(batch.records)
     swapped = np.append(np.zeros(size), np.ones(len(batch.suspects.row)))
-    logits = regression.logit(*from_list(tallies, batch, _both(batch), swapped))
+    logits = regression.logit(*from_list(tallies, batch, batch.both, swapped))
     return logits[:size], logits[size:]
 
 
@@ -130,7 +130,7 @@ class AdaptiveReader:
 
     def _judge(self, part: _Part, profiles: Floats, beliefs: Floats) -> tuple[Judged, Floats]:
         model, batch, size = self.model, part.batch, len(part.batch.records)
-        visits = Visits.of(self.lists, self.others[part.rows], batch, _both(batch))
+        visits = Visits.of(self.lists, self.others[part.rows], batch, batch.both)
         logits = model.with_visits.logit(*visits.features(np.concatenate(part.logits)))
         sighting = logits[:size]
         rates = model.mistakes.rates(batch, Sources.of(batch, sighting, logits[size:]))
@@ -219,10 +219,6 @@ def _instead(
         top = sorted(chances.items(), key=lambda item: -item[1])[:3]
         instead[index] = {name: chance for name, chance in top if chance >= least}
     return instead
-
-
-def _both(batch: Batch) -> Cells:
-    return Cells(*np.hstack([batch.reported, batch.suspects]))
 
 
 def _few(rows: Ints) -> list[Ints]:

@@ -65,6 +65,7 @@ def from_list(
         "length": np.log((rest + 1) / (tallies.mean_length + 1)),
         "duration": np.where(lists.minutes > 0, np.log(lists.minutes.clip(1) / 60), 0)[row],
         "untimed": np.isnan(lists.minutes)[row],
+        "no hotspot": (batch.bins["hotspot"] < 0)[row],
         "incomplete": ~lists.complete[row],
         "rarity of the rest": of_rest / (rest + 3),
         "relative listed": relatives > swapped,

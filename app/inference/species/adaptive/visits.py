@@ -21,6 +21,7 @@ class Visits:
     by_others: Ints  # have it, and are another observer's
     confirmed: Ints  # have it on a reviewer's word
     missed: Ints  # are complete, and lack it
+    plenty: Floats  # the sum of their log counts
     effort: Floats  # their length together, in units of this list's
 
     @classmethod
@@ -51,6 +52,7 @@ class Visits:
             count(lists.observer[source] != batch.lists.observer[into]),
             count(lists.verdict[records] != Verdict.NONE),
             np.maximum(complete[cells.row] - count(lists.complete[source]), 0),
+            np.bincount(index, np.log(np.fmax(lists.count[records], 1)), len(wanted) + 1)[cell],
             (np.bincount(row, sizes, len(others)) / (batch.length + 2))[cells.row],
         )
 
@@ -67,5 +69,6 @@ class Visits:
             "share seen": self.seen / np.maximum(visits, 1),
             "seen over expected": np.log((self.seen + 0.1) / (expected + 0.1)),
             "missed over expected": np.log((self.missed + 0.3) / (visits - expected + 0.3)),
+            "plenty": np.log1p(self.plenty),
             "confirmed": self.confirmed > 0,
         }

@@ -5,11 +5,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.demo.confusions import plant, simulate_world
+from app.demo.confusions import plant, plant_swaps, simulate_world
 from app.inference.common import CannotFit
-from app.inference.species.confusion import Inference, Surveys, find_confusions, fit_msod, structure
+from app.inference.species.confusion import (
+    Inference,
+    Surveys,
+    find_confusions,
+    fit_cautious,
+    fit_msod,
+    plain_confusions,
+    structure,
+)
+from benchmarks.checklists_data import survey
 from benchmarks.confusion import auc, selected
-from benchmarks.confusion_data import load, single_species, true_predictions
+from benchmarks.confusion_data import load, plain_surveys, single_species, true_predictions
 
 
 def simulate(sites=500, **options):
@@ -59,6 +68,36 @@ def test_real_surveys_show_a_planted_pair_and_no_other(shared):
     assert selected(find_confusions(plant(np.random.default_rng(0), surveys, {pair: 0.3}))) == {pair}
 
 
+def test_the_default_cannot_tell_two_kites_that_go_about_together_and_leaves_the_myna_its_sites(shared):
+    atlas = plain_surveys(survey("kerala-atlas"))
+    names = ["Haliastur indus", "Milvus migrans", "Acridotheres tristis"]
+    columns = [atlas.names.index(name) for name in names]
+    few = replace(atlas, reported=atlas.reported[:, columns], searched=None, names=names)
+
+    model = fit_cautious(few)
+
+    assert not selected(model.confusions)
+    assert (0, 1) in {(pair.present, pair.reported) for pair in model.confusions if pair.unclear}
+    assert model.occupancy(few)[:, 2].sum() > 0.9 * (few.reports[:, 2] > 0).sum()
+
+
+def test_a_swap_is_found_by_taking_turns_but_a_subspecies_is_no_mistake(shared):
+    atlas = plain_surveys(survey("kerala-atlas"))
+    pair = atlas.names.index("Pycnonotus cafer"), atlas.names.index("Pycnonotus luteolus")
+    swapped = plant_swaps(np.random.default_rng(0), atlas, {pair: 0.2})
+    renamed = [name.replace("Pycnonotus luteolus", "Pycnonotus cafer cafer") for name in atlas.names]
+
+    assert not plain_confusions(atlas, {})
+    assert selected(plain_confusions(swapped, {})) == {pair}
+    assert not plain_confusions(replace(swapped, names=renamed), {})
+
+
+def test_a_chain_of_suspect_pairs_is_cut_into_small_groups():
+    groups = structure.connected(structure._few_partners((n, n + 1) for n in range(100)))
+
+    assert max(map(len, groups)) == structure.MAX_GROUP - 1
+
+
 def test_no_pair_is_selected_from_one_visit_a_site():
     rng = np.random.default_rng(0)
 
@@ -102,8 +141,15 @@ def test_a_large_survey_is_searched_on_many_sites_and_not_on_its_busiest():
 
 
 @settings(max_examples=15)
-@given(st.integers(0, 1000), st.integers(1, 25), st.integers(1, 3), st.integers(1, 8), st.integers(0, 1))
-def test_any_thin_survey_gives_probabilities(seed, sites, visits, species, covariates):
+@given(
+    st.sampled_from([fit_msod, fit_cautious]),
+    st.integers(0, 1000),
+    st.integers(1, 25),
+    st.integers(1, 3),
+    st.integers(1, 8),
+    st.integers(0, 1),
+)
+def test_any_thin_survey_gives_probabilities(fit, seed, sites, visits, species, covariates):
     rng = np.random.default_rng(seed)
     site = np.repeat(np.arange(sites), visits)
     reported = rng.random((len(site), species)) < rng.choice([0, 0.3, 1], species)
@@ -111,7 +157,7 @@ def test_any_thin_survey_gives_probabilities(seed, sites, visits, species, covar
         site, reported, rng.normal(size=(sites, covariates)) * 1e6, np.ones((len(site), covariates))
     )
 
-    model = fit_msod(surveys)
+    model = fit(surveys)
 
     numbers = [*model.occupancy(surveys).flat, *(pair.strength for pair in model.confusions)]
     assert all(0 <= number <= 1 for number in numbers)
