@@ -7,6 +7,7 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from hashlib import blake2b
 from operator import attrgetter
 
@@ -17,7 +18,7 @@ from app.core.kind.protocol import Scores, kind_of
 from app.core.observations import budget
 from app.core.observations.budget import WINDOW, Doubted
 from app.inference.wording import PROBABLY
-from app.storage.database import Row, fetch_as
+from app.storage.database import Row
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import CONTENDING, Observation, observations
 from app.storage.tables.programs import Program
@@ -45,6 +46,7 @@ _CONTENDERS = sa.select(*_c[Doubted._fields]).where(
 _LIVE = Prepared(_CONTENDERS.where(_c.import_id.is_(None)))
 _IMPORTED = Prepared(_CONTENDERS.where(_c.import_id == sa.bindparam("import_id")))
 _fields = attrgetter(*Doubted._fields)
+_doubted = partial(tuple.__new__, Doubted)  # a third of the cost of `Doubted._make`
 
 
 def is_future(observed_at: float | None, received_at: float) -> bool:
@@ -65,7 +67,11 @@ def enter(program: Program, rows: Sequence[Observation], before: int) -> None:
     for place, row in enumerate(rows):
         row.arrival = before + place + 1
         row.window_end = before + min((place // WINDOW + 1) * WINDOW, len(rows))
-        row.audit = not row.history and _lots(program, row)[1] < program.audit_share
+        row.audit = is_audit(program, row)
+
+
+def is_audit(program: Program, row: Observation) -> bool:
+    return not row.history and _draws(program, row)[1] < program.audit_share
 
 
 def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> list[Row]:
@@ -80,8 +86,8 @@ def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> lis
         row.doubt = _doubt(program, row, ruled) if kind.is_possible(program, row.value) else "out_of_range"
         row.priority = 0.0 if row.doubt else None
         if row.doubt in budget.SHARING:
-            # The lot breaks ties, which are many where most readings are the same.
-            row.priority = math.log(priority + 1e-12) - _lots(program, row)[0] / 1000
+            # A draw breaks ties, which are many where most readings are the same.
+            row.priority = math.log(priority + 1e-12) - _draws(program, row)[0] / 1000
         answers.append({"id": row.id, "model_version": program.active_version, **answer})
     return answers
 
@@ -156,9 +162,8 @@ def _contenders(
             joined.append([after, last])
     query = _LIVE if import_id is None else _IMPORTED
     for after, last in joined:
-        yield from fetch_as(
-            Doubted, connection, query, program_id=program.id, import_id=import_id, after=after, last=last
-        )
+        span = {"program_id": program.id, "import_id": import_id, "after": after, "last": last}
+        yield from map(_doubted, query.run(connection, span)[1])
 
 
 def _decide_within(program: Program, rows: Sequence[Observation], allotment: budget.Allotment) -> None:
@@ -168,7 +173,7 @@ def _decide_within(program: Program, rows: Sequence[Observation], allotment: bud
         if row.audit and reason in ("audit", *budget.SHARING):
             # A place among the flagged that ignores its score, or a half-worked queue would bias the audit.
             others = sorted(allotment.picked.values()) or [0.0]
-            priority = others[int(_lots(program, row)[0] * len(others))]
+            priority = others[int(_draws(program, row)[0] * len(others))]
         elif row.key in allotment.flooding:
             priority -= FLOOD_SETBACK
         _set(program, row, reason, priority)
@@ -181,11 +186,11 @@ def _set(program: Program, row: Observation, reason: str | None, priority: float
     row.rank = priority - row.received_at / AGEING_SECONDS
     if row.history:
         row.selection = None
-    elif not (reason == "reopened" and row.audit):  # it still stands for those that the lot passed over
+    elif not (reason == "reopened" and row.audit):  # it still stands for those that the audit passed over
         row.selection = program.audit_share if reason in (None, "audit") else 1.0
 
 
-def _lots(program: Program, row: Observation) -> tuple[float, float]:
+def _draws(program: Program, row: Observation) -> tuple[float, float]:
     """Two uniform draws from a keyed hash of the id: the same on a retry, yet not foreseeable."""
     digest = blake2b(row.id.encode(), key=program.secret, digest_size=8).digest()
     second, first = divmod(int.from_bytes(digest, "little"), 2**32)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from app.common.fields import seconds_of
 from app.common.problems import Conflict, NotFound
+from app.core.access import actions
 from app.core.access import service as access
 from app.core.kind.protocol import kind_of
 from app.core.kind.review import Review
@@ -108,7 +109,8 @@ def take_back(
     ended = end(connection, reviews.c.id.in_(ids), "undone", now, undone_on=latest.scalar_subquery())
     rows = [row for row in store.load(connection, set(ended.values())) if row.review_id in ids]
     _fall_back(connection, program, rows, now)
-    if ended and min(ended) <= versions.get(connection, program)["last_review_id"]:
+    learnt = versions.get(connection, program)["last_review_id"]
+    if ended and (min(ended) <= learnt or trainings.is_running(connection, program)):
         trainings.request(connection, program.id, "verdict undone", now)
     return rows
 
@@ -131,16 +133,19 @@ def void(
     count = connection.scalar(sa.select(sa.func.count()).where(theirs, reviews.c.ended.is_(None)))
     if dry_run or not count:
         return {"voided": count, "requeued": 0, "training": None}
+    # A model may have learnt one that an edit or an undo has ended since.
+    earliest = connection.scalar(
+        sa.select(sa.func.min(reviews.c.id)).where(theirs, reviews.c.ended.is_distinct_from("voided"))
+    )
     ended = end(connection, theirs, "voided", now)
-    versions.bar(connection, program, "it learnt from verdicts that are now void", now, None, min(ended))
+    versions.bar(connection, program, "it learnt from verdicts that are now void", now, None, earliest)
     rows = store.load(connection, set(ended.values()))
     _fall_back(connection, program, rows, now, reopen=True)
     training = trainings.request(connection, program.id, "verdicts voided", now)
-    return {
-        "voided": count,
-        "requeued": sum(not (row.verdict or row.withdrawn) for row in rows),
-        "training": training["id"],
-    }
+    requeued = sum(not (row.verdict or row.withdrawn) for row in rows)
+    result = {"voided": count, "requeued": requeued, "training": training["id"]}
+    actions.record(connection, program.name, "verdicts voided", key=key_id, since=since.isoformat(), **result)
+    return result
 
 
 def put_in_force(connection: Connection, rows: Sequence[Observation], reopen: bool = False) -> None:
