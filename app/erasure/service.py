@@ -52,7 +52,7 @@ def erase(database: Database, program_id: int, id: str, again: bool = False) -> 
 
 def _erase_observer(connection: Connection, program: Program, id: str, key: int) -> None:
     own.erase(connection, program, key)
-    checklists.erase(connection, key)
+    checklists.erase(connection, program, key)
     forms.erase(connection, program, id, time.time())
     nobody = {"id": f"erased-{secrets.token_hex(12)}", "characteristics": {}, "described": {}, "erased": True}
     no_profile = {"profile": None, "profile_version": None, "revision": observers.c.revision + 1, "due": True}

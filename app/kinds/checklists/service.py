@@ -18,7 +18,7 @@ from app.core.reviews import edits
 from app.kinds.checklists import content, context, places, stored, taxonomy
 from app.kinds.checklists.schemas import ChecklistEdit
 from app.kinds.checklists.submit import claim_ids
-from app.storage.database import Row, update_many
+from app.storage.database import Row, fetch_as, update_many
 from app.storage.tables.checklists import ListRow, checklists
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
@@ -135,8 +135,10 @@ def restore_record(connection: Connection, program: Program, row: Observation, n
     withdrawals.restore(connection, program, [one for one in same if one.key == row.key], now)
 
 
-def erase(connection: Connection, observer_key: int) -> None:
+def erase(connection: Connection, program: Program, observer_key: int) -> None:
     """An observer's lists stay, less all that tells of where they were. The digests cover their name."""
+    placed = fetch_as(ListRow, connection, stored.BRIEF.filter_by(observer_key=observer_key))
+    rescoring.mark(connection, program, context.affected_by_lists(connection, program, placed))
     blank = dict.fromkeys(("latitude", "longitude", "site", "place"))
     theirs = checklists.update().where(checklists.c.observer_key == observer_key)
     connection.execute(theirs.values(**blank, covariates="{}", digests=""))

@@ -122,9 +122,7 @@ def test_lists_score_alike_in_a_batch_and_alone_and_leave_the_profile_that_a_reb
     ]
     with database.write() as connection:
         program = programs.find(connection, "birds")
-        key = observations.find(
-            connection, program, f"list-1/{trained[0]['species'][0]['name']}"
-        ).observer_key
+        key = store.find(connection, program, f"list-1/{trained[0]['species'][0]['name']}").observer_key
         profiles.touch(connection, [key])
     together = ok(birds.post("/checklists/batch", json={"checklists": lists}))["results"]
 
@@ -133,7 +131,5 @@ def test_lists_score_alike_in_a_batch_and_alone_and_leave_the_profile_that_a_reb
         rebuilt = context.profiles(connection, program, versions.active(connection, program), people)
         assert np.frombuffer(people[0].profile)[EVIDENCE] == pytest.approx(rebuilt[0, EVIDENCE])
         for record in (one["species"][0] for one in together if one["species"]):
-            alone = context.rescore(
-                connection, program, [observations.find(connection, program, record["id"]).key]
-            )
+            alone = context.rescore(connection, program, [store.find(connection, program, record["id"]).key])
             assert alone.error_probability[0] == pytest.approx(record["error_probability"])

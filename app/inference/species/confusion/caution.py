@@ -47,10 +47,11 @@ def fit_cautious(
     )
     by_msod = {pair for pair, log_odds in structure.log_odds.items() if log_odds > 0}
     within, (related, _) = turns(surveys), _kinship(surveys)
+    has_genera = any(" " in name for name in surveys.names)  # codes say nothing of kinship
     for pair, log_odds in structure.log_odds.items():
         if within.z[pair] > TOGETHER:
             structure.log_odds[pair] = min(log_odds, structure.prior_log_odds(pair))
-        elif related.any() and not related[pair] and pair not in structure.corrections:
+        elif has_genera and not related[pair] and pair not in structure.corrections:
             structure.log_odds[pair] += UNRELATED
     kept = {
         term: values
