@@ -15,7 +15,8 @@ from app.inference.species.confusion import Confusion, Surveys, plain_confusions
 from app.inference.species.data import Checklists
 from app.inference.species.frequency import FEWEST_LISTS, Frequency
 from app.inference.species.judging import CURVE
-from app.inference.species.model import FORMAT, ChecklistModel, blank_profiles, tally
+from app.inference.species.model import FORMAT, ChecklistModel
+from app.inference.species.profiles import blank_profiles, tally
 from app.inference.species.sites import group_sites, sample_sites
 from app.inference.species.yu2013 import TwoStep
 

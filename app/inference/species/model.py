@@ -1,6 +1,5 @@
 """A fitted model of a checklist program. It holds nothing of any one observer: that is in their profile."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
@@ -12,23 +11,19 @@ import numpy as np
 
 from app.inference.common import Floats, Ints
 from app.inference.species import corrections, saving
-from app.inference.species.accumulation import SkillGroups, curve_sums
+from app.inference.species.accumulation import SkillGroups
 from app.inference.species.data import Checklists, key_of
 from app.inference.species.frequency import Frequency, Rates
 from app.inference.species.judging import (
     CURVE,
-    EVIDENCE,
     GUESSES,
-    LABEL,
     LISTS,
-    OWN_GUESSES,
     PAIRS,
     SPECIES,
-    WIDTH,
     Judged,
     Method,
-    Reader,
 )
+from app.inference.species.profiles import blank_profiles, commonest_guesses, with_lists
 from app.inference.species.reasons import Facts, correction, observer_message, reasons
 from app.inference.species.sites import other_visits
 from app.inference.species.yu2013 import FROM_NOVICE, TwoStep
@@ -76,8 +71,8 @@ class ChecklistModel:
         if others is None:
             others = other_visits(lists) if self.profiles_read_visits else np.full((len(lists), 0), -1)
         reader = self.method.read(lists, self._column(lists), others)
-        profiles = _with(blank_profiles(labels), lists, rows, reader)
-        profiles[:, GUESSES] = _commonest(reader.guesses(profiles), len(labels))
+        profiles = with_lists(blank_profiles(labels), lists, rows, reader)
+        profiles[:, GUESSES] = commonest_guesses(reader.guesses(profiles), len(labels))
         profiles[:, PAIRS] = corrections.tabulate(lists, rows, len(labels))
         return profiles
 
@@ -90,7 +85,7 @@ class ChecklistModel:
         """
         count, column = len(lists) if count is None else count, self._column(lists)
         reader = self.method.read(lists, column, other_visits(lists) if others is None else others)
-        profiles = _with(profiles, lists, np.flatnonzero(~lists.counted[:count]), reader)
+        profiles = with_lists(profiles, lists, np.flatnonzero(~lists.counted[:count]), reader)
         rates = self.frequency.rates(lists, column, count)
         judged = reader.judge(count, rates, profiles)
         if self.method_name == "adaptive" and isinstance(self.method, TwoStep):
@@ -227,45 +222,3 @@ class Scores:
             elif facts.worth:
                 answers[-1]["needs_verification"] = True
         return answers
-
-
-def blank_profiles(labels: Floats) -> Floats:
-    profiles = np.zeros((len(labels), WIDTH))
-    profiles[:, LABEL] = labels
-    return profiles
-
-
-def tally(profiles: Floats, lists: Checklists, rows: Ints) -> Floats:
-    """The profiles with the plain counts of these lists added. None depends on a verdict."""
-    profiles, size = profiles.copy(), len(profiles)
-    records = lists.records_of(rows)
-    observer, by = lists.observer[rows], lists.observer[lists.checklist[records]]
-    profiles[:, LISTS] += np.bincount(observer, minlength=size)
-    # Which species were counted before is not kept, so this is a floor until the profile is next rebuilt.
-    distinct = np.unique(by * len(lists.names) + lists.species[records]) // max(len(lists.names), 1)
-    profiles[:, SPECIES] = np.maximum(profiles[:, SPECIES], np.bincount(distinct, minlength=size))
-    found = np.bincount(lists.checklist[records], ~lists.vague[lists.species[records]], len(lists))[rows]
-    profiles[:, CURVE] += curve_sums(observer, np.where(lists.complete, lists.minutes, 0)[rows], found, size)
-    return profiles
-
-
-def _with(profiles: Floats, lists: Checklists, rows: Ints, reader: Reader) -> Floats:
-    """The profiles once these lists are in them."""
-    if not len(rows):
-        return profiles
-    profiles = tally(profiles, lists, rows)
-    np.add.at(profiles[:, EVIDENCE], lists.observer[rows], reader.evidence(rows))
-    return profiles
-
-
-def _commonest(guesses: Floats, observers: int) -> Floats:
-    """The GUESSES columns of the profiles."""
-    times: dict[tuple[float, ...], float] = defaultdict(float)
-    for *pair, probability in guesses.tolist():
-        times[tuple(pair)] += probability
-    table, filled = np.zeros((observers, OWN_GUESSES, 3)), np.zeros(observers, int)
-    for (whose, *pair), total in sorted(times.items(), key=lambda item: -item[1]):
-        if filled[observer := int(whose)] < OWN_GUESSES:
-            table[observer, filled[observer]] = *pair, total
-            filled[observer] += 1
-    return table.reshape(observers, 3 * OWN_GUESSES)

@@ -60,7 +60,7 @@ def reasons(facts: Facts, named: dict[str, Any] | None, spelt_like: list[str]) -
     if facts.untrained:
         return [*said, UNTRAINED]
     if facts.rare and facts.worth and not facts.new:
-        said.append(f"A rarity: it would be expected on under 1 in {1 / RARE:.0f} such lists.")
+        said.append(f"A rarity: expected on under 1 in {1 / RARE:.0f} of all lists, or of lists like this.")
     if facts.new:
         said.append("This name is new to the program.")
         said += [f"Is it a misspelling of {name}?" for name in spelt_like]

@@ -11,7 +11,7 @@ from app.demo.checklists import bird_program, careless_observers
 from app.inference.common import CannotFit, Verdict, no_progress
 from app.inference.species import evaluation, methods
 from app.inference.species.data import Checklists
-from app.inference.species.model import blank_profiles
+from app.inference.species.profiles import blank_profiles
 from app.inference.species.sites import other_visits
 
 BIRDS = bird_program()
