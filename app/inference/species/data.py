@@ -27,8 +27,9 @@ _OF_LISTS = {
 _OF_RECORDS = {"checklist": 0, "species": 0, "count": np.nan, "verdict": 0, "true_species": -1}
 
 
-def key_of(checklist_id: str) -> int:
-    return zlib.crc32(checklist_id.encode())
+def key_of(text: str) -> int:
+    """Of a list's id or a species' name."""
+    return zlib.crc32(text.encode())
 
 
 def among(values: Ints, ordered: Ints) -> Bools:
@@ -83,6 +84,10 @@ class Checklists:
         columns["checklist"] = np.repeat(np.arange(len(rows)), np.diff(self.starts)[rows])
         return replace(self, covariates={k: v[rows] for k, v in self.covariates.items()}, **columns)
 
+    def only(self, records: Bools) -> Self:
+        """The same lists, with only these records."""
+        return replace(self, **{name: getattr(self, name)[records] for name in _OF_RECORDS})
+
     @cached_property
     def starts(self) -> Ints:
         """(lists + 1,): where each list's records begin."""
@@ -95,13 +100,21 @@ class Checklists:
     @cached_property
     def day(self) -> Ints:
         """The day of the year from 0, or -1 if it is unknown."""
-        days = np.nan_to_num(self.time) / 86400 % 365.2425
-        return np.where(np.isnan(self.time), -1, np.minimum(days, DAYS - 1)).astype(np.int64)
+        days = self.time / 86400 % 365.2425
+        return np.where(np.isnan(days), -1, np.minimum(days, DAYS - 1)).astype(np.int64)
 
     @cached_property
     def vague(self) -> Bools:
         """A row a name."""
         return np.array([is_vague(name) for name in self.names], bool)
+
+    @cached_property
+    def name_keys(self) -> list[int]:
+        return [key_of(name) for name in self.names]
+
+    @cached_property
+    def by_key(self) -> dict[int, str]:
+        return dict(zip(self.name_keys, self.names, strict=True))
 
     @cached_property
     def reviewed(self) -> bool:
@@ -112,6 +125,10 @@ class Checklists:
         """A row a record. A correction that names no other species is of the count alone."""
         renamed = (self.true_species >= 0) & (self.true_species != self.species)
         return (self.verdict == Verdict.REJECTED) | renamed
+
+    def corrected(self, size: int) -> Bools:
+        """A row a record: whether a reviewer renamed it as one of the first `size` names."""
+        return self.wrong & (self.true_species >= 0) & (self.true_species < size)
 
     @cached_property
     def sightings(self) -> tuple[Ints, Ints]:
