@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from app.api.callers import Admin, Db
 from app.api.routing import new_router
 from app.core.programs import service as programs
+from app.core.reports import overview
 from app.storage.tables.observations import QUEUED, in_program, observations
 from app.storage.tables.programs import Program
 from app.storage.tables.training import UNFINISHED, models, trainings
@@ -26,6 +27,10 @@ GAUGES = {
     "model_age_seconds": "How long ago the active model was made.",
     "training_age_seconds": "How long ago the oldest unfinished training was asked for.",
     "training_failed": "1 if the latest finished training failed.",
+}
+OF_QUANTITIES = {
+    "quantity_flag_rate": f"The flagged share of its readings among the latest {LATEST} observations.",
+    "quantity_queue_length": "Its flagged readings with no verdict.",
 }
 _LATENCY = Histogram(
     "fieldcheck_request_duration_seconds",
@@ -61,32 +66,42 @@ class _Programs:
 
     def collect(self) -> list[GaugeMetricFamily]:
         gauges = {
-            name: GaugeMetricFamily(f"fieldcheck_{name}", meaning, labels=["program"])
-            for name, meaning in GAUGES.items()
+            name: GaugeMetricFamily(f"fieldcheck_{name}", meaning, labels=labels)
+            for meanings, labels in ((GAUGES, ["program"]), (OF_QUANTITIES, ["program", "quantity"]))
+            for name, meaning in meanings.items()
         }
         for program in programs.every(self._connection):
             for name, value in _figures(self._connection, program, time.time()).items():
                 gauges[name].add_metric([program.name], value)
+            for quantity in program.quantities:
+                for name, value in _flags(
+                    self._connection, program, observations.c.quantity == quantity
+                ).items():
+                    gauges[f"quantity_{name}"].add_metric([program.name, quantity], value)
         return list(gauges.values())
+
+
+def _flags(connection: Connection, program: Program, which: sa.ColumnElement[bool]) -> dict[str, float]:
+    c = observations.c
+    latest = sa.select(c.flagged, which & ~c.history).where(in_program(program.id)).order_by(c.key.desc())
+    flags = [flagged for flagged, counts in connection.execute(latest.limit(LATEST)) if counts]
+    queue = sa.select(sa.func.count()).where(c.program_id == program.id, QUEUED, which)
+    return {
+        "flag_rate": sum(flags) / len(flags) if flags else 0,
+        "queue_length": connection.execute(queue).scalar_one(),
+    }
 
 
 def _figures(connection: Connection, program: Program, now: float) -> dict[str, float]:
     def age(query: sa.Select) -> float:
         return now - (connection.scalar(query) or now)
 
-    c = observations.c
-    latest = sa.select(c.flagged, c.history).where(in_program(program.id)).order_by(c.key.desc())
-    flags = [flagged for flagged, history in connection.execute(latest.limit(LATEST)) if not history]
-    # The queue's index holds keys, and they rise in order of arrival.
-    queue = sa.select(sa.func.count(), sa.func.min(c.key)).where(c.program_id == program.id, QUEUED)
-    length, oldest = connection.execute(queue).one()
     model = (models.c.program_id == program.id) & (models.c.version == program.active_version)
     its = trainings.c.program_id == program.id
     finished = sa.select(trainings.c.status).where(its, ~UNFINISHED).order_by(trainings.c.id.desc())
     return {
-        "flag_rate": sum(flags) / len(flags) if flags else 0,
-        "queue_length": length,
-        "queue_age_seconds": age(sa.select(c.received_at).where(c.key == oldest)) if length else 0,
+        **_flags(connection, program, sa.true()),
+        "queue_age_seconds": now - (overview.oldest_waiting(connection, program) or now),
         "model_version": program.active_version,
         "model_age_seconds": age(sa.select(models.c.created_at).where(model)),
         "training_age_seconds": age(sa.select(sa.func.min(trainings.c.created_at)).where(its, UNFINISHED)),

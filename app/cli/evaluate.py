@@ -45,6 +45,7 @@ def evaluate(
     review_share: Annotated[
         float | None, typer.Option(help="The share to review, such as 0.1. Left out, the program's.")
     ] = None,
+    quantity: Annotated[str | None, typer.Option(help="Which to compare on, if there are several.")] = None,
     column: files.Columns = None,
     covariates: files.Covariates = "",
     observer: files.Observer = None,
@@ -73,7 +74,7 @@ def evaluate(
         with database.read() as connection:
             data = kind_of(program).training_set(connection, program)
     with progress_bar() as progress:
-        result = data.evaluate(progress)
+        result = data.evaluate(progress, quantity)
     print_json(result) if as_json else _show(result, program.review_share)
 
 

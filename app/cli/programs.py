@@ -1,7 +1,8 @@
 """`fieldcheck programs`."""
 
 import time
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
@@ -32,6 +33,17 @@ def set_program(
         float | None, typer.Option(help="The same, as a share of the value.")
     ] = None,
     accumulates: Annotated[bool | None, typer.Option(help="Whether an unread gauge keeps filling.")] = None,
+    detection_limit: Annotated[float | None, typer.Option(help="What a bare BDL or ND is at most.")] = None,
+    quantity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME:UNIT:MIN:MAX", help="One of several quantities. Repeat it for each."),
+    ] = None,
+    quantities: Annotated[
+        str | None,
+        typer.Option(
+            metavar="JSON", help="""Any of their settings, such as {"secchi": {"never_above": "depth"}}."""
+        ),
+    ] = None,
     method: Annotated[
         str | None, typer.Option(help="adaptive, or as published: eisma2023 or yu2013.")
     ] = None,
@@ -52,15 +64,51 @@ def set_program(
     changes = {
         field: context.params[field]
         for field in ProgramSettings.model_fields
-        if context.params[field] is not None
+        if context.params.get(field) is not None
     }
+    if quantity or quantities:
+        changes["quantities"] = _quantities(quantity or [], quantities or "{}")
     with open_database().write() as connection:
         program = setup.put(connection, name, changes, time.time())
     print_json(service.view(program)) if as_json else _show([service.view(program)], False)
 
 
+def _quantities(plain: Sequence[str], text: str) -> dict[str, Any]:
+    from pydantic import BaseModel, Json
+
+    from app.common.problems import Refusal, validated
+
+    class Given(BaseModel):
+        quantities: Json[dict[str, dict[str, Any] | None]]
+
+    more = validated(Given, quantities=text).quantities
+    ranges = {}
+    for one in plain:
+        try:
+            name, unit, low, high = one.rsplit(":", 3)
+            ranges[name] = {"unit": unit, "minimum": float(low), "maximum": float(high)}
+        except ValueError:
+            raise Refusal(f"--quantity {one!r} is not NAME:UNIT:MIN:MAX, such as oxygen:mg/L:0:25.") from None
+    return ranges | more | {name: one | (more.get(name) or {}) for name, one in ranges.items()}
+
+
 def _show(programs: list[dict], as_json: bool) -> None:
-    shown = ("name", "kind", "unit", "minimum", "maximum", "method", "timezone", "active_version", "default")
-    print_json(programs) if as_json else print_table(
-        [{name: one[name] for name in shown} for one in programs]
+    """A line for each quantity."""
+    shown = (
+        "name",
+        "kind",
+        "quantity",
+        "unit",
+        "minimum",
+        "maximum",
+        "method",
+        "timezone",
+        "active_version",
+        "default",
     )
+    lines = [
+        one | settings | {"quantity": name}
+        for one in programs
+        for name, settings in (one["quantities"] or {None: {}}).items()
+    ]
+    print_json(programs) if as_json else print_table([{name: one[name] for name in shown} for one in lines])

@@ -18,7 +18,7 @@ from app.core.programs import service as programs
 from app.core.reviews import service as reviews
 from app.core.training import setup
 from app.core.training.run import run_now
-from app.demo import checklists, readings
+from app.demo import checklists, readings, streams
 from app.kinds.checklists.schemas import Checklist
 from app.kinds.checklists.submit import submit as submit_checklists
 from app.kinds.readings.schemas import Reading
@@ -31,6 +31,7 @@ DAY = 86_400
 LIVE_DAYS = 30
 QUEUE_DAYS = 14  # for these last days, the simulated reviewer has done only half
 RAIN = setup.RAINFALL | {"timezone": "Asia/Kathmandu", "audit_share": 0.04}
+STREAMS = {"quantities": streams.QUANTITIES, "timezone": "Europe/London", "audit_share": 0.04}
 BIRDS = {"kind": "checklist", "timezone": "Europe/Zurich", "review_share": 0.15, "audit_share": 0.04}
 
 WELCOME = """
@@ -38,8 +39,9 @@ The demo holds simulated data only, and is deleted when you stop it.
 
 Open {url}/ and sign in with one of these keys:
 
-  Admin, for both programs       {admin}
+  Admin, for every program       {admin}
   Reviewer, simulated-rainfall   {rain}
+  Reviewer, simulated-streams    {streams}
   Reviewer, simulated-birds      {birds}
 
 Score a reading as an app would:
@@ -65,10 +67,12 @@ def fill(database: Database, base_url: str) -> str:
     url, now = base_url.replace("//0.0.0.0:", "//127.0.0.1:"), time.time()
     with database.write() as connection:
         rain = setup.put(connection, "simulated-rainfall", RAIN, now)
+        water = setup.put(connection, "simulated-streams", STREAMS, now)
         birds = setup.put(connection, "simulated-birds", BIRDS, now)
         wanted: dict[str, tuple[Program, Role]] = {
             "admin": (rain, "admin"),
             "rain": (rain, "reviewer"),
+            "streams": (water, "reviewer"),
             "birds": (birds, "reviewer"),
             "app": (rain, "submitter"),
         }
@@ -77,6 +81,7 @@ def fill(database: Database, base_url: str) -> str:
             for name, (program, role) in wanted.items()
         }
     _live_through(database, rain, submit_readings, _rain(url, now), 0.6, keys["rain"]["id"], now)
+    _live_through(database, water, submit_readings, _streams(now), 0, keys["streams"]["id"], now)
     _live_through(database, birds, submit_checklists, _birds(now), 0.025, keys["birds"]["id"], now)
     database.engine.dispose()
     return WELCOME.format(url=url, reading=READING, **{name: key["key"] for name, key in keys.items()})
@@ -142,6 +147,19 @@ def _rain(url: str, now: float) -> list[Sent]:
         }
         verdict = {"verdict": "correct" if value == truth else "corrected", "true_value": float(truth)}
         sent.append(Sent(float(made.time[row]), Reading.model_validate(body), [verdict]))
+    return sent
+
+
+def _streams(now: float) -> list[Sent]:
+    sent = []
+    for body, truth in streams.visits(start=(now // DAY - 7 * 70) * DAY):
+        reading = Reading.model_validate(body | {"observed_at": time_of(body["observed_at"])})
+        is_right = body["value"] == truth or "qualifier" in body
+        verdict = {
+            "verdict": "correct" if is_right else "corrected",
+            "true_value": body["value"] if is_right else truth,
+        }
+        sent.append(Sent(body["observed_at"], reading, [verdict]))
     return sent
 
 

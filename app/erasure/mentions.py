@@ -17,7 +17,7 @@ from app.exchange.imports import erasure as import_erasure
 from app.storage.tables.access import actions, apps, keys
 from app.storage.tables.checklists import checklists, taxa
 from app.storage.tables.forms import forms, unread
-from app.storage.tables.observations import observations, revisions
+from app.storage.tables.observations import in_program, observations, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program, programs
 from app.storage.tables.reviews import reviews
@@ -119,6 +119,7 @@ def _places(program: Program, people: list[int], going: list[int]) -> Iterator[P
 
     yield Place("Ids of other people's observations", _FIXED, _c.id, _c.id, others)
     yield Place("Events that other people share", _EDIT, _c.event, _c.event, others)
+    yield Place("Replicates' labels", _EDIT, _c.replicate, _c.id, in_program(program.id))
     yield Place("Sites' names", "Rename the site.", sites.c.name, sites.c.id, of(sites))
     shared = of(sites) & ~only_theirs(people)
     yield Place("Sites that other people share", _EDIT, sites.c.id, sites.c.id, shared)

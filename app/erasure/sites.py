@@ -36,7 +36,7 @@ def erase(connection: Connection, program: Program, name: Name, people: list[int
 def only_theirs(people: list[int]) -> sa.ColumnElement[bool]:
     """A condition on sites."""
     other = observations.alias().c
-    read = sa.exists().where(other.series == sites.c.key)
+    read = sa.exists().where(other.program_id == sites.c.program_id, other.site == sites.c.id)
     return read.where(other.observer_key.in_(people)) & ~read.where(other.observer_key.not_in(people))
 
 
@@ -45,9 +45,10 @@ def _own_places(connection: Connection, program: Program, people: list[int]) -> 
     theirs = sa.select(_c.series).where(
         _c.observer_key.in_(people), _c.site.is_(None), _c.latitude.is_not(None)
     )
+    edits = sa.select(revisions, _c.quantity).join_from(revisions, observations)
     earlier = [
-        Observation(observer_key=one["observer_key"], **one["content"])
-        for one in fetch(connection, revisions.select().where(revisions.c.observer_key.in_(people)))
+        Observation(observer_key=one["observer_key"], quantity=one["quantity"], **one["content"])
+        for one in fetch(connection, edits.where(revisions.c.observer_key.in_(people)))
     ]
     found = {
         service.series_of(program, row) for row in earlier if row.site is None and row.latitude is not None
@@ -58,30 +59,29 @@ def _own_places(connection: Connection, program: Program, people: list[int]) -> 
 def _rename(connection: Connection, program: Program, name: Name, people: list[int]) -> set[int]:
     """The sites that only they read give way to blank ones, but for those that an admin has described.
 
-    Gives the old keys.
+    Gives their readings' old series.
     """
     query = sites.select().where(sites.c.program_id == program.id, only_theirs(people))
     theirs = [site for site in fetch_as(Site, connection, query) if not site.id.startswith("erased-")]
-    keys = {site.key for site in theirs if name.marks(site.id) or not site.described}
-    rows = fetch_as(Observation, connection, WHOLE.where(_c.series.in_(keys)))
+    ids = {site.id for site in theirs if name.marks(site.id) or not site.described}
+    rows = fetch_as(Observation, connection, WHOLE.where(_c.program_id == program.id, _c.site.in_(ids)))
+    series = {row.series or 0 for row in rows}
     rows = [
         replace(row, site=erased.veiled(program, row.site or ""), latitude=None, longitude=None)
         for row in rows
     ]
     service.Visited(connection, program, rows).save()
     rescoring.touch(connection, program, rows, time.time())
-    connection.execute(sites.delete().where(sites.c.key.in_(keys)))
+    connection.execute(sites.delete().where(sites.c.program_id == program.id, sites.c.id.in_(ids)))
     service.forget_unused(connection, program)
     edited = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(people)))
     for revision in fetch(
         connection, revisions.select().where(revisions.c.observer_key.in_(people) | edited)
     ):
-        if (site := revision["content"].get("site")) and (
-            name.marks(site) or service.key_of(program, site) in keys
-        ):
+        if (site := revision["content"].get("site")) and (name.marks(site) or site in ids):
             content = revision["content"] | {"site": erased.veiled(program, site)}
             connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
-    return keys
+    return series
 
 
 def _forget(connection: Connection, program: Program, series: set[int]) -> None:
@@ -92,5 +92,6 @@ def _forget(connection: Connection, program: Program, series: set[int]) -> None:
     ):
         this = ours & (models.c.version == version)
         saved = connection.scalar(sa.select(models.c.saved).where(this))
-        if (left := methods.without_sites(saved, series)) is not saved:
-            connection.execute(models.update().where(this).values(saved=left))
+        held = saved.get("quantities", {})  # a record of a replaced model has none
+        if (left := {name: methods.without_sites(one, series) for name, one in held.items()}) != held:
+            connection.execute(models.update().where(this).values(saved=saved | {"quantities": left}))

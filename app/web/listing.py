@@ -2,7 +2,6 @@
 
 import time
 from datetime import date, timedelta
-from urllib.parse import unquote
 
 from fastapi import APIRouter, Response
 
@@ -31,7 +30,18 @@ SETS: dict[str, tuple[str, Row]] = {
     **{verdict: (f"Reviewed: {words.lower()}", {"verdict": verdict}) for verdict, words in VERDICTS.items()},
     "withdrawn": ("Withdrawn", {"withdrawn": True}),
 }
-_FILTERS = ("show", "observer", "event", "site", "species", "error_type", "since", "until")
+_FILTERS = (
+    "show",
+    "observer",
+    "event",
+    "site",
+    "visit",
+    "quantity",
+    "species",
+    "error_type",
+    "since",
+    "until",
+)
 
 
 @router.get("/observations")
@@ -41,7 +51,7 @@ def listing(visit: Reviewer) -> Response:
 
 @router.post("/observations")
 def review_many(visit: Reviewer) -> Response:
-    seen = {unquote(str(id)): visit.revision(f"revision-{id}") for id in visit.form.getlist("id")}
+    seen = visit.revisions()
     try:
         if not seen:
             raise Refusal("Tick the observations that the verdict is for.")
@@ -88,7 +98,11 @@ def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
             found = search(connection, program, _filters(asked), ROWS, cursor, fresh=True)
         except Refusal as bad_filter:
             found, refusal = {"items": [], "next": None}, bad_filter
-        types = versions.get(connection, program, program.active_version).get("error_types", [])
+        types = [
+            line
+            for described in versions.get(connection, program).get("quantities", {}).values()
+            for line in described["error_types"][1:]
+        ]
         step = steps.latest(connection, visit.session, program.id)
     return visit.page(
         "observations.html",
@@ -96,7 +110,7 @@ def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
         found=found,
         asked=asked,
         sets={name: words for name, (words, _) in SETS.items()},
-        types={line["name"]: line["label"] for line in types[1:]},
+        types={line["name"]: line["label"] for line in types},
         step=step,
         is_blind=is_blind,
     )

@@ -54,6 +54,6 @@ def _show(visit: Visit, id: str, refusal: Refusal | None = None, erasing: bool =
             fewest=record.FEWEST_CHECKED,
             left=erasure.left(connection, program, id) if erasing and visit.is_admin else None,
             periods=record.over_time(connection, program, row.key),
-            model=versions.get(connection, program, program.active_version),
+            model=visit.narrowed(versions.get(connection, program)),
             own=kind_of(program).record(connection, program, row.key),
         )

@@ -19,6 +19,7 @@ def show(visit: Admin) -> Response:
             "overview.html",
             stored=overview.stored(connection, program),
             waiting=overview.waiting(connection, program),
+            quantities=overview.by_quantity(connection, program),
             oldest=overview.oldest_waiting(connection, program),
             days=overview.daily(connection, program, now),
             caught=overview.caught(connection, program, now),

@@ -34,9 +34,10 @@ def true_value(visit: Reviewer, id: Id) -> Response:
     program = _of_kind(visit, "reading")
     with visit.database.read() as connection:
         view = observations.views(connection, program, [store.find(connection, program, id)], fresh=True)[0]
-        peaks = readings.peaks(connection, program, view["value"], view["score"])
+        quantity = program.quantity(view["quantity"])
+        peaks = readings.peaks(connection, program, quantity, view["value"], view["score"])
     return _svg(
-        visit, charts.true_value, program, view["value"], view["score"]["true_value"], peaks, keep=True
+        visit, charts.true_value, quantity, view["value"], view["score"]["true_value"], peaks, keep=True
     )
 
 
@@ -46,9 +47,9 @@ def errors(visit: Reviewer) -> Response:
 
     program = _of_kind(visit, "reading")
     with visit.database.read() as connection:
-        model = versions.get(connection, program, program.active_version)
-        verified = readings.verified(connection, program)
-    return _svg(visit, charts.errors, program, model, verified)
+        model = visit.narrowed(versions.get(connection, program))
+        verified = readings.verified(connection, program, visit.quantity)
+    return _svg(visit, charts.errors, visit.quantity, model, verified)
 
 
 @router.get("/evidence")
@@ -56,7 +57,7 @@ def evidence(visit: Reviewer, by: Literal["communities", "error_types"]) -> Resp
     from app.web.charts import readings as charts
 
     with visit.database.read() as connection:
-        model = versions.get(connection, _of_kind(visit, "reading"), visit.program.active_version)
+        model = visit.narrowed(versions.get(connection, _of_kind(visit, "reading")))
     return _svg(visit, charts.evidence, model["evidence"][by], by.replace("_", " "), len(model[by]))
 
 
@@ -108,7 +109,7 @@ def checked(visit: Reviewer, show: Literal["calibration", "caught"]) -> Response
     from app.web.charts import reviews as charts
 
     with visit.database.read() as connection:
-        latest = quality.latest(connection, visit.program)
+        latest = quality.latest(connection, visit.program, visit.chosen)
     if latest is None:
         raise NotFound("There are too few verdicts for this plot.")
     if show == "calibration":

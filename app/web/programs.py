@@ -3,7 +3,6 @@
 import time
 from decimal import Decimal
 from functools import cache
-from typing import Any
 from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Response
@@ -12,15 +11,16 @@ from app.common.fields import number
 from app.common.problems import Conflict, Refusal
 from app.core.kind.protocol import kind_named, kind_of
 from app.core.programs import service as programs
-from app.core.programs.schemas import ProgramSettings
+from app.core.programs.schemas import ProgramSettings, QuantitySettings
 from app.core.training import setup
 from app.files.values import read_value
 from app.storage.database import Row
+from app.storage.tables.programs import UNNAMED, Program
 from app.web.visit import Admin, Visit
 
 router = APIRouter()
 
-_AMOUNTS = ("minimum", "maximum", "tolerance")
+_AMOUNTS = ("minimum", "maximum", "tolerance", "detection_limit")
 _REVIEWING = ("review_share", "audit_share", "minimum_probability")
 _SHARES = ("relative_tolerance", *_REVIEWING)  # typed as percentages
 
@@ -50,56 +50,100 @@ def create(visit: Admin) -> Response:
     try:
         if name in visit.programs:
             raise Conflict("A program has this name already.", field="name")
-        _put(visit, name, visit.typed("kind"))
+        program = _put(visit, name, visit.typed("kind"))
     except Refusal as refusal:
         return _form(visit, True, refusal)
+    if kind_of(program).MEASURES and not program.quantities:
+        return visit.redirect(
+            "import", "The program is ready. Its quantities can come from a file.", program=name
+        )
     return visit.redirect("keys", "The program is ready. Make a key for its app next.", program=name)
 
 
-def _put(visit: Visit, name: str, kind: str) -> None:
+def _put(visit: Visit, name: str, kind: str) -> Program:
     changes: Row = {"kind": kind, "timezone": visit.typed("timezone")}
     changes |= {field: _number(visit, field) for field in _REVIEWING if field in visit.form}
-    if "unit" in visit.form and kind_named(kind).NEEDS:
-        changes |= {field: _number(visit, field) for field in (*_AMOUNTS, "relative_tolerance")}
-        changes |= {"unit": visit.typed("unit") or None, "accumulates": "accumulates" in visit.form}
-        if None not in (changes["minimum"], changes["maximum"]) and changes["maximum"] <= changes["minimum"]:
-            raise Refusal("It must be above the lowest value.", field="maximum")
     if "method" in visit.form:
         changes["method"] = visit.typed("method")
     if "default" in visit.form:
         changes["default"] = True
-    with visit.database.write() as connection:
-        setup.put(connection, name, changes, time.time())
+    held = list(visit.program.quantities) if name == visit.program.name else []
+    places: dict[str, int] = {}
+    if kind_named(kind).MEASURES:
+        changes["quantities"] = {}
+        for place in range(len(held) + 1):
+            quantity = visit.typed(_field("quantity", place)) or (
+                held[place] if place < len(held) else UNNAMED
+            )
+            if settings := _settings(visit, place):
+                if places.setdefault(quantity, place) != place:
+                    raise Refusal("Give it a name that no other has.", field=_field("quantity", place))
+                changes["quantities"][quantity] = None if _field("remove", place) in visit.form else settings
+    try:
+        with visit.database.write() as connection:
+            program = setup.put(connection, name, changes, time.time())
+    except Refusal as refusal:
+        for error in refusal.errors:  # the page's fields are numbered, not named
+            whose, _, setting = error["field"].removeprefix("quantities.").rpartition(".")
+            if setting in QuantitySettings.model_fields and (whose or UNNAMED) in places:
+                error["message"] = error["message"].removeprefix(f"{error['field']}: ")
+                error["field"] = _field(setting, places[whose or UNNAMED])
+        raise
     visit.request.app.state.doorkeeper.forget()
+    return program
 
 
-def _number(visit: Visit, field: str) -> float | None:
-    if not visit.typed(field):
+def _field(setting: str, place: int) -> str:
+    return f"{setting}-{place}" if place else setting
+
+
+def _settings(visit: Visit, place: int) -> Row:
+    """One quantity's. Nothing, if its fields are empty."""
+    unit = visit.typed(_field("unit", place))
+    given: Row = {name: _number(visit, name, place) for name in (*_AMOUNTS, "relative_tolerance")}
+    given |= {"unit": unit or None, "never_above": visit.typed(_field("never_above", place)) or None}
+    if set(given.values()) == {None} and not visit.typed(_field("quantity", place)):
+        return {}
+    if None not in (given["minimum"], given["maximum"]) and given["maximum"] <= given["minimum"]:
+        raise Refusal("It must be above the lowest value.", field=_field("maximum", place))
+    return given | {"accumulates": _field("accumulates", place) in visit.form}
+
+
+def _number(visit: Visit, setting: str, place: int = 0) -> float | None:
+    if not visit.typed(field := _field(setting, place)):
         return None
     try:
-        value, _ = read_value(visit.typed(field), "%" if field in _SHARES else visit.typed("unit"))
+        value, _ = read_value(
+            visit.typed(field), "%" if setting in _SHARES else visit.typed(_field("unit", place))
+        )
     except ValueError as error:
         raise Refusal(str(error), field=field) from None
-    if field not in _SHARES:
+    if setting not in _SHARES:
         return value
     if not 0 <= value <= 100:
         raise Refusal("Give a percentage from 0 to 100.", field=field)
     return float(Decimal(str(value)) / 100)  # exact, so that saving an unchanged form changes nothing
 
 
+def _shown(settings: Row) -> Row:
+    numbers = {name: settings[name] for name in (*_AMOUNTS, *_SHARES) if settings.get(name) is not None}
+    return settings | {
+        name: number(value * (100 if name in _SHARES else 1)) for name, value in numbers.items()
+    }
+
+
 def _form(visit: Visit, new: bool, refusal: Refusal | None = None) -> Response:
-    held: dict[str, Any] = (
-        ProgramSettings.model_construct().model_dump() if new else programs.settings(visit.program)
-    )
-    for field in (*_AMOUNTS, *_SHARES):
-        held[field] = "" if held[field] is None else number(held[field] * (100 if field in _SHARES else 1))
+    blank = ProgramSettings.model_construct().model_dump()
+    held = blank if new else programs.settings(visit.program)
     methods = {method: method for method in kind_of(visit.program).METHODS}
     return visit.page(
         "settings.html",
         refusal,
         new=new,
-        held=held,
-        measures=new or bool(kind_of(visit.program).NEEDS),
+        held=_shown(held),
+        quantities=[*((name, _shown(one)) for name, one in held["quantities"].items()), ("", blank)],
+        field=_field,
+        measures=new or kind_of(visit.program).MEASURES,
         methods=methods,
         zones=_zones(),
     )

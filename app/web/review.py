@@ -36,8 +36,10 @@ def answer(visit: Reviewer, id: Id, opened: bool = False) -> Response:
     program, now = visit.program, time.time()
     try:
         review = _review_of(visit)
+        rest = visit.revisions() if visit.typed("whole") else {}
+        every = {id: review} | {one: review.model_copy(update={"revision": rest[one]}) for one in rest}
         with visit.database.write() as connection:
-            given = reviews.give(connection, program.id, {id: review}, visit.session.key.id, now)
+            given = reviews.give(connection, program.id, every, visit.session.key.id, now)
             steps.remember(connection, visit.session, program.id, given)
             row = store.find(connection, program, id)
         if row.verdict != review.verdict:  # a form sent again, after its verdict was undone or replaced
@@ -47,7 +49,8 @@ def answer(visit: Reviewer, id: Id, opened: bool = False) -> Response:
         return _show(visit, id, refusal=Conflict(cause), opened=opened)
     except Refusal as refusal:
         return _show(visit, id, refusal=refusal, opened=opened)
-    return _then(visit, f"Saved. {claim(row, program)}: {verdict(row, program)}.", id if opened else None)
+    what = f"The visit's {len(every)} readings" if rest else claim(row, program)
+    return _then(visit, f"Saved. {what}: {verdict(row, program)}.", id if opened else None)
 
 
 @router.post("/review/skip")
@@ -87,7 +90,9 @@ def _review_of(visit: Visit) -> Review:
     typed = {name: visit.typed(name) for name in _TYPED if visit.typed(name)}
     suggested = {field: visit.typed("answer")} if visit.typed("answer") else {}
     found = _finding_of(visit)
-    verdict = "corrected" if suggested else "rejected" if found else visit.typed("verdict")
+    verdict = (
+        "corrected" if suggested else "rejected" if found or visit.typed("whole") else visit.typed("verdict")
+    )
     for name in typed:
         if verdict != "corrected" or name in suggested:
             cause = f"You typed {typed[name]} but pressed another answer. Press Save, or clear it."

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import datetime
 from urllib.parse import quote
@@ -77,8 +78,9 @@ def claim(observation: Observation | Row, program: Program) -> str:
 
 
 def verdict(review: Observation | Row, program: Program) -> str:
-    """From a review, or from the observation that it is in force on."""
+    """From an observation, its view, or a review with its `quantity`."""
     given = review if isinstance(review, dict) else asdict(review)
+    given = given | given.get("review", {})
     if given.get("finding") == "several_days":
         return f"Covers {given.get('days') or 'several'} days"
     if given.get("finding"):
@@ -87,7 +89,25 @@ def verdict(review: Observation | Row, program: Program) -> str:
         )
     if given["verdict"] != "corrected":
         return VERDICTS[given["verdict"]]
-    return f"Corrected to {claim({'species': given['true_species'], 'value': given['true_value']}, program)}"
+    truth = {
+        "species": given["true_species"],
+        "value": given["true_value"],
+        "quantity": given.get("quantity"),
+    }
+    return f"Corrected to {kind_of(program).claim(program, truth, named=False)}"
+
+
+def sample(observation: Observation | Row) -> str:
+    """What tells a reading from the others of its quantity and visit."""
+    given = observation if isinstance(observation, dict) else asdict(observation)
+    depth, replicate = given.get("depth"), given.get("replicate")
+    words = (None if depth is None else f"{number(depth)} m deep", replicate and f"replicate {replicate}")
+    return ", ".join(filter(None, words))
+
+
+def options(names: Iterable[str], none: str) -> dict[str, str]:
+    """For a choice that may be left empty."""
+    return {"": none} | {name: name for name in names}
 
 
 templates = Environment(
@@ -98,7 +118,8 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {
-    words.__name__: words for words in (number, count, percent, when, age, plain, community, claim, verdict)
+    words.__name__: words
+    for words in (number, count, percent, when, age, plain, community, claim, verdict, sample, options)
 }
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends
 templates.globals |= {"VERDICTS": VERDICTS, "wilson": wilson}

@@ -42,6 +42,7 @@ def compare(visit: Admin, version: Serial) -> Response:
     with visit.database.read() as connection:
         both = [versions.get(connection, visit.program, n) for n in (visit.program.active_version, version)]
         latest = trainings.search(connection, visit.program, limits.PAGE_ROWS)["items"]
+    both = list(map(visit.narrowed, both))
     reasons = {training["model_version"]: training["reason"] for training in latest}
     tables = {heading: _side_by_side(both, part) for part, heading in _COMPARED.items()}
     return visit.page("compare.html", both=both, reasons=reasons, tables=tables)

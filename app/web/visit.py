@@ -21,8 +21,8 @@ from app.core.access import service as access
 from app.core.access.sessions import Session
 from app.core.programs import service as programs
 from app.core.reviews.claims import Holder
-from app.storage.database import Database
-from app.storage.tables.programs import Program
+from app.storage.database import Database, Row
+from app.storage.tables.programs import Program, Quantity
 from app.web.templating import templates
 
 SESSION_COOKIE = "fieldcheck_session"
@@ -32,6 +32,7 @@ _POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'; img-src 'self'"
 )
+_OF_VERSION = ("version", "method", "created_at", "active", "barred")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -67,6 +68,10 @@ class Guest:
     def revision(self, name: str) -> int:
         """The one that the page showed. A form that has none names one that no observation has."""
         return int(given) if (given := self.typed(name)).isdecimal() and len(given) < 10 else 0
+
+    def revisions(self) -> dict[str, int]:
+        """The same for each observation that the form lists, by its id."""
+        return {unquote(str(id)): self.revision(f"revision-{id}") for id in self.form.getlist("id")}
 
     def path(self, page: str) -> str:
         return f"{self.request.scope['root_path']}/{page}"
@@ -127,6 +132,25 @@ class Visit(Guest):
     @property
     def holder(self) -> Holder:
         return Holder(self.program.id, self.session.key.id, f"session {self.session.digest[:16]}")
+
+    @property
+    def quantity(self) -> Quantity:
+        """The one that the page is about: by default, the first."""
+        asked = self.request.query_params.get("quantity")
+        return self.program.quantity(asked or next(iter(self.program.quantities), None))
+
+    @property
+    def chosen(self) -> str | None:
+        """Its name, unless the program leaves no choice."""
+        return self.quantity.name if len(self.program.quantities) > 1 else None
+
+    def narrowed(self, described: Row) -> Row:
+        """What a version's or an observer's description says of that quantity."""
+        if "quantities" not in described:
+            return described
+        if (part := described["quantities"].get(self.quantity.name)) is None:
+            return {name: described[name] for name in _OF_VERSION} | {"trained": False}
+        return described | part if len(described["quantities"]) > 1 else described
 
     def spend_form(self, connection: Connection) -> None:
         """For a form that answers with a page and not a redirect, so that a reload would send it again."""

@@ -30,6 +30,7 @@ def upgrade() -> None:
     _deliveries()
     _erasures()
     _sites()
+    _quantities()
     _retire_models()
 
 
@@ -306,7 +307,9 @@ def _sites() -> None:
         sa.PrimaryKeyConstraint("key", name="sites_pk"),
         sa.UniqueConstraint("program_id", "id", name="sites_program_id_id_unique"),
     )
-    op.add_column("observations", sa.Column("site", sa.Text()))
+    for name in ("site", "quantity", "replicate"):
+        op.add_column("observations", sa.Column(name, sa.Text()))
+    op.add_column("observations", sa.Column("depth", sa.Double()))
     op.add_column("observations", sa.Column("series", sa.BigInteger()))
     op.add_column("observations", sa.Column("finding", sa.Text()))
     op.add_column("reviews", sa.Column("finding", sa.Text()))
@@ -316,32 +319,53 @@ def _sites() -> None:
         SELECT key, observer_key, latitude, longitude FROM observations
         WHERE key > :after AND key < :beyond ORDER BY key LIMIT 20000
     """)
-    programs = connection.execute(sa.text("SELECT id, secret, accumulates, kind FROM programs")).all()
-    for id, secret, _, kind in programs:
+    for id, secret, kind in connection.execute(sa.text("SELECT id, secret, kind FROM programs")).all():
         after = id << 40
         while kind == "reading" and (
             rows := connection.execute(part, {"after": after, "beyond": (id + 1) << 40}).all()
         ):
             series = [{"key": key, "series": _series(id, bytes(secret), *row)} for key, *row in rows]
-            connection.execute(sa.text("UPDATE observations SET series = :series WHERE key = :key"), series)
+            update = sa.text("UPDATE observations SET series = :series, quantity = 'value' WHERE key = :key")
+            connection.execute(update, series)
             after = rows[-1].key
     op.drop_index("observations_placed", "observations")
     for name, columns, known in (
         ("observations_timed", ["program_id", "observed_at"], "observed_at"),
         ("observations_series", ["series", "observed_at"], "series"),
+        ("observations_site", ["program_id", "site", "observed_at"], "site"),
     ):
         _partial_index(name, "observations", columns, sa.column(known).is_not(None))
-    # A model is now made for totals or for other readings.
-    models = sa.table("models", sa.column("program_id"), sa.column("version"), sa.column("basis", sa.JSON))
-    accumulates = {program.id: bool(program.accumulates) for program in programs}
-    for id, version, basis in connection.execute(models.select()).all():
-        this = models.update().filter_by(program_id=id, version=version)
-        connection.execute(this.values(basis=basis | {"accumulates": accumulates[id]}))
+
+
+def _quantities() -> None:
+    """What a program of readings measured becomes its one quantity, named `value`."""
+    connection, basis = op.get_bind(), ("unit", "minimum", "maximum", "tolerance", "relative_tolerance")
+    op.add_column("programs", sa.Column("measured", sa.Text(), nullable=False, server_default="{}"))
+    held = connection.execute(sa.text("SELECT * FROM programs")).mappings().all()
+    totals = {program["id"]: {"accumulates": bool(program["accumulates"])} for program in held}
+    for program in (one for one in held if one["kind"] == "reading"):
+        settings = {name: program[name] for name in basis} | totals[program["id"]]
+        measured = {"value": settings | {"detection_limit": None, "never_above": None}}
+        update = sa.text("UPDATE programs SET measured = :measured WHERE id = :id")
+        connection.execute(update, {"measured": json.dumps(measured), "id": program["id"]})
+    for name in (*basis, "accumulates"):
+        op.drop_column("programs", name)
+    contents = (sa.column(name, sa.JSON) for name in ("basis", "description", "saved"))
+    models = sa.table("models", sa.column("program_id"), sa.column("version"), *contents)
+    for id, version in connection.execute(sa.select(models.c.program_id, models.c.version)).all():
+        this = (models.c.program_id == id) & (models.c.version == version)
+        old = connection.execute(models.select().where(this)).one()
+        new = {"basis": {"kind": old.basis["kind"], "method": old.basis["method"], "quantities": {}}}
+        if old.basis["kind"] == "reading":
+            new["basis"]["quantities"]["value"] = {name: old.basis[name] for name in basis} | totals[id]
+            new["description"] = old.description | {"quantities": {"value": old.description}}
+            new["saved"] = {"quantities": {"value": old.saved}, "relations": {}}
+        connection.execute(models.update().where(this).values(new))
 
 
 def _series(program_id: int, secret: bytes, observer_key: int, *place: float | None) -> int:
     cell = [round(degrees * 500) for degrees in place if degrees is not None]
-    text = f"{program_id} observer {observer_key} {cell}"
+    text = f"{program_id} observer {observer_key} {cell}\0value\x000"
     return int.from_bytes(blake2b(text.encode(), key=secret, person=b"series", digest_size=7).digest()) >> 4
 
 

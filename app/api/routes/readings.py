@@ -7,6 +7,7 @@ from app.api import batches
 from app.api.callers import Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
+from app.common.fields import Id
 from app.core.kind.submissions import Outcome
 from app.kinds.readings import events
 from app.kinds.readings.schemas import Batch, BatchOut, EventOut, Reading
@@ -34,7 +35,12 @@ def score_batch(batch: Batch, caller: Submitter, database: Db, dry_run: bool = F
 
 
 @router.get("/events/{event:text}", response_model=EventOut)
-def get_event(event: Annotated[str, PathId("gauge-3/2026-07-14")], caller: Reviewer, database: Db) -> dict:
+def get_event(
+    event: Annotated[str, PathId("gauge-3/2026-07-14")],
+    caller: Reviewer,
+    database: Db,
+    quantity: Id | None = None,
+) -> dict:
     """The event's true value from all of its readings, and those readings."""
     with database.read() as connection:
-        return events.get(connection, caller.program, event)
+        return events.get(connection, caller.program, event, quantity)

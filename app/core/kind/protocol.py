@@ -63,7 +63,7 @@ class TrainingSet(Protocol):
     def forecast(self, active: Any, progress: Progress) -> Forecast | None:
         """On observations that the active model has not seen. None if they are too few, or tell nothing."""
 
-    def evaluate(self, progress: Progress) -> Row:
+    def evaluate(self, progress: Progress, quantity: str | None = None) -> Row:
         """Cross-validated figures for each method."""
 
 
@@ -79,13 +79,16 @@ class Kind(Protocol):
     """The module `kind` in each folder of `app.kinds`. It gathers these from the modules beside it."""
 
     METHODS: Sequence[str]
-    NEEDS: Sequence[str]  # the settings that have no default
+    MEASURES: bool  # whether its programs have quantities
     PRIVATE: Sequence[str]  # submitted fields that not even their own app is shown again
     SENT: sa.Table  # holds what is sent as a whole, by its id
     COLUMNS: Format  # of a plain file
 
     # Models
     def starter(self, program: Program) -> Model: ...
+
+    def carried_over(self, program: Program, model: Any, quantities: Collection[str]) -> Model:
+        """What this model knows of these quantities, with a starter for each of the program's others."""
 
     def load(self, saved: Row) -> Model: ...
 
@@ -106,7 +109,7 @@ class Kind(Protocol):
         """For each, the reasons that quote other people's observations, and so are never stored."""
 
     # Observations
-    def is_possible(self, program: Program, value: float | None) -> bool: ...
+    def is_possible(self, program: Program, value: float | None, quantity: str | None = None) -> bool: ...
 
     def submitted(self, connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
         """Each observation's submitted fields, as the API shows them."""
@@ -160,8 +163,8 @@ class Kind(Protocol):
     def estimates(self, program: Program, model: Any, above: float | None) -> Estimates: ...
 
     # Pages, beside the templates in a folder of the kind's name
-    def claim(self, program: Program, fields: Row) -> str:
-        """What was submitted, in a few words."""
+    def claim(self, program: Program, fields: Row, named: bool = True) -> str:
+        """What was submitted, in a few words. `named` says of which quantity, where there are several."""
 
     def evidence(self, connection: Connection, program: Program, row: Observation, score: Row) -> Row:
         """For the review page: the suggested `answers`, and all that the kind's template shows."""

@@ -1,6 +1,7 @@
 """Model versions: storing, loading and activating them, and keeping an unfit one from being active."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,9 +20,10 @@ from app.storage.tables.changes import changes as change_table
 from app.storage.tables.programs import Program
 from app.storage.tables.training import models
 
-# The settings that a version is made for. With others of the first four, it would call right values wrong.
-ESSENTIAL = ("kind", "unit", "minimum", "maximum")
-BASIS = (*ESSENTIAL, "method", "tolerance", "relative_tolerance", "accumulates")
+# The settings that a quantity's model is made for. With others of the first three, it would call right
+# values wrong.
+ESSENTIAL = ("unit", "minimum", "maximum")
+BASIS = (*ESSENTIAL, "tolerance", "relative_tolerance", "accumulates")
 
 _SHOWN = sa.select(
     *models.c["version", "trained", "basis", "last_review_id", "barred", "created_at", "description"]
@@ -29,7 +31,32 @@ _SHOWN = sa.select(
 
 
 def basis(program: Program) -> Row:
-    return {name: getattr(program, name) for name in BASIS}
+    measured = {one.name: {name: getattr(one, name) for name in BASIS} for one in program.quantities.values()}
+    return {"kind": program.kind, "method": program.method, "quantities": measured}
+
+
+def differences(made_for: Row, program: Program, settings: Sequence[str] = BASIS) -> dict[str, list[str]]:
+    """For each quantity that differs between a version's basis and the program, the settings that do."""
+    then, now = made_for["quantities"], basis(program)["quantities"]
+    found = {
+        name: [one for one in settings if then[name][one] != now[name][one]]
+        if name in then and name in now
+        else ["set of quantities"]
+        for name in then | now
+    }
+    return {name: other for name, other in found.items() if other}
+
+
+def changed(made_for: Row, program: Program, settings: Sequence[str] = (*BASIS, "method")) -> str:
+    """The same in words, such as `unit and maximum`. Empty if none does."""
+    words: list[str] = [
+        name
+        for name in ("kind", "method")
+        if name in ("kind", *settings) and made_for[name] != getattr(program, name)
+    ]
+    for other in differences(made_for, program, [name for name in settings if name in BASIS]).values():
+        words += other
+    return " and ".join(dict.fromkeys(words))
 
 
 # A version never changes. It expires so that those no longer active do not pile up.
@@ -44,7 +71,12 @@ def active(connection: Connection, program: Program) -> Any:
 
 
 def add(
-    connection: Connection, program: Program, model: Model, now: float, seen: tuple[int, int] | None = None
+    connection: Connection,
+    program: Program,
+    model: Model,
+    now: float,
+    seen: tuple[int, int] | None = None,
+    made_for: Row | None = None,
 ) -> int:
     """Store the next version, which has `seen` up to a sequence and a review's id. Needs the lock."""
     version, (sequence, last_review_id) = _newest(connection, program) + 1, seen or (0, 0)
@@ -52,7 +84,7 @@ def add(
         program_id=program.id,
         version=version,
         trained=seen is not None,
-        basis=basis(program),
+        basis=made_for or basis(program),
         sequence=sequence,
         last_review_id=last_review_id,
         created_at=now,
@@ -123,10 +155,21 @@ def replace_if_unfit(connection: Connection, program_id: int, now: float) -> Non
     # A rollback to a starter is an admin's word against every trained version, and outlasts that starter.
     held = program.held and not get(connection, program)["trained"]
     earlier = [] if held else connection.scalars(were_active.order_by(c.id.desc())).all()
-    version = next(filter(is_fit, earlier), 0) or add(
-        connection, program, kind_of(program).starter(program), now
-    )
+    version = next(filter(is_fit, earlier), 0) or _add_stand_in(connection, program, now)
     activate(connection, program, version, now, held)
+
+
+def _add_stand_in(connection: Connection, program: Program, now: float) -> int:
+    """A starter, but for the quantities whose trained models still suit them."""
+    kind, usable = kind_of(program), _this(program, program.active_version) & models.c.barred.is_(None)
+    query = sa.select(*models.c["basis", "sequence", "last_review_id"]).where(usable, models.c.trained)
+    for made_for, sequence, last_review_id in connection.execute(query).all():
+        if kept := program.quantities.keys() - differences(made_for, program, ESSENTIAL).keys():
+            model = kind.carried_over(program, active(connection, program), kept)
+            measured = basis(program)["quantities"] | {name: made_for["quantities"][name] for name in kept}
+            made_for |= {"quantities": measured}
+            return add(connection, program, model, now, (sequence, last_review_id), made_for)
+    return add(connection, program, kind.starter(program), now)
 
 
 def get(connection: Connection, program: Program, version: int | None = None) -> Row:
@@ -154,7 +197,7 @@ def _newest(connection: Connection, program: Program) -> int:
 def _view(program: Program, row: Row) -> Row:
     is_active = row["version"] == program.active_version
     description = row.pop("description")
-    if other := [name for name in ESSENTIAL if row["basis"][name] != getattr(program, name)]:
-        row["barred"] = row["barred"] or f"it was made for another {' and '.join(other)}"
+    if other := changed(row["basis"], program, ESSENTIAL):
+        row["barred"] = row["barred"] or f"it was made for another {other}"
     state = {"method": row["basis"]["method"], "active": is_active, "held": is_active and program.held}
     return description | row | state | {"created_at": time_of(row["created_at"], program.zone)}

@@ -83,7 +83,8 @@ def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> lis
         row.model_version, row.error_probability = program.active_version, answer["error_probability"]
         row.error_type = max(mistakes, key=mistakes.get) if mistakes else None
         ruled = answer.pop("needs_verification", None)
-        row.doubt = _doubt(program, row, ruled) if kind.is_possible(program, row.value) else "out_of_range"
+        possible = kind.is_possible(program, row.value, row.quantity)
+        row.doubt = _doubt(program, row, ruled) if possible else "out_of_range"
         row.priority = 0.0 if row.doubt else None
         if row.doubt in budget.SHARING:
             # A draw breaks ties, which are many where most readings are the same.

@@ -19,7 +19,7 @@ AT_ONCE = 1_000  # of a larger change, the rest is rescored in the background
 
 SUBMITTED = (
     *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
-    *("event", "site", "prior_mean", "prior_sd", "species"),
+    *("event", "site", "depth", "replicate", "prior_mean", "prior_sd", "species"),
 )
 _REVISED = (*SUBMITTED, "observer_key", "withdrawn", "review_id")
 _CHANGEABLE = (

@@ -15,6 +15,8 @@ class Filters(BaseModel):
     observer: Id | None = None
     event: Id | None = None
     site: Id | None = Field(None, description="Of a reading.")
+    visit: Id | None = Field(None, description="The id of one of its readings.")
+    quantity: Id | None = None
     species: Id | None = None
     since: Time | None = Field(None, description="Observed at or after; where that is unknown, received.")
     until: Time | None = Field(None, description="Observed before.")

@@ -13,10 +13,9 @@ from app.core.observations.schemas import Filters
 from app.core.observations.service import views
 from app.storage.database import Row, fetch
 from app.storage.paging import read_cursor
-from app.storage.tables.observations import BEYOND_KEYS, QUEUED, in_program, observations
+from app.storage.tables.observations import BEYOND_KEYS, QUEUED, Observation, in_program, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
-from app.storage.tables.sites import sites
 
 
 def search(
@@ -30,7 +29,9 @@ def search(
     """Flagged observations come most valuable first, and others newest first."""
     c = observations.c
     before = read_cursor(cursor) if cursor and not filters.flagged else BEYOND_KEYS
-    query = sa.select(c.key, c.rank).where(*_conditions(program, filters, before)).limit(limit + 1)
+    query = (
+        sa.select(c.key, c.rank).where(*_conditions(connection, program, filters, before)).limit(limit + 1)
+    )
     if filters.flagged:
         query = query.order_by(c.rank.desc(), c.key.desc())
         if cursor:
@@ -46,15 +47,26 @@ def search(
     return {"items": views(connection, program, rows, fresh=fresh, quoted=True), "next": following}
 
 
-def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.ColumnElement[bool]]:
+def of_visit(row: Observation) -> sa.ColumnElement[bool]:
+    """A condition on observations: that they are by its observer, at its site or place, at its time."""
+    c = observations.c
+    if row.observed_at is None:
+        return c.key == row.key
+    place = ("site",) if row.site else ("site", "latitude", "longitude")
+    return sa.and_(*(c[name] == getattr(row, name) for name in ("observer_key", "observed_at", *place)))
+
+
+def _conditions(
+    connection: Connection, program: Program, filters: Filters, before: int
+) -> Iterator[sa.ColumnElement[bool]]:
     c = observations.c
     yield c.withdrawn if filters.withdrawn else ~c.withdrawn
     # Say the program in the way that the fitting index knows it.
     if filters.flagged and filters.reviewed is False:
         yield (c.program_id == program.id) & QUEUED
-    elif filters.site is not None:
+    elif filters.visit is not None:
         yield c.key < before
-    elif filters.event is not None:
+    elif filters.event is not None or filters.site is not None:
         yield (c.program_id == program.id) & (c.key < before)
     else:
         yield in_program(program.id, before=before) if filters.observer is None else c.key < before
@@ -63,12 +75,13 @@ def _conditions(program: Program, filters: Filters, before: int) -> Iterator[sa.
             observers.c.program_id == program.id, observers.c.id == filters.observer
         )
         yield c.observer_key == this.scalar_subquery()
-    if filters.site is not None:
-        site = sa.select(sites.c.key).where(sites.c.program_id == program.id, sites.c.id == filters.site)
-        yield c.series == site.scalar_subquery()
+    if filters.visit is not None:
+        yield of_visit(store.find(connection, program, filters.visit))
+    if filters.quantity is not None:
+        yield c.quantity == program.quantity(filters.quantity).name
     if filters.reviewed is not None:
         yield c.verdict.is_not(None) if filters.reviewed else c.verdict.is_(None)
-    for name in ("flagged", "audit", "flag_reason", "event", "species", "error_type", "verdict"):
+    for name in ("flagged", "audit", "flag_reason", "event", "site", "species", "error_type", "verdict"):
         if (wanted := getattr(filters, name)) is not None:
             yield c[name] == wanted
     when = sa.func.coalesce(c.observed_at, c.received_at)

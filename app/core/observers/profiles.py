@@ -63,7 +63,8 @@ def of(
             one.profile, one.profile_version, one.stale = profile, program.active_version, False
         if store:
             update_many(connection, observers, due, ["profile", "profile_version", "stale"])
-    return np.frombuffer(b"".join([one.profile or b"" for one in people]), "<f8").reshape(len(people), -1)
+    numbers = np.frombuffer(b"".join([one.profile or b"" for one in people]), "<f8")
+    return numbers.reshape(len(people), len(numbers) // len(people))
 
 
 def refresh(database: Database, program_id: int, which: sa.ColumnElement[bool] | None = None) -> None:

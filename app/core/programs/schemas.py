@@ -3,14 +3,35 @@ from zoneinfo import available_timezones
 
 from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
+from app.common import limits
 from app.common.fields import Amount, Id, Input, Number, Output
 
 KindName = Literal["reading", "checklist"]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
-class ProgramSettings(Input):
-    """A new program takes the defaults. An existing one keeps what is not named."""
+class QuantitySettings(Input):
+    unit: Id | None = None
+    minimum: Amount | None = None
+    maximum: Amount | None = None
+    tolerance: Annotated[Amount, Field(ge=0)] | None = Field(None, description="How close is right.")
+    relative_tolerance: Share | None = Field(None, description="The same, as a share of the true value.")
+    accumulates: StrictBool = Field(False, description="Whether a gauge left unread keeps filling.")
+    detection_limit: Amount | None = Field(None, description="What a bare `BDL` or `ND` is at most.")
+    never_above: Id | None = Field(None, description="A quantity that this never exceeds on one visit.")
+
+    @model_validator(mode="after")
+    def ordered_range(self) -> Self:
+        if self.minimum is not None and self.maximum is not None and self.maximum - self.minimum < 1e-9:
+            raise ValueError("maximum must be above minimum")
+        return self
+
+
+class ProgramSettings(QuantitySettings):
+    """A new program takes the defaults. An existing one keeps what is not named.
+
+    A program with one quantity can give its settings here, in place of `quantities`.
+    """
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -19,12 +40,9 @@ class ProgramSettings(Input):
     )
 
     kind: KindName = "reading"
-    unit: Id | None = None
-    minimum: Amount | None = None
-    maximum: Amount | None = None
-    tolerance: Annotated[Amount, Field(ge=0)] | None = Field(None, description="How close is right.")
-    relative_tolerance: Share | None = Field(None, description="The same, as a share of the true value.")
-    accumulates: StrictBool = Field(False, description="Whether a gauge left unread keeps filling.")
+    quantities: dict[Id, QuantitySettings | None] = Field(
+        {}, max_length=limits.QUANTITIES, description="By name. Null removes one that has no readings."
+    )
     method: Id = "adaptive"
     timezone: Id = "UTC"
     review_share: Share = Field(0.1, description="The most that the reviewers can look at.")
@@ -39,12 +57,6 @@ class ProgramSettings(Input):
             raise ValueError(f"{name!r} is not a time zone's name, such as Asia/Kathmandu")
         return name
 
-    @model_validator(mode="after")
-    def ordered_range(self) -> Self:
-        if self.minimum is not None and self.maximum is not None and self.maximum - self.minimum < 1e-9:
-            raise ValueError("maximum must be above minimum")
-        return self
-
 
 class ProgramOut(Output):
     name: str
@@ -52,6 +64,7 @@ class ProgramOut(Output):
     unit: str | None
     minimum: float | None
     maximum: float | None
+    quantities: dict[str, QuantitySettings]
     method: str
     timezone: str
     review_share: float

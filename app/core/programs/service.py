@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import NotFound
-from app.core.programs.schemas import ProgramSettings
+from app.core.programs.schemas import ProgramSettings, QuantitySettings
 from app.storage.database import Row, fetch, fetch_as
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import BEYOND_KEYS
@@ -25,13 +26,18 @@ _ADVANCE = Prepared(
 
 
 def settings(program: Program) -> Row:
-    return {name: getattr(program, name) for name in ProgramSettings.model_fields}
+    """As they would be given to make another like it."""
+    own = (name for name in ProgramSettings.model_fields if name not in QuantitySettings.model_fields)
+    return {name: getattr(program, name) for name in own} | {"quantities": orjson.loads(program.measured)}
 
 
 def view(program: Program) -> Row:
+    shown, default = settings(program), program.default_quantity
+    plain = shown["quantities"][default.name] if default else QuantitySettings.model_construct().model_dump()
     return {
         "name": program.name,
-        **settings(program),
+        **shown,
+        **plain,
         "active_version": program.active_version,
         "held": program.held,
     }

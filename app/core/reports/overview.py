@@ -30,6 +30,21 @@ def waiting(connection: Connection, program: Program) -> int:
     return connection.execute(_COUNT.where(_c.program_id == program.id, QUEUED)).scalar_one()
 
 
+def by_quantity(connection: Connection, program: Program) -> dict[str, Row]:
+    """How many of each are `stored`, `waiting`, `checked` and `wrong`. Nothing, if there is only one."""
+    if len(program.quantities) < 2:
+        return {}
+    counted = {
+        "stored": sa.true(),
+        "waiting": QUEUED,
+        "checked": JUDGED,
+        "wrong": was_wrong(connection, program),
+    }
+    query = sa.select(_c.quantity, *counts_of(counted)).where(in_program(program.id), ~_c.withdrawn)
+    found = {row["quantity"]: row for row in fetch(connection, query.group_by(_c.quantity))}
+    return {name: found.get(name, dict.fromkeys(counted, 0)) for name in program.quantities}
+
+
 def oldest_waiting(connection: Connection, program: Program) -> float | None:
     """When the queue's oldest item arrived."""
     # Without the sum, a database would walk the whole table in key order to the first that is queued.

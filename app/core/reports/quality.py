@@ -54,7 +54,7 @@ def shown_share(program: Program) -> float:
     return program.review_share if 0 < program.review_share < 1 else 0.1
 
 
-def latest(connection: Connection, program: Program) -> Quality | None:
+def latest(connection: Connection, program: Program, quantity: str | None = None) -> Quality | None:
     """None while no verdict can be used."""
     query = sa.select(
         *_c["key", "import_id", "history", "audit", "flagged", "review_id"],
@@ -63,6 +63,7 @@ def latest(connection: Connection, program: Program) -> Quality | None:
         (_c.review_id.is_not(None) & reviews.c.key_id.is_(None)).label("from_file"),
     ).select_from(observations.outerjoin(reviews, reviews.c.id == _c.review_id))
     query = query.where(in_program(program.id), ~_c.withdrawn).order_by(_c.key.desc())
+    query = query.where(_c.quantity == quantity) if quantity else query
     recent = fetch(connection, query.limit(LATEST))
     rows = _usable(recent)
     judged, wrong, audit, flagged, history, from_file = (

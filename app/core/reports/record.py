@@ -26,7 +26,7 @@ def standing(connection: Connection, program: Program, observation: Observation)
 
     It is quick however long their record is, as the review page needs.
     """
-    shown = _c["id", "value", "species", "verdict", "true_value", "true_species"]
+    shown = _c["id", "quantity", "value", "qualifier", "species", "verdict", "true_value", "true_species"]
     query = sa.select(*shown, was_wrong(connection, program).label("wrong"))
     theirs = query.where(_c.observer_key == observation.observer_key, _c.key != observation.key)
     latest = theirs.where(_c.verdict.is_not(None), JUDGED).order_by(_c.key.desc()).limit(LATEST_VERDICTS)

@@ -48,11 +48,11 @@ def make(database: Database, program_id: int, progress: Progress) -> Candidate:
     # Only verdicts that the active model has not seen make a fair test.
     unseen = [row["key"] for row in verdicts if row["review_id"] > current["last_review_id"]]
     size = min(len(unseen), int(HELD_OUT_SHARE * len(verdicts)), MOST_TO_COMPARE)
-    changed = [name for name, value in versions.basis(program).items() if value != current["basis"][name]]
+    changed = versions.changed(current["basis"], program)
     previous = kind_of(program).starter(program) if changed else active
     acceptable, comparison, done, model = True, None, 0.1, None
     if changed:
-        reason = f"The program's {' and '.join(changed)} changed, so the models cannot be compared."
+        reason = f"The program's {changed} changed, so the models cannot be compared."
     elif size < FEWEST_TO_COMPARE and (
         forecast := data.forecast(active, lambda share, step: progress(0.1 + 0.4 * share, step))
     ):

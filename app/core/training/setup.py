@@ -9,10 +9,11 @@ from sqlalchemy import Connection
 from app.common import limits
 from app.common.problems import Conflict, Refusal, validated
 from app.core.access import actions
-from app.core.kind.protocol import kind_of
+from app.core.kind.protocol import kind_named, kind_of
 from app.core.models import trainings, versions
-from app.core.programs import service
-from app.core.programs.schemas import ProgramSettings
+from app.core.programs import quantities, service
+from app.core.programs.schemas import ProgramSettings, QuantitySettings
+from app.storage.database import to_json
 from app.storage.tables.programs import Program, programs
 
 RAINFALL = {"unit": "mm", "minimum": 0.0, "maximum": 200.0, "accumulates": True, "default": True}
@@ -27,14 +28,21 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext("fieldcheck programs"))))
     known = connection.scalar(sa.select(programs.c.id).where(programs.c.name == name))
     before = service.lock(connection, known) if known else None
-    settings = validated(
-        ProgramSettings, **(service.settings(before) if before else {}) | changes
-    ).model_dump()
+    given = validated(ProgramSettings, **(service.settings(before) if before else {}) | changes)
+    settings = given.model_dump(exclude={"quantities", *QuantitySettings.model_fields})
+    if before:
+        _refuse_fixed(connection, before, settings)
+    is_same_kind = before and before.kind == given.kind
+    measures = kind_named(given.kind).MEASURES
+    if given.quantities and not measures and "quantities" in changes:
+        raise Refusal(f"quantities: a {given.kind} program has none", field="quantities")
+    settings["measured"] = to_json(
+        quantities.changed(connection, before if is_same_kind else None, changes) if measures else {}
+    )
 
     if settings["default"]:
         connection.execute(programs.update().where(programs.c.default).values(default=False))
     if before:
-        _refuse_fixed(connection, before, settings)
         service.update(connection, before, **settings)
     else:
         counts = dict.fromkeys(
@@ -48,8 +56,6 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
 
     program = service.find(connection, name)
     kind = kind_of(program)
-    if missing := [name for name in kind.NEEDS if settings[name] is None]:
-        raise Refusal(f"A {program.kind} program needs {' and '.join(missing)}.", field=missing[0])
     if program.method not in kind.METHODS:
         raise Refusal(
             f"method: must be {' or '.join(kind.METHODS)} for a {program.kind} program", field="method"
@@ -71,6 +77,5 @@ def _refuse_fixed(connection: Connection, before: Program, settings: dict[str, A
     if before.default and not settings["default"]:
         raise Refusal("default: make another program the default instead", field="default")
     stored = sa.exists().where(kind_of(before).SENT.c.program_id == before.id)
-    for name in ("kind", "unit"):
-        if settings[name] != getattr(before, name) and connection.scalar(sa.select(stored)):
-            raise Conflict(f"{name}: cannot change once the program has data", field=name)
+    if settings["kind"] != before.kind and connection.scalar(sa.select(stored)):
+        raise Conflict("kind: cannot change once the program has data", field="kind")

@@ -109,7 +109,7 @@ def _cells(fields: Row, names: Sequence[str], program: Program) -> list[Any]:
         value
         and value < 0
         and is_missing_code(f"{value:.15g}")
-        and not kind_of(program).is_possible(program, value)
+        and not kind_of(program).is_possible(program, value, fields.get("quantity"))
     ):
         cells["value"] = np.format_float_scientific(value, min_digits=3)
     return list(cells.values())

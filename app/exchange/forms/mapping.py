@@ -43,7 +43,7 @@ class Answers:
         given = self._read("unit", str) or self._mapping.unit or ""
         observer = self._needed("observer", values.read_id)
         value, qualifier = self._needed(
-            "value", lambda text: values.read_value(text, self._program.unit, given=given)
+            "value", lambda text: values.read_value(text, self._program.quantity().unit, given=given)
         )
         # Kobo leaves out a skipped question, so a misspelt mapping looks the same. Neither may be assumed.
         if self._mapping.fields.unit and value and not given:

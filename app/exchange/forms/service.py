@@ -45,7 +45,7 @@ def configure(
     program = programs.lock(connection, program.id)
     program.require("reading")
     try:
-        convert(1, wanted.unit or "", program.unit)
+        convert(1, wanted.unit or "", program.quantity().unit)
     except ValueError as error:
         raise Refusal(f"unit: {error}", field="unit") from None
     service: Service = "odk" if isinstance(wanted, OdkSettings) else "kobo"

@@ -234,8 +234,8 @@ class Import:
 
     def _notes(self) -> Iterator[str]:
         unit = self.reader.units.get("value")
-        if unit and unit.casefold() != self.program.unit.casefold():
-            yield f"Values were converted from the file's unit ({unit}) to {self.program.unit}."
+        if unit and unit.casefold() != self.program.quantity().unit.casefold():
+            yield f"Values were converted from the file's unit ({unit}) to {self.program.quantity().unit}."
         if self.reader.by_place:
             yield (
                 "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "

@@ -32,14 +32,18 @@ def layout_of(database: Database, program: Program, path: Path, options: Options
         field: path for field, path in mapping.fields.model_dump(exclude={"characteristics"}).items() if path
     }
     return Layout.of(
-        path, kind_of(program).COLUMNS, program.unit, options, kept, Form(questions, mapping.unit or "")
+        path, kind_of(program).COLUMNS, _unit(program), options, kept, Form(questions, mapping.unit or "")
     )
 
 
 def reader_of(program: Program, layout: Layout) -> Reader:
     return Reader(
-        layout, program.unit or "individuals", program.zone, partial(kind_of(program).is_possible, program)
+        layout, _unit(program) or "individuals", program.zone, partial(kind_of(program).is_possible, program)
     )
+
+
+def _unit(program: Program) -> str:
+    return program.quantity().unit if kind_of(program).MEASURES else ""
 
 
 def preview(database: Database, program: Program, path: Path, options: Options) -> Preview:

@@ -14,7 +14,7 @@ import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings import neighbours
-from app.inference.readings.data import Qualifier, Reach, Readings
+from app.inference.readings.data import Qualifier, Reach, Readings, Visit
 from app.inference.readings.events import event_factors
 from app.inference.readings.lines import is_right
 from app.inference.readings.mixture import NEVER, Mixture, Scale, log_sum
@@ -63,7 +63,11 @@ class Context:
         return np.reshape(self.trust.strength, neighbours.CAUTIOUS.shape)
 
     def mixture(
-        self, readings: Readings, alone: Mixture, likelihood: Callable[[Ints], Mixture]
+        self,
+        readings: Readings,
+        alone: Mixture,
+        likelihood: Callable[[Ints], Mixture],
+        visit: Visit | None = None,
     ) -> tuple[Mixture, Callable[[], Notes]]:
         """The unpruned posterior of the first `len(alone)` readings, and a way to say what moved it.
 
@@ -77,8 +81,15 @@ class Context:
             mates = event_factors(readings, count, lambda rows: self._said(readings, rows, likelihood), scale)
             if mates:
                 sources.append((mates[0], mates[1], "The other readings of this event"))
+        ruled = visit.notes if visit else []
+        if visit and ruled:
+            against = np.log(visit.leeway)[:, None] * (mixture.kind == 0)
+            mixture = replace(mixture, log_weight=mixture.log_weight + against)
+        if visit and len(rows := np.flatnonzero(np.isfinite(visit.sd))):
+            factor = outside_factor(visit.mean[rows], visit.sd[rows], Trust(), scale)
+            sources.append((rows, factor, "The visit's other quantities"))
         if not sources:
-            return mixture, list
+            return mixture, lambda: ruled
         steps = []
         for rows, factor, source in sources:
             before = mixture[rows]
@@ -86,7 +97,7 @@ class Context:
             mixture = after if len(rows) == count else mixture.replacing(rows, after)
             steps.append((rows, factor, source, before, after))
         mixture = self._judged(mixture, readings, count)
-        return mixture, lambda: [line for step in steps for line in self._notes(readings, *step)]
+        return mixture, lambda: ruled + [line for step in steps for line in self._notes(readings, *step)]
 
     def event(self, readings: Readings, likelihood: Callable[[Ints], Mixture]) -> dict[str, Any]:
         """The `true_value` of the event that these readings are of. It has no error type but `none`."""

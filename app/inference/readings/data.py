@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from app.inference.common import Bools, Floats, Ints, Verdict
+from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.posterior import Posterior
 
 Characteristics = Sequence[Mapping[str, str]]  # one mapping an observer
@@ -99,6 +100,23 @@ def unverified(readings: Readings, rows: Bools | bool = True) -> Readings:
     )
 
 
+class Usual(NamedTuple):
+    """What each reading's site usually reads at that time, on the axis on which it is predicted."""
+
+    axis: Axis
+    mean: Floats
+    spread: Floats
+
+
+class Visit(NamedTuple):
+    """What the other quantities of their visits say of the scored readings."""
+
+    mean: Floats  # with `sd`, a noisy measurement of the true value; NaN for none
+    sd: Floats
+    leeway: Floats  # the chance that the readings which rule this one out are wrong themselves; 1 for none
+    notes: list[tuple[int, str]]  # for the rows that are ruled out
+
+
 class Scores(Protocol):
     error_probability: Floats
     priority: Floats  # how much a review is worth, at least 0
@@ -143,10 +161,15 @@ class ReadingModel(Protocol):
         Empty if the model predicts no readings.
         """
 
+    def usual(self, readings: Readings) -> Usual | None:
+        """None if the model does not know."""
+
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         """(observers, width): what is known of each observer, from their record, oldest first."""
 
-    def score(self, readings: Readings, profiles: Floats, count: int | None = None) -> Scores:
+    def score(
+        self, readings: Readings, profiles: Floats, count: int | None = None, visit: Visit | None = None
+    ) -> Scores:
         """Score the first `count` readings, with all the others as context.
 
         A scored reading with a verdict is in its observer's profile. It is scored as if it had none.

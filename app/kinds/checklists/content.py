@@ -123,7 +123,7 @@ def edit(
     return replace(row, species=name, value=edited.count, photo_url=edited.photo_url or None)
 
 
-def is_possible(program: Program, value: float | None) -> bool:
+def is_possible(program: Program, value: float | None, quantity: str | None = None) -> bool:
     return value is None or value >= 0
 
 

@@ -24,7 +24,7 @@ NEARBY_DAYS = 30
 LATEST_LISTS = 2_000
 
 
-def claim(program: Program, fields: Row) -> str:
+def claim(program: Program, fields: Row, named: bool = True) -> str:
     seen = fields.get("count") or fields.get("value")
     return fields["species"] + (f" ×{seen:,.0f}" if seen else "")
 

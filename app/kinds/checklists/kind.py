@@ -1,6 +1,7 @@
 """Checklists as a kind of program: see `Kind`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from app.inference.species import methods
 from app.kinds.checklists import (
@@ -15,9 +16,10 @@ from app.kinds.checklists import (
     training,
 )
 from app.storage.tables.checklists import checklists
+from app.storage.tables.programs import Program
 
 METHODS: Sequence[str] = methods.METHODS
-NEEDS: Sequence[str] = ()
+MEASURES = False
 PRIVATE: Sequence[str] = service.PRIVATE
 SENT, COLUMNS = checklists, files.COLUMNS
 
@@ -40,3 +42,7 @@ claim, evidence, judgements, record = (
     insights.record,
 )
 quotes = insights.quotes
+
+
+def carried_over(program: Program, model: Any, quantities: Collection[str]) -> Any:
+    return model

@@ -46,7 +46,7 @@ class TrainingSet:
     def forecast(self, active: ChecklistModel, progress: Progress) -> None:
         """A list's species are no forecast of errors, so only verdicts can compare two models."""
 
-    def evaluate(self, progress: Progress) -> dict[str, Any]:
+    def evaluate(self, progress: Progress, quantity: str | None = None) -> dict[str, Any]:
         return evaluation.evaluate(
             self.lists, self.labels, self.selection, self.program.review_share, progress
         )

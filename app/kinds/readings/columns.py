@@ -1,6 +1,6 @@
 """From stored readings to the arrays that models take."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
@@ -19,7 +19,7 @@ from app.storage.database import fetch_as
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
-from app.storage.tables.sites import sites
+from app.storage.tables.sites import AT_SITE, sites
 
 # A matrix has a row for each reading: the fields of `Readings`, with the observer's key.
 NAMES = tuple(Readings.__dataclass_fields__)
@@ -30,7 +30,7 @@ PLACE = slice(NAMES.index("latitude"), NAMES.index("longitude") + 1)
 DAY = 86_400
 LARGEST = 1e15  # anything beyond is as wrong as can be, and its square must stay finite
 
-_QUALIFIERS = {None: 0, "trace": Qualifier.TRACE.value, "at_least": Qualifier.AT_LEAST.value}
+_QUALIFIERS = {None: 0} | {qualifier.name.lower(): qualifier.value for qualifier in Qualifier}
 _FINDINGS = {None: 0} | {finding.name.lower(): finding.value for finding in Finding}
 
 
@@ -40,6 +40,10 @@ class Facts(NamedTuple):
     key: int
     series: int
     observer_key: int
+    quantity: str
+    site: str | None
+    depth: float | None
+    replicate: str | None
     value: float
     qualifier: str | None
     event: str | None
@@ -68,7 +72,10 @@ class Facts(NamedTuple):
 _columns = attrgetter(*Facts._fields[:-3])
 _c, _earlier = observations.c, observations.alias("earlier").c
 _PREVIOUS = sa.select(sa.func.max(_earlier.observed_at)).where(
-    _earlier.observer_key == _c.observer_key, _earlier.observed_at < _c.observed_at, ~_earlier.withdrawn
+    _earlier.observer_key == _c.observer_key,
+    _earlier.quantity == _c.quantity,
+    _earlier.observed_at < _c.observed_at,
+    ~_earlier.withdrawn,
 )
 STORED = sa.select(
     # As numbers, truth values need no decoding.
@@ -80,7 +87,7 @@ STORED = sa.select(
     sa.case((sa.bindparam("counts_days", type_=sa.Boolean), _PREVIOUS.scalar_subquery())).label(
         "previous_at"
     ),
-).outerjoin_from(observations, sites, _c.series == sites.c.key)
+).outerjoin_from(observations, sites, AT_SITE)
 
 
 def read(
@@ -97,11 +104,14 @@ def read_context(connection: Connection, program: Program, query: Prepared, **pa
 
 def counts_days(program: Program) -> bool:
     """The published model must be told of gaps. The other sees them in a site's series."""
-    return program.accumulates and program.method == "eisma2023"
+    return program.method == "eisma2023" and any(one.accumulates for one in program.quantities.values())
 
 
-def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
-    zone = program.zone
+def matrix_of(rows: Sequence[Facts], program: Program) -> Floats:
+    """The rows are of one quantity."""
+    if not rows:
+        return np.empty((0, len(NAMES)))
+    zone, quantity = program.zone, program.quantities[rows[0].quantity]
     matrix = [
         (
             row.key,
@@ -113,7 +123,9 @@ def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
             None if is_future(row.observed_at, row.received_at) else row.observed_at,
             row.latitude,
             row.longitude,
-            None if row.previous_at is None else _days(row.previous_at, row.observed_at or 0, zone),
+            None
+            if row.previous_at is None or not quantity.accumulates
+            else _days(row.previous_at, row.observed_at or 0, zone),
             row.prior_mean,
             row.prior_sd,
             VERDICT_CODES[row.verdict],
@@ -124,9 +136,9 @@ def matrix_of(rows: Iterable[Facts], program: Program) -> Floats:
         )
         for row in rows
     ]
-    result = np.array(matrix, float).reshape(-1, len(NAMES))
+    result = np.array(matrix, float)
     # A truth outside the range, from a file or from before the range changed, would drag others to its edge.
-    impossible = (result[:, TRUE_VALUE] < program.minimum) | (result[:, TRUE_VALUE] > program.maximum)
+    impossible = (result[:, TRUE_VALUE] < quantity.minimum) | (result[:, TRUE_VALUE] > quantity.maximum)
     if impossible.any():
         result[impossible, VERDICT], result[impossible, TRUE_VALUE] = Verdict.NONE, np.nan
     result[:, VALUE] = np.minimum(np.maximum(result[:, VALUE], -LARGEST), LARGEST)
@@ -142,6 +154,11 @@ def readings_of(matrix: Floats, observer: Ints) -> Readings:
     if (in_event := whole["event"] >= 0).any():
         whole["event"][in_event] = np.unique(whole["event"][in_event], return_inverse=True)[1]
     return Readings(**columns | whole | {"observer": observer})  # type: ignore[arg-type]
+
+
+def alone(rows: Sequence[Facts], program: Program) -> Readings:
+    """For calls that take no profiles."""
+    return readings_of(matrix_of(rows, program), np.zeros(len(rows), np.int64))
 
 
 def numbered(matrix: Floats, known: Iterable[int]) -> Ints:

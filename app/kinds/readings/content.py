@@ -20,22 +20,26 @@ from app.kinds.readings import sites
 from app.kinds.readings.schemas import Reading
 from app.storage.database import Row
 from app.storage.tables.observations import Observation, observations
-from app.storage.tables.programs import Program
+from app.storage.tables.programs import Program, Quantity
 
 
 def row_of(reading: Reading, program: Program) -> Observation:
     """With what was submitted, and nothing else."""
-    value, qualifier = _number_of(reading.value, program, "value")
+    quantity = program.quantity(reading.quantity)
+    value, qualifier = _number_of(reading.value, quantity, "value")
     qualifier = qualifier or reading.qualifier
     if qualifier == "trace" and value != 0:
         raise Refusal("value: must be 0 for a trace", field="value")
     return Observation(
         observer=reading.observer,
+        quantity=quantity.name,
         value=value,
         qualifier=qualifier,
         observed_at=seconds_of(reading.observed_at, program.zone) if reading.observed_at else None,
         event=reading.event,
         site=reading.site,
+        depth=reading.depth,
+        replicate=reading.replicate,
         latitude=reading.latitude,
         longitude=reading.longitude,
         prior_mean=reading.prior.mean if reading.prior else None,
@@ -51,7 +55,7 @@ def difference(
 
     One with no time was given its time of arrival, which a retry cannot repeat.
     """
-    for name in (*SUBMITTED, "observer"):
+    for name in ("quantity", *SUBMITTED, "observer"):
         if (value := getattr(sent, name)) != getattr(held, name) and not (value is None and name in optional):
             return name
     return None
@@ -60,10 +64,14 @@ def difference(
 def submitted(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
     return [
         {
+            "quantity": row.quantity,
             "value": row.value,
+            "unit": program.quantity(row.quantity).unit,
             "qualifier": row.qualifier,
             "event": row.event,
             "site": row.site,
+            "depth": row.depth,
+            "replicate": row.replicate,
             "latitude": row.latitude,
             "longitude": row.longitude,
             "photo_url": row.photo_url,
@@ -79,12 +87,17 @@ def edit(
 ) -> Observation:
     """Fields that the edit does not name stay as they are, and null clears one."""
     held = submitted(connection, program, [row])[0] | {"observer": row.observer}
+    del held["unit"]
     if "value" in body:
         del held["qualifier"]  # it belonged to the old value
     reading = validated(Reading, **held | body)
     if reading.id not in (None, row.id):
         raise Refusal("id: an edit cannot change it", field="id")
     sent = row_of(reading, program)
+    if sent.quantity != row.quantity:
+        raise Refusal(
+            "quantity: an edit cannot change it. Withdraw the reading, and send another", field="quantity"
+        )
     if "observed_at" not in body:
         sent.observed_at = row.observed_at
     roster = Roster(connection, program, [reading.observer])
@@ -100,54 +113,66 @@ def edit(
     return edited
 
 
-def is_possible(program: Program, value: float | None) -> bool:
-    return value is not None and program.minimum <= value <= program.maximum
+def is_possible(program: Program, value: float | None, quantity: str | None = None) -> bool:
+    return program.quantity(quantity).allows(value)
 
 
 def truth(connection: Connection, program: Program, row: Observation, review: Review) -> Row:
     if review.true_species is not None:
         raise Refusal("true_species: only a checklist program has species", field="true_species")
-    if review.finding and not program.accumulates:
+    quantity = program.quantity(row.quantity)
+    if review.finding and not quantity.accumulates:
         raise Refusal("finding: only a quantity that accumulates has totals for days", field="finding")
     if review.verdict == "correct":
-        return {"true_value": possible(row.value, program, "verdict")}
+        return {"true_value": possible(row.value, quantity, "verdict")}
     if review.verdict != "corrected":
         return {"true_value": None}
     if review.true_value is None:
         raise Refusal("true_value: is needed with the verdict `corrected`", field="true_value")
     return {
-        "true_value": possible(_number_of(review.true_value, program, "true_value")[0], program, "true_value")
+        "true_value": possible(
+            _number_of(review.true_value, quantity, "true_value")[0], quantity, "true_value"
+        )
     }
 
 
 def stored_truth(connection: Connection, program: Program, row: Observation, entry: Entry) -> Row:
     value = entry.get("true_value")
     return {
-        "true_value": possible(row.value if value is None else value, program, "true_value"),
+        "true_value": possible(
+            row.value if value is None else value, program.quantity(row.quantity), "true_value"
+        ),
         "true_species": None,
     }
 
 
-def possible(truth: float | None, program: Program, field: str) -> float | None:
-    if not is_possible(program, truth):
-        allowed = f"{program.minimum:g} to {program.maximum:g} {program.unit}"
+def possible(truth: float | None, quantity: Quantity, field: str) -> float | None:
+    if not quantity.allows(truth):
+        allowed = f"{quantity.minimum:g} to {quantity.maximum:g} {quantity.unit}"
         cause = f"{truth:g} is outside the program's range of {allowed}. If it is true, widen the range first"
         raise Refusal(f"{field}: {cause}", field=field)
     return truth
 
 
 def differs(connection: Connection, program: Program) -> sa.ColumnElement[bool]:
-    """A reading was right if within the tolerance, or if it truly overflowed."""
+    """A reading was right if within the tolerance, or if the truth lay beyond the bound that it gave."""
     c = observations.c
-    near = is_right(c.value, c.true_value, versions.active(connection, program).tolerance, sa.func.abs)
-    return ~near & (c.qualifier.is_distinct_from("at_least") | (c.true_value < c.value))
+    near = sa.or_(
+        sa.false(),
+        *(
+            (c.quantity == name) & is_right(c.value, c.true_value, model.tolerance, sa.func.abs)
+            for name, model in versions.active(connection, program).of.items()
+        ),
+    )
+    under = c.qualifier.is_distinct_from("at_least") | (c.true_value < c.value)
+    return ~near & under & (c.qualifier.is_distinct_from("at_most") | (c.true_value > c.value))
 
 
-def _number_of(given: float | str, program: Program, field: str) -> tuple[float, str | None]:
+def _number_of(given: float | str, quantity: Quantity, field: str) -> tuple[float, str | None]:
     """A value and its qualifier. Forms send text, such as `12,5` or `12.5 mm`."""
     if not isinstance(given, str):
         return given, None
     try:
-        return read_value(given, program.unit)
+        return read_value(given, quantity.unit)
     except ValueError as error:
         raise Refusal(f"{field}: {error}", field=field) from None

@@ -9,33 +9,39 @@ from sqlalchemy import Connection
 from app.core.models import versions
 from app.core.observers import profiles as observer_profiles
 from app.inference.common import Floats
-from app.inference.readings.data import ReadingModel, Scores
-from app.kinds.readings import neighbours, series
+from app.inference.readings.data import Scores
+from app.kinds.readings import neighbours, series, visits
 from app.kinds.readings.columns import KEY, STORED, Facts, counts_days, matrix_of, numbered, read, readings_of
+from app.kinds.readings.models import JoinedScores, Models, by_quantity
 from app.storage.database import among, fetch
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import KEY_BITS, observations
 from app.storage.tables.observers import Observer
 from app.storage.tables.programs import Program
 
-# How much of an observer's record their profile rests on.
-LATEST_VERIFIED = 2_000
-LATEST_UNVERIFIED = 200
+# How much of an observer's record their profile rests on, for each quantity.
+PROFILE_VERIFIED = 2_000
+PROFILE_UNVERIFIED = 200
 
 _c = observations.c
 _BY_KEY = Prepared(STORED.where(among(_c.key)))
 _BY_EVENT = Prepared(
     STORED.where(_c.program_id == sa.bindparam("program_id"), among(_c.event), ~_c.withdrawn)
 )
-_THEIRS = STORED.where(_c.observer_key == sa.bindparam("observer_key"), ~_c.withdrawn)
+_THEIRS = STORED.where(
+    _c.observer_key == sa.bindparam("observer_key"), _c.quantity == sa.bindparam("quantity"), ~_c.withdrawn
+)
 _UNVERIFIED = _THEIRS.where(_c.verdict.is_(None), _c.key <= sa.bindparam("seen"))
 _RECORD = [
-    Prepared(_THEIRS.where(_c.verdict.is_not(None)).order_by(_c.key.desc()).limit(LATEST_VERIFIED)),
-    Prepared(_UNVERIFIED.order_by(_c.observed_at.desc(), _c.key.desc()).limit(LATEST_UNVERIFIED)),
+    Prepared(_THEIRS.where(_c.verdict.is_not(None)).order_by(_c.key.desc()).limit(PROFILE_VERIFIED)),
+    Prepared(_UNVERIFIED.order_by(_c.observed_at.desc(), _c.key.desc()).limit(PROFILE_UNVERIFIED)),
 ]
 _this, _later = observations.alias("this").c, observations.alias("later").c
 _NEXT_TIME = sa.select(sa.func.min(_later.observed_at)).where(
-    _later.observer_key == _this.observer_key, _later.observed_at > _this.observed_at, ~_later.withdrawn
+    _later.observer_key == _this.observer_key,
+    _later.quantity == _this.quantity,
+    _later.observed_at > _this.observed_at,
+    ~_later.withdrawn,
 )
 _NEXT = sa.select(_c.key).where(
     among(_this.key), _c.observer_key == _this.observer_key, _c.observed_at == _NEXT_TIME.scalar_subquery()
@@ -61,64 +67,88 @@ def score(
     store: bool = False,
     fresh: bool = True,
     alone: bool = False,
-) -> Scores:
+    rules: bool = True,
+) -> Scores | JoinedScores:
     """`mates` are the stored readings of the rows' events, and `people` any observers already at hand.
 
-    With `alone`, no other stored reading counts.
+    With `alone`, no other stored reading counts. `rules` are those that keep one quantity below another.
     """
-    model = versions.active(connection, program)
+    models: Models = versions.active(connection, program)
     scored = {row.key for row in rows}
-    together = [*rows, *(mate for mate in mates if mate.key not in scored)]
-    missing = {row.observer_key for row in together} - {observer.key for observer in people}
+    mates = [mate for mate in mates if mate.key not in scored]
+    missing = {row.observer_key for row in (*rows, *mates)} - {observer.key for observer in people}
     people = [*people, *observer_profiles.load(connection, missing)]
     known = observer_profiles.of(connection, program, people, store=store, fresh=fresh)
 
-    matrix = matrix_of(together, program)
-    if not alone:
-        own = series.around(connection, program, matrix[: len(rows)], model.own) if model.own else matrix[:0]
-        others = np.concatenate([own, neighbours.near(connection, program, model, matrix[: len(rows)])])
-        matrix = np.concatenate([matrix, others])
-        matrix = matrix[np.sort(np.unique(matrix[:, KEY], return_index=True)[1])]
-    readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
-    return model.score(readings, known, len(rows))
+    def doubt(others: list[Facts]) -> Floats:
+        distinct = list({row.key: row for row in others}.values())
+        around = [*rows, *of_events(connection, program, (row.event for row in distinct))]
+        chances = score(connection, program, distinct, around, people, fresh=fresh, rules=False)
+        by_key = dict(zip((row.key for row in distinct), chances.error_probability.tolist(), strict=True))
+        return np.array([by_key[row.key] for row in others])
+
+    visited, parts, mates_of = None, {}, by_quantity(mates)
+    if visits.are_used(program, models) and not alone:
+        beside = [*visits.stored(connection, program, rows), *mates, *rows]
+        visited = visits.Visits(program, models, {row.key: row for row in beside}.values())
+    for name, group in by_quantity(rows).items():
+        model, matrix = models.of[name], matrix_of([*group, *mates_of[name]], program)
+        if not alone:
+            own = (
+                series.around(connection, program, matrix[: len(group)], model.own)
+                if model.own
+                else matrix[:0]
+            )
+            near = neighbours.near(connection, program, name, model, matrix[: len(group)])
+            matrix = np.concatenate([matrix, own, near])
+            matrix = matrix[np.sort(np.unique(matrix[:, KEY], return_index=True)[1])]
+        readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
+        said = visited.said(group, doubt if rules else None) if visited else None
+        parts[name] = model.score(readings, known[:, models.columns[name]], len(group), said)
+    return parts[name] if len(parts) == 1 else JoinedScores(parts, [row.quantity for row in rows])
 
 
-def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Scores:
+def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Scores | JoinedScores:
     rows = stored(connection, program, keys)
     return score(connection, program, rows, of_events(connection, program, (row.event for row in rows)))
 
 
 def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
-    if not keys or not versions.active(connection, program).own:
+    if not keys or not any(model.own for model in versions.active(connection, program).of.values()):
         return [[] for _ in keys]
     return list(map(rescore(connection, program, keys).evidence, range(len(keys))))
 
 
 def affected(connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:
-    rows = stored(connection, program, keys)
-    mates = of_events(connection, program, (row.event for row in rows))
-    model, matrix = versions.active(connection, program), matrix_of(rows, program)
-    found = {mate.key for mate in mates} | neighbours.affected(connection, program, model, matrix)
-    if model.own:
-        found.update(series.around(connection, program, matrix, model.own)[:, KEY].astype(int).tolist())
+    rows, models = stored(connection, program, keys), versions.active(connection, program)
+    found = {mate.key for mate in of_events(connection, program, (row.event for row in rows))}
+    for name, group in by_quantity(rows).items():
+        model, matrix = models.of[name], matrix_of(group, program)
+        found |= neighbours.affected(connection, program, name, model, matrix)
+        if model.own:
+            found.update(series.around(connection, program, matrix, model.own)[:, KEY].astype(int).tolist())
     if counts_days(program):  # an observer's next reading covers the days since this one
         found |= {row["key"] for row in fetch(connection, _NEXT, among=keys)}
+    if visits.has_rules(program):  # which of two readings is blamed depends on how doubtful each is
+        rows += stored(connection, program, [*found])
+    if visits.are_used(program, models):
+        found.update(row.key for row in visits.stored(connection, program, rows))
     return found
 
 
-def profiles(
-    connection: Connection, program: Program, model: ReadingModel, people: Sequence[Observer]
-) -> Floats:
+def profiles(connection: Connection, program: Program, models: Models, people: Sequence[Observer]) -> Floats:
     """Of unverified readings, only those that the model has read count. So an arrival changes no profile."""
-    seen = program.id << KEY_BITS | program.trained_at
-    rows = [
-        row
-        for observer in people
-        if not observer.is_new
-        for query in _RECORD
-        for row in read(connection, program, query, observer_key=observer.key, seen=seen)
-    ]
-    rows.sort(key=lambda row: (row.observed_at or row.received_at, row.key))
-    matrix = matrix_of(rows, program)
-    record = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
-    return model.profiles(record, [observer.characteristics for observer in people])
+    seen, parts = program.id << KEY_BITS | program.trained_at, [np.empty((len(people), 0))]
+    for name, model in models.of.items():
+        rows = [
+            row
+            for observer in people
+            if not observer.is_new
+            for query in _RECORD
+            for row in read(connection, program, query, observer_key=observer.key, quantity=name, seen=seen)
+        ]
+        rows.sort(key=lambda row: (row.observed_at or row.received_at, row.key))
+        matrix = matrix_of(rows, program)
+        record = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
+        parts.append(model.profiles(record, [observer.characteristics for observer in people]))
+    return np.hstack(parts)

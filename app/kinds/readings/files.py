@@ -20,8 +20,8 @@ from app.files.cells import Entry, Reader
 from app.files.formats import KOBO, Format
 from app.files.spool import BATCH_BYTES, Spool, batched, weight
 from app.files.submissions import Submission, lacks, moment_of, why
-from app.inference.readings.data import ReadingModel
 from app.kinds.readings import content
+from app.kinds.readings.models import Models
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
 from app.storage.tables.observations import observations
@@ -50,12 +50,13 @@ def batches(program: Program, reader: Reader, size: int) -> Iterator[list[Entry]
 
 
 def batches_to_score(
-    program: Program, reader: Reader, model: ReadingModel
+    program: Program, reader: Reader, models: Models
 ) -> Iterator[tuple[list[Entry], list[Entry]]]:
     if reader.size <= SCORED_AT_ONCE or reader.places.keys().isdisjoint(("event", "observed_at")):
         yield from ((entries, []) for entries in batches(program, reader, SCORED_AT_ONCE))
         return
-    margin = model.reach.seconds * max(model.periods) if model.reach else None
+    margin = max(one.reach.seconds * max(one.periods) if one.reach else 0 for one in models.of.values())
+    kept = max(one.own or 1 for one in models.of.values()) * len(models.of)
     # The readings of each site, or else each observer, that came last before the batch.
     latest: LRUCache[str, list[Entry]] = LRUCache(BATCH_BYTES, lambda kept: sum(map(weight, kept)))
     with spooled(reader) as spool:
@@ -74,9 +75,7 @@ def batches_to_score(
             context = list({entry["row"]: entry for entry in others}.values())
             for entry in entries:
                 if entry["value"]:
-                    latest[_whose(entry)] = [*latest.get(_whose(entry), ()), dict(entry)][
-                        -max(model.own, 1) :
-                    ]
+                    latest[_whose(entry)] = [*latest.get(_whose(entry), ()), dict(entry)][-kept:]
             yield entries, context
 
 
@@ -121,9 +120,9 @@ def submissions(program: Program, reader: Reader, entries: Iterable[Entry]) -> l
         fields["id"], plain_id = _identity(program, reader, entry)
         try:
             if entry.get("true_value") is not None:
-                content.possible(entry["true_value"], program, "true_value")
+                content.possible(entry["true_value"], program.quantity(), "true_value")
             elif entry.get("verdict") == "correct":
-                content.possible(value, program, "verdict")
+                content.possible(value, program.quantity(), "verdict")
             made.append(Submission(Reading.model_validate(fields), [entry], plain_id))
         except (ValidationError, Refusal) as error:
             entry["refused"] = why(error)

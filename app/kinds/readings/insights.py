@@ -7,42 +7,48 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.common import limits
 from app.common.fields import number
 from app.core.models import versions
+from app.core.observations.search import of_visit
+from app.core.reviews.errors import JUDGED
 from app.inference.common import Floats
 from app.inference.readings import corrections
 from app.inference.readings.data import Reach
 from app.inference.readings.mixture import Scale
 from app.inference.readings.posterior import Posterior
 from app.kinds.readings import context
-from app.kinds.readings.columns import STORED, matrix_of, numbered, read, readings_of
-from app.storage.database import Row, fetch
+from app.kinds.readings.columns import STORED, alone, read
+from app.storage.database import Row, fetch, fetch_as
 from app.storage.tables.observations import WHOLE, Observation, observations
-from app.storage.tables.programs import Program
-from app.storage.tables.sites import sites
+from app.storage.tables.programs import UNNAMED, Program, Quantity
+from app.storage.tables.sites import AT_SITE, sites
 
 SHOWN = 6
 PEAKS = 4
-LATEST_VERIFIED = 1_500
+PLOTTED = 1_500
 USUAL_REACH = Reach(kilometres=25, seconds=12 * 3600, count=SHOWN)  # for a model that uses no neighbours
 DEGREE_KILOMETRES = 111.2
 
 _c = observations.c
+_BOUNDS = {"at_least": "At least ", "at_most": "At most ", None: ""}
 
 
-def claim(program: Program, fields: Row) -> str:
-    if fields.get("qualifier") == "trace":
-        return "A trace"
-    bound = "At least " if fields.get("qualifier") == "at_least" else ""
-    return f"{bound}{number(fields['value'])} {program.unit}"
+def claim(program: Program, fields: Row, named: bool = True) -> str:
+    quantity, qualifier = program.quantity(fields["quantity"]), fields.get("qualifier")
+    amount = f"{_BOUNDS.get(qualifier, '')}{number(fields['value'])} {quantity.unit}"
+    words = "A trace" if qualifier == "trace" else amount
+    is_plain = not named or len(program.quantities) == 1 or quantity.name == UNNAMED
+    return words if is_plain else f"{quantity.name}: {words[0].lower()}{words[1:]}"
 
 
 def evidence(connection: Connection, program: Program, row: Observation, score: Row) -> Row:
-    likely = peaks(connection, program, row.value or 0, score)
+    quantity = program.quantity(row.quantity)
+    likely = peaks(connection, program, quantity, row.value or 0, score)
     answers = [
         {
             "value": number(peak["value"]),
-            "text": claim(program, peak),
+            "text": claim(program, peak | {"quantity": quantity.name}, named=False),
             "why": peak["label"],
             "probability": peak["weight"],
         }
@@ -50,7 +56,18 @@ def evidence(connection: Connection, program: Program, row: Observation, score: 
         if peak["sharp"] and peak["value"] != row.value
     ]
     others = {"mates": of_event(connection, program, row), "nearby": nearby(connection, program, row)}
-    return {"peaks": likely, "answers": answers} | others
+    return {
+        "quantity": quantity,
+        "peaks": likely,
+        "answers": answers,
+        "fellows": fellows(connection, row),
+    } | others
+
+
+def fellows(connection: Connection, row: Observation) -> list[Observation]:
+    """The other readings of its visit."""
+    query = WHOLE.where(of_visit(row), _c.key != row.key, ~_c.withdrawn).order_by(_c.key)
+    return fetch_as(Observation, connection, query.limit(limits.PAGE_ROWS))
 
 
 def judgements(connection: Connection, keys: Sequence[int], described: list[Row]) -> list[Row]:
@@ -59,15 +76,18 @@ def judgements(connection: Connection, keys: Sequence[int], described: list[Row]
 
 
 def record(connection: Connection, program: Program, observer_key: int) -> Row:
-    """Their habits and community are all in the model's description."""
-    return {}
+    """How many of their readings of each quantity are `checked`."""
+    theirs = sa.select(_c.quantity, sa.func.count()).where(_c.observer_key == observer_key, JUDGED)
+    return {"checked": dict(connection.execute(theirs.group_by(_c.quantity)).tuples().all())}
 
 
 def of_event(connection: Connection, program: Program, row: Observation) -> list[Row]:
     """The latest other readings of its event."""
     if row.event is None:
         return []
-    mates = WHOLE.where(_c.program_id == program.id, _c.event == row.event, _c.key != row.key)
+    mates = WHOLE.where(
+        _c.program_id == program.id, _c.event == row.event, _c.quantity == row.quantity, _c.key != row.key
+    )
     return fetch(connection, mates.where(~_c.withdrawn).order_by(_c.key.desc()).limit(SHOWN))
 
 
@@ -76,17 +96,18 @@ def nearby(connection: Connection, program: Program, row: Observation) -> list[R
     place = context.stored(connection, program, [row.key])[0]
     if place.latitude is None or place.longitude is None or row.observed_at is None:
         return []
-    reach = versions.active(connection, program).reach or USUAL_REACH
+    reach = versions.active(connection, program).of[place.quantity].reach or USUAL_REACH
     # From the pole, a tiny difference rounds to zero. PostgreSQL would refuse to square it.
     north = (STORED.selected_columns.latitude + 90) - (place.latitude + 90)
     turn = sa.func.abs(STORED.selected_columns.longitude - place.longitude)
     east = (180 - sa.func.abs(turn - 180)) * math.cos(math.radians(place.latitude))
     squared = (north * north + east * east) * DEGREE_KILOMETRES**2
-    query = WHOLE.add_columns(squared.label("squared")).outerjoin(sites, _c.series == sites.c.key)
+    query = WHOLE.add_columns(squared.label("squared")).outerjoin(sites, AT_SITE)
     query = query.where(
         _c.program_id == program.id,
         _c.observed_at.between(row.observed_at - reach.seconds, row.observed_at + reach.seconds),
         squared <= reach.kilometres**2,
+        _c.quantity == row.quantity,
         _c.series != row.series,
         ~_c.withdrawn,
     )
@@ -99,19 +120,23 @@ def nearby(connection: Connection, program: Program, row: Observation) -> list[R
     return list(nearest.values())[:SHOWN]
 
 
-def peaks(connection: Connection, program: Program, value: float, score: Row) -> list[Row]:
+def peaks(
+    connection: Connection, program: Program, quantity: Quantity, value: float, score: Row
+) -> list[Row]:
     """A score's likely true values. A reason names the first that is `sharp` and not the reading."""
-    labels = {line.name: line.label for line in versions.active(connection, program).lines.lines}
+    labels = {
+        line.name: line.label for line in versions.active(connection, program).of[quantity.name].lines.lines
+    }
     labels["none"] = "right as it is"
     return [
         peak | {"label": labels.get(peak["error_type"], peak["error_type"].replace("_", " "))}
-        for peak in corrections.peaks(value, score["true_value"], program.minimum, program.maximum)[:PEAKS]
+        for peak in corrections.peaks(value, score["true_value"], quantity.minimum, quantity.maximum)[:PEAKS]
     ]
 
 
-def chances(program: Program, true_value: Row, edges: Floats) -> Floats:
+def chances(quantity: Quantity, true_value: Row, edges: Floats) -> Floats:
     """The probability that the true value lies between each two of these values."""
-    scale = Scale(program.minimum, program.maximum, log=true_value["scale"] == "log1p")
+    scale = Scale(quantity.minimum, quantity.maximum, log=true_value["scale"] == "log1p")
     weight, centre, sd = (
         np.array([[part[name] for part in true_value["components"]]]) for name in ("weight", "mean", "sd")
     )
@@ -120,17 +145,20 @@ def chances(program: Program, true_value: Row, edges: Floats) -> Floats:
     return np.diff(posterior.cdf(np.clip(scale.forward(edges), *scale.edges)[None])[0])
 
 
-def verified(connection: Connection, program: Program) -> list[Row]:
+def verified(connection: Connection, program: Program, quantity: Quantity) -> list[Row]:
     """The latest readings with a known true value, each with the `error_type` that explains it best."""
     known = STORED.where(_c.program_id == program.id, _c.review_id.is_not(None), _c.true_value.is_not(None))
     latest = (
-        known.where(~_c.withdrawn, _c.true_value.between(program.minimum, program.maximum))
+        known.where(
+            ~_c.withdrawn,
+            _c.quantity == quantity.name,
+            _c.true_value.between(quantity.minimum, quantity.maximum),
+        )
         .order_by(_c.review_id.desc())
-        .limit(LATEST_VERIFIED)
+        .limit(PLOTTED)
     )
     rows = read(connection, program, latest)
     if not rows:
         return []
-    matrix = matrix_of(rows, program)
-    types = versions.active(connection, program).classify(readings_of(matrix, numbered(matrix, [])))
+    types = versions.active(connection, program).of[quantity.name].classify(alone(rows, program))
     return [row._asdict() | {"error_type": name} for row, name in zip(rows, types, strict=True)]

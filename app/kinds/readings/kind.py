@@ -6,16 +6,17 @@ from sqlalchemy import Connection
 
 from app.core.observations import withdrawals
 from app.inference.readings import methods
-from app.kinds.readings import content, context, export, files, insights, sites, training
+from app.kinds.readings import content, context, export, files, insights, models, sites, training
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
 METHODS: Sequence[str] = methods.METHODS
-NEEDS: Sequence[str] = ("unit", "minimum", "maximum")
+MEASURES = True
 PRIVATE: Sequence[str] = ()
 SENT, COLUMNS = observations, files.COLUMNS
 
-starter, load, training_set = training.starter, methods.load, training.TrainingSet
+starter, carried_over, load = models.starter, models.carried_over, models.load
+training_set = training.TrainingSet
 profiles, rescore, affected = context.profiles, context.rescore, context.affected
 is_possible, submitted, edit = content.is_possible, content.submitted, content.edit
 truth, stored_truth, differs = content.truth, content.stored_truth, content.differs

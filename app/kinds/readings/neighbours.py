@@ -24,13 +24,15 @@ _AT_SITES = Prepared(
 )
 
 
-def near(connection: Connection, program: Program, model: ReadingModel, matrix: Floats) -> Floats:
+def near(
+    connection: Connection, program: Program, quantity: str, model: ReadingModel, matrix: Floats
+) -> Floats:
     """All the stored readings of other sites that the model may choose for these, and some more."""
     reach, matrix = model.reach, _usable(model, matrix)
     if reach is None or not len(matrix):
         return matrix[:0]
     before, after = model.periods
-    with up_to_date(connection, program, reach.seconds) as periods:
+    with up_to_date(connection, program, quantity, reach.seconds) as periods:
         numbers, found = periods.numbers(matrix), [matrix[:0]]
         distinct = np.unique(numbers)
         held = periods.get(
@@ -54,13 +56,15 @@ def near(connection: Connection, program: Program, model: ReadingModel, matrix: 
         return np.concatenate(found)
 
 
-def affected(connection: Connection, program: Program, model: ReadingModel, matrix: Floats) -> set[int]:
+def affected(
+    connection: Connection, program: Program, quantity: str, model: ReadingModel, matrix: Floats
+) -> set[int]:
     """The keys of all readings for which the model may choose one of these, if sites stay in place."""
     reach, matrix = model.reach, _usable(model, matrix, inward=True)
     if reach is None or not len(matrix):
         return set()
     (before, after), keys = model.periods, set[int]()
-    with up_to_date(connection, program, reach.seconds) as periods:
+    with up_to_date(connection, program, quantity, reach.seconds) as periods:
         numbers, asked = periods.numbers(matrix), []
         for number in np.unique(numbers).tolist():
             rows = matrix[numbers == number]

@@ -7,6 +7,7 @@ process keeps the periods that it has needed, and before each use reads what has
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -23,13 +24,13 @@ from app.storage.prepared import Prepared
 from app.storage.tables.observations import KEY_BITS, observations
 from app.storage.tables.programs import Program
 
-KEPT_READINGS = 200_000  # in memory, for one program
+KEPT_READINGS = 200_000  # in memory, for one quantity
 CHANGES_TO_FOLLOW = 20_000  # after more than these, reading the periods afresh is quicker
 WANDERING = 0.001  # degrees
 UNINDEXED = 256  # new places that are searched apart before a period's tree is built again
 
 _c = observations.c
-_OURS = _c.program_id == sa.bindparam("program_id")
+_OURS = (_c.program_id == sa.bindparam("program_id")) & (_c.quantity == sa.bindparam("quantity"))
 _CHANGED = Prepared(
     STORED.where(_OURS, _c.touched > sa.bindparam("seen"), _c.touched <= sa.bindparam("sequence"))
 )
@@ -99,9 +100,10 @@ class Period:
 
 
 class Periods:
-    """One program's, each as long as the model's reach in time."""
+    """One quantity's, each as long as its model's reach in time."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, program_id: int, quantity: str, seconds: float) -> None:
+        self._ours = {"program_id": program_id, "quantity": quantity}
         self.lock, self.seconds, self._seen = threading.Lock(), seconds, 0
         self._kept = self._empty()
 
@@ -118,7 +120,7 @@ class Periods:
         missing = np.array(sorted(set(numbers) - found.keys()))
         for run in np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1) if len(missing) else ():
             start, end = float(run[0] * self.seconds), float((run[-1] + 1) * self.seconds)
-            matrix = read_context(connection, program, _DURING, program_id=program.id, start=start, end=end)
+            matrix = read_context(connection, program, _DURING, **self._ours, start=start, end=end)
             parts = dict(self._by_period(matrix))
             for number in run.tolist():
                 found[number] = self._kept[number] = Period(parts.get(number, _NONE))
@@ -132,9 +134,7 @@ class Periods:
         kept, self._kept = self._kept, self._empty()
         if program.sequence - seen > CHANGES_TO_FOLLOW:
             return
-        rows = read(
-            connection, program, _CHANGED, program_id=program.id, seen=seen, sequence=program.sequence
-        )
+        rows = read(connection, program, _CHANGED, **self._ours, seen=seen, sequence=program.sequence)
         # A key ends in the sequence at which its row arrived. One touched since may have moved or gone.
         if old := [row.key for row in rows if row.touched != row.key % (1 << KEY_BITS)]:
             for number in [n for n, period in kept.items() if np.isin(period.matrix[:, KEY], old).any()]:
@@ -153,17 +153,19 @@ class Periods:
 
 
 @contextmanager
-def up_to_date(connection: Connection, program: Program, seconds: float) -> Iterator[Periods]:
+def up_to_date(connection: Connection, program: Program, quantity: str, seconds: float) -> Iterator[Periods]:
     # A transaction's own writes may yet be rolled back, so they must not get into what others use.
     if has_written(connection):
-        periods = Periods(seconds)
+        periods = Periods(program.id, quantity, seconds)
     else:
-        periods = _shared(connection.engine, program.id, program.active_version, program.purged_at, seconds)
+        periods = _shared(
+            connection.engine, program.active_version, program.purged_at, program.id, quantity, seconds
+        )
     with periods.lock:
         periods.catch_up(connection, program)
         yield periods
 
 
-@cached(LRUCache(16), lock=threading.Lock())
-def _shared(engine: sa.Engine, program_id: int, version: int, purged_at: int, seconds: float) -> Periods:
-    return Periods(seconds)
+@cached(LRUCache(64), lock=threading.Lock())
+def _shared(engine: sa.Engine, version: int, purged_at: int, *which: Any) -> Periods:
+    return Periods(*which)

@@ -40,10 +40,13 @@ class Reading(Input):
     observer: Id
     value: Value
     id: Id | None = None
-    qualifier: Literal["trace", "at_least"] | None = None
+    quantity: Id | None = Field(None, description="Needed if the program measures several.")
+    qualifier: Literal["trace", "at_least", "at_most"] | None = None
     observed_at: Time | None = None
     event: Id | None = None
     site: Id | None = Field(None, description="A fixed place that is read again and again.")
+    depth: Annotated[Amount, Field(ge=0)] | None = Field(None, description="In metres below the surface.")
+    replicate: Id | None = Field(None, description="Tells apart readings that are otherwise alike.")
     latitude: Latitude | None = None
     longitude: Longitude | None = None
     characteristics: Characteristics | None = None
@@ -136,6 +139,7 @@ class BatchOut(Output):
 
 class EventOut(Output):
     event: str
+    quantity: str
     model_version: int
     true_value: TrueValue
     observations: list[ObservationOut]

@@ -1,6 +1,7 @@
 """Finding a site's readings before and after a time."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,34 +15,39 @@ from app.storage.prepared import Prepared
 from app.storage.tables.observations import observations
 from app.storage.tables.programs import Program
 
-_SLACK = 0.001  # seconds, as a time may be rounded on its way through JSON
+SLACK = 0.001  # seconds, as a time may be rounded on its way through JSON
 _ASKED = {
-    "sqlite": "SELECT json_extract(value, '$[0]') AS series, json_extract(value, '$[1]') AS at "
+    "sqlite": "SELECT json_extract(value, '$[0]') AS which, json_extract(value, '$[1]') AS at "
     "FROM json_each(:asked)",
-    "postgresql": "SELECT CAST(value->>0 AS bigint) AS series, CAST(value->>1 AS float) AS at "
+    "postgresql": "SELECT CAST(value->>0 AS {}) AS which, CAST(value->>1 AS float) AS at "
     "FROM json_array_elements(CAST(:asked AS json))",
 }
+
+
+def asked(dialect: str, type: str) -> Any:
+    """The columns `which` and `at` of the pairs in the JSON parameter `asked`."""
+    return sa.text(_ASKED[dialect].format(type)).columns(sa.column("which"), at=sa.Double).subquery("asked").c
 
 
 def around(connection: Connection, program: Program, matrix: Floats, count: int) -> Floats:
     """For each of these readings, at least `count` of its site's on either side, if it has so many."""
     timed = matrix[~np.isnan(matrix[:, TIME])]
-    asked = list(zip(timed[:, SITE].astype(np.int64).tolist(), timed[:, TIME].tolist(), strict=True))
-    if not asked:
+    pairs = list(zip(timed[:, SITE].astype(np.int64).tolist(), timed[:, TIME].tolist(), strict=True))
+    if not pairs:
         return timed
-    return read_context(connection, program, _query(connection.dialect.name, count), asked=to_json(asked))
+    return read_context(connection, program, _query(connection.dialect.name, count), asked=to_json(pairs))
 
 
 @cache
 def _query(dialect: str, count: int) -> Prepared:
-    asked = sa.text(_ASKED[dialect]).columns(series=sa.BigInteger, at=sa.Double).subquery("asked").c
+    pairs = asked(dialect, "bigint")
     near, other = observations.alias("near").c, observations.alias("other").c
     counted = sa.select(other.observed_at).where(
-        other.series == asked.series, ~other.withdrawn, other.observed_at <= other.received_at + CLOCK_SLACK
+        other.series == pairs.which, ~other.withdrawn, other.observed_at <= other.received_at + CLOCK_SLACK
     )
     counted = counted.limit(1).offset(count - 1)
-    first = counted.where(other.observed_at < asked.at - _SLACK).order_by(other.observed_at.desc())
-    last = counted.where(other.observed_at > asked.at + _SLACK).order_by(other.observed_at)
+    first = counted.where(other.observed_at < pairs.at - SLACK).order_by(other.observed_at.desc())
+    last = counted.where(other.observed_at > pairs.at + SLACK).order_by(other.observed_at)
     ends = sa.func.coalesce(first.scalar_subquery(), -1e300), sa.func.coalesce(last.scalar_subquery(), 1e300)
-    keys = sa.select(near.key).where(near.series == asked.series, near.observed_at.between(*ends))
+    keys = sa.select(near.key).where(near.series == pairs.which, near.observed_at.between(*ends))
     return Prepared(STORED.where(observations.c.key.in_(keys), ~observations.c.withdrawn))

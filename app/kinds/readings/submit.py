@@ -42,7 +42,7 @@ def submit(
     taken = store.find_all(connection, program, list(filter(None, ids)))
     roster = Roster(connection, program, {reading.observer for reading in readings}, now)
     mates = context.of_events(connection, program, (reading.event for reading in readings))
-    event_sizes = Counter(mate.event for mate in mates)
+    event_sizes = Counter((mate.event, mate.quantity) for mate in mates)
     rows: list[Observation] = []
 
     def accept(place: int, held: Observation | None, app: App | None) -> Outcome:
@@ -52,7 +52,7 @@ def submit(
             _refuse_if_other(connection, row, held)
             return Outcome("duplicate", observations=[held])
         if row.event is not None:
-            _join_event(event_sizes, row.event)
+            _join_event(event_sizes, (row.event, row.quantity or ""))
         roster.meet(reading.observer, reading.characteristics, app)
         row.id, row.received_at, row.app_id = reading.id or store.new_id(now), now, app.id if app else None
         if row.observed_at is None and history is None:
@@ -101,7 +101,7 @@ def _refuse_if_other(connection: Connection, sent: Observation, held: Observatio
     raise Conflict(f"id: {held.id!r} is already stored with another {field.replace('_', ' ')}", field="id")
 
 
-def _join_event(sizes: Counter[str | None], event: str) -> None:
+def _join_event(sizes: Counter[tuple[str | None, str]], event: tuple[str, str]) -> None:
     if sizes[event] >= limits.EVENT_READINGS:
         raise Refusal(f"event: an event may have at most {limits.EVENT_READINGS:,} readings", field="event")
     sizes[event] += 1

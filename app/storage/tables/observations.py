@@ -29,6 +29,7 @@ class Observation:
     window_end: Count = 0
     audit: bool = False
     # What was submitted. For a species, `value` is its count.
+    quantity: str | None = None  # of a reading
     value: float | None = None
     qualifier: str | None = None
     observed_at: float | None = None
@@ -37,6 +38,8 @@ class Observation:
     photo_url: str | None = None
     event: str | None = None
     site: str | None = None
+    depth: float | None = None
+    replicate: str | None = None
     prior_mean: float | None = None
     prior_sd: float | None = None
     species: str | None = None
@@ -92,6 +95,7 @@ partial_index("observations_verified", _c.observer_key, _c.key, where=_c.verdict
 partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_not(None))
 partial_index("observations_timed", _c.program_id, _c.observed_at, where=_c.observed_at.is_not(None))
 partial_index("observations_series", _c.series, _c.observed_at, where=_c.series.is_not(None))
+partial_index("observations_site", _c.program_id, _c.site, _c.observed_at, where=_c.site.is_not(None))
 partial_index("observations_touched", _c.program_id, _c.touched, where=_c.touched.is_not(None))
 partial_index("observations_checklist", _c.checklist_key, where=_c.checklist_key.is_not(None))
 partial_index("observations_arrived", _c.program_id, _c.received_at, where=_c.import_id.is_(None))

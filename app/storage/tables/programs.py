@@ -1,13 +1,35 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
+import orjson
 import sqlalchemy as sa
 
 from app.common.problems import Refusal
 from app.storage.tables.rows import table_of
 
 Count = Annotated[int, sa.BigInteger]
+UNNAMED = "value"  # the quantity of a program that was given a plain unit and range
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """One of the things that a program measures."""
+
+    name: str
+    unit: str
+    minimum: float
+    maximum: float
+    tolerance: float | None = None
+    relative_tolerance: float | None = None
+    accumulates: bool = False
+    detection_limit: float | None = None
+    never_above: str | None = None  # another quantity of the same visit
+
+    def allows(self, value: float | None) -> bool:
+        return value is not None and self.minimum <= value <= self.maximum
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,12 +39,7 @@ class Program:
     id: int
     name: str
     kind: str
-    unit: str  # these three are null for a kind that measures nothing
-    minimum: float
-    maximum: float
-    tolerance: float | None
-    relative_tolerance: float | None
-    accumulates: bool
+    measured: str  # JSON: the settings of each quantity, by its name
     method: str
     timezone: str
     review_share: float
@@ -46,6 +63,27 @@ class Program:
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @property
+    def quantities(self) -> Mapping[str, Quantity]:
+        return _quantities(self.measured)
+
+    @property
+    def default_quantity(self) -> Quantity | None:
+        """The one that is meant where none is named."""
+        every = self.quantities
+        return next(iter(every.values())) if len(every) == 1 else every.get(UNNAMED)
+
+    def quantity(self, name: str | None = None) -> Quantity:
+        """By its name, in any letter case."""
+        if found := self.default_quantity if name is None else self.quantities.get(name):
+            return found
+        for one in self.quantities.values():
+            if name and one.name.casefold() == name.strip().casefold():
+                return one
+        cause = "is needed" if name is None else f"{name!r} is not known"
+        known = ", ".join(self.quantities) or "nothing yet"
+        raise Refusal(f"quantity: {cause}. Program {self.name!r} measures {known}", field="quantity")
+
     def keeps_scores_of(self, version: int) -> bool:
         """A stand-in knows less than the retired version did: rescoring with it would empty the queue."""
         return self.standing_in and version != self.active_version
@@ -57,8 +95,11 @@ class Program:
 
 
 programs = table_of("programs", Program, sa.UniqueConstraint("name"))
-for _column in programs.c["unit", "minimum", "maximum"]:
-    _column.nullable = True
+
+
+@lru_cache(maxsize=1024)
+def _quantities(text: str) -> dict[str, Quantity]:
+    return {name: Quantity(name, **settings) for name, settings in orjson.loads(text).items()}
 
 
 def program_column() -> sa.Column[int]:

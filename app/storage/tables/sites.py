@@ -3,6 +3,7 @@ from typing import Annotated
 
 import sqlalchemy as sa
 
+from app.storage.tables.observations import observations
 from app.storage.tables.programs import programs
 from app.storage.tables.rows import table_of
 
@@ -11,7 +12,7 @@ from app.storage.tables.rows import table_of
 class Site:
     """A fixed place that is read again and again, by anyone."""
 
-    key: Annotated[int, sa.BigInteger]  # its readings' `series`
+    key: Annotated[int, sa.BigInteger]  # a keyed hash of its id
     program_id: Annotated[int, sa.Integer, sa.ForeignKey(programs.c.id)]
     id: str
     name: str | None = None
@@ -22,3 +23,4 @@ class Site:
 
 
 sites = table_of("sites", Site, sa.UniqueConstraint("program_id", "id"))
+AT_SITE = (observations.c.program_id == sites.c.program_id) & (observations.c.site == sites.c.id)

@@ -11,21 +11,21 @@ from app.common.fields import number
 from app.inference.readings.mixture import Scale
 from app.kinds.readings import insights
 from app.storage.database import Row
-from app.storage.tables.programs import Program
+from app.storage.tables.programs import Quantity
 from app.web.charts.canvas import AMBER, COLOURS, GREY, INK, MARKERS, PALE, TEAL
 from app.web.templating import percent, plain
 
 BARS = 60
 
 
-def true_value(axes: Axes, program: Program, value: float, posterior: Row, peaks: list[Row]) -> None:
+def true_value(axes: Axes, quantity: Quantity, value: float, posterior: Row, peaks: list[Row]) -> None:
     """Bars of probability, since a density could not show a point beside a wide hump."""
-    inside = min(max(value, program.minimum), program.maximum)
+    inside = min(max(value, quantity.minimum), quantity.maximum)
     marks = [inside, *posterior["interval"], *(peak["value"] for peak in peaks)]
-    margin = max(0.08 * (max(marks) - min(marks)), 0.005 * (program.maximum - program.minimum))
+    margin = max(0.08 * (max(marks) - min(marks)), 0.005 * (quantity.maximum - quantity.minimum))
     low, high = min(marks) - margin, max(marks) + margin
     edges = np.linspace(low, high, BARS + 2) + 1e-4 * margin  # so that no point falls on an edge
-    chances = insights.chances(program, posterior, edges)
+    chances = insights.chances(quantity, posterior, edges)
     axes.stairs(chances, edges, fill=True, color=TEAL)
 
     tallest = max(chances.max(), 0.01)
@@ -47,19 +47,21 @@ def true_value(axes: Axes, program: Program, value: float, posterior: Row, peaks
     axes.plot(inside, -0.035 * tallest, "^", color=AMBER, markersize=9, clip_on=False, zorder=3)
     where = "the reading" if inside == value else "the reading is off the scale"
     axes.set(xlim=(low, high), ylim=(0, rows.max(initial=tallest) + 0.22 * tallest), yticks=[])
-    axes.set_xlabel(f"True value, {program.unit}  (▲ {where})")
+    axes.set_xlabel(f"True value, {quantity.unit}  (▲ {where})")
     axes.tick_params(axis="x", pad=7)
     axes.spines["left"].set_visible(False)
     axes.figure.subplots_adjust(left=0.04, right=0.96, bottom=0.21, top=0.99)
 
 
-def errors(axes: Axes, program: Program, model: Row, verified: list[Row]) -> None:
+def errors(axes: Axes, quantity: Quantity, model: Row, verified: list[Row]) -> None:
     """Reading against true value, with each error type's line."""
     truth, value = np.array([(row["true_value"], row["value"]) for row in verified]).reshape(-1, 2).T
     types = np.array([row["error_type"] for row in verified], str)
-    low, high = np.quantile(truth, [0, 0.995]) if len(set(truth)) > 1 else (program.minimum, program.maximum)
-    scale = Scale(program.minimum, program.maximum, log=model["scale"] == "log1p")
-    along = np.linspace(max(low, program.minimum), max(high, program.minimum), 80)
+    low, high = (
+        np.quantile(truth, [0, 0.995]) if len(set(truth)) > 1 else (quantity.minimum, quantity.maximum)
+    )
+    scale = Scale(quantity.minimum, quantity.maximum, log=model["scale"] == "log1p")
+    along = np.linspace(max(low, quantity.minimum), max(high, quantity.minimum), 80)
     for place, line in enumerate(model["error_types"]):
         colour = COLOURS[(place - 1) % len(COLOURS)] if place else "#9aa8a6"
         marker, own = MARKERS[(place - 1) % len(MARKERS)] if place else ".", types == line["name"]
@@ -74,7 +76,7 @@ def errors(axes: Axes, program: Program, model: Row, verified: list[Row]) -> Non
     bottom, top = max(min(bottom, low), low - (high - low)), min(max(top, high), high + (high - low))
     margin = 0.03 * (top - bottom) or 1
     axes.set(xlim=(low - margin, high + margin), ylim=(bottom - margin, top + margin))
-    axes.set(xlabel=f"True value, {program.unit}", ylabel=f"Reading, {program.unit}")
+    axes.set(xlabel=f"True value, {quantity.unit}", ylabel=f"Reading, {quantity.unit}")
     rows = -(-len(model["error_types"]) // 2)
     axes.figure.set_size_inches(4.3, 3.4 + 0.23 * rows)  # type: ignore[union-attr]
     axes.figure.subplots_adjust(top=3.25 / (3.4 + 0.23 * rows), bottom=0.135)

@@ -19,7 +19,7 @@ from app.inference.readings.adaptive.tolerance import divided
 from app.inference.readings.adaptive.weighing import bell
 from app.inference.readings.communities import Communities
 from app.inference.readings.context import Context, Trust
-from app.inference.readings.data import Characteristics, Quantity, Reach, Readings
+from app.inference.readings.data import Characteristics, Quantity, Reach, Readings, Usual, Visit
 from app.inference.readings.lines import Lines, was_right
 from app.inference.readings.mixture import Mixture
 from app.inference.readings.posterior import Posterior
@@ -75,6 +75,14 @@ class AdaptiveModel:
         chance = density * np.where(readings.value[rows] == 0, self.ways.step, step)
         return -np.log(chance.clip(c.ANYWHERE, 1))
 
+    def usual(self, readings: Readings) -> Usual | None:
+        sites = self.network.sites
+        if sites.totals or not self.report["trained"]:
+            return None
+        row = sites.table.rows(readings.site)
+        mean, spread = sites.usual(row, readings.time)
+        return Usual(sites.axis, mean, np.hypot(spread, sites.between * (row == len(sites.table.key))))
+
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         return self.observers.profiles(self.network, record, self.communities.log_prior(characteristics))
 
@@ -107,7 +115,9 @@ class AdaptiveModel:
 
         return near, testimony
 
-    def score(self, readings: Readings, profiles: Floats, count: int | None = None) -> MixtureScores:
+    def score(
+        self, readings: Readings, profiles: Floats, count: int | None = None, visit: Visit | None = None
+    ) -> MixtureScores:
         count = len(readings) if count is None else count
         pool, (near, testimony) = self.network.pool(readings), self._testimony(readings, profiles)
         parts, memberships, seen = [], [], []
@@ -122,7 +132,7 @@ class AdaptiveModel:
         if self.network.sites.totals:
             days = np.concatenate([*(part.days for part in seen), readings.days[count:]])
             readings = replace(readings, days=np.where(np.isnan(days), readings.days, days))
-        mixture, from_context = self.context.mixture(readings, _stacked(parts), testimony)
+        mixture, from_context = self.context.mixture(readings, _stacked(parts), testimony, visit)
         posterior = Posterior.of(self._typed(mixture, scored), self.ways.scale)
 
         def notes() -> Notes:

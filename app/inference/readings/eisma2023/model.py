@@ -10,7 +10,7 @@ import numpy as np
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.communities import TOO_EARLY, Communities, advise, named
 from app.inference.readings.context import Context, Trust
-from app.inference.readings.data import Characteristics, Quantity, Reach, Readings
+from app.inference.readings.data import Characteristics, Quantity, Reach, Readings, Visit
 from app.inference.readings.lines import Lines, was_right
 from app.inference.readings.mixture import NEVER, Mixture, Scale, shares
 from app.inference.readings.posterior import Posterior
@@ -63,12 +63,14 @@ class PublishedModel:
             np.add.at(counts, judged.observer, self._types(judged))
         return np.concatenate([self.communities.log_prior(characteristics), counts], axis=1)
 
-    def score(self, readings: Readings, profiles: Floats, count: int | None = None) -> MixtureScores:
+    def score(
+        self, readings: Readings, profiles: Floats, count: int | None = None, visit: Visit | None = None
+    ) -> MixtureScores:
         targets = readings if count in (None, len(readings)) else readings[:count]
         membership = self._membership(targets, profiles)
         alone = self._likelihood(targets, membership).times(self.context.prior, self.context.scale)
         mixture, context_notes = self.context.mixture(
-            readings, alone, lambda rows: self._testimony(readings[rows], profiles)
+            readings, alone, lambda rows: self._testimony(readings[rows], profiles), visit
         )
 
         def notes() -> Notes:
@@ -82,6 +84,9 @@ class PublishedModel:
 
         posterior, names = Posterior.of(mixture, self.context.scale), self.communities.names
         return MixtureScores(readings, posterior, self.quantity, self.lines, names, membership, notes)
+
+    def usual(self, readings: Readings) -> None:
+        return None
 
     def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
         return self.context.event(readings, lambda rows: self._testimony(readings[rows], profiles))
