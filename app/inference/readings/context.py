@@ -14,7 +14,7 @@ import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings import neighbours
-from app.inference.readings.data import Qualifier, Reach, Readings
+from app.inference.readings.data import Reach, Readings
 from app.inference.readings.events import event_factors
 from app.inference.readings.lines import is_right
 from app.inference.readings.mixture import NEVER, Mixture, Scale, log_sum
@@ -22,8 +22,9 @@ from app.inference.readings.posterior import Posterior
 from app.inference.readings.reasons import Notes
 
 NEAR = Reach(kilometres=15.0, seconds=6 * 3600.0, count=8)
-_LADDER = 0.6 ** np.arange(9)  # bumps that tile the way from an overflow to the range's top
-_FALSE_OVERFLOW = 0.02
+_LADDER = 0.6 ** np.arange(9)  # bumps that tile the way from a bound to the range's end
+_FALSE_BOUND = 0.02
+_SHOULDER = 4.0  # in its sds: how far off an outside estimate is when it is poor, but not unrelated
 _MOST = 128  # components kept after each source
 _LOST = -25.0  # the log mass of a mistake that no error type explains
 _VERBS = (
@@ -40,6 +41,7 @@ class Trust:
     strength: tuple[float, ...] = tuple(neighbours.UNFITTED.ravel().tolist())
     outside_stretch: float = 1.0  # by how much an outside estimate understates its sd
     outside_doubt: float = 0.05  # how often it is unrelated to the true value
+    outside_shoulder: float = 0.05  # and how often, if it is related, it is poor
 
     def save(self) -> dict[str, Any]:
         return asdict(self) | {"strength": list(self.strength)}
@@ -47,7 +49,7 @@ class Trust:
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Trust":
         reach = saved["reach"] and Reach(**saved["reach"])
-        return cls(reach, tuple(saved["strength"]), saved["outside_stretch"], saved["outside_doubt"])
+        return replace(cls(**saved), reach=reach, strength=tuple(saved["strength"]))
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Context:
     unknown: int  # the index of the error type `unknown`
     tolerance: tuple[float, float]
     trust: Trust
+    bounded: bool = False  # whether a reading's own posterior already heeds a bound within the range
 
     @cached_property
     def _strength(self) -> Floats:
@@ -71,7 +74,7 @@ class Context:
         `likelihood` gives any rows' mixtures without the prior. It is asked only about rows in events.
         """
         count, scale = len(alone), self.scale
-        mixture = self._qualified(alone, readings, slice(count), self.prior)
+        mixture = self._qualified(alone, readings, slice(count), self.prior, self.bounded)
         sources = self._sources(readings, count)
         if readings.event[:count].max(initial=-1) >= 0:
             mates = event_factors(readings, count, lambda rows: self._said(readings, rows, likelihood), scale)
@@ -108,28 +111,29 @@ class Context:
         """A value outside the range may be a code for none, so it says nothing to its event."""
         nothing = Mixture.flat(self.scale, -math.log(self.scale.span))
         said = self._qualified(likelihood(rows), readings, rows, nothing)
-        mute = self.scale.outside(readings.value[rows]) & (readings.qualifier[rows] != Qualifier.AT_LEAST)
+        mute = self.scale.outside(readings.value[rows]) & (readings.side[rows] == 0)
         return said.replacing(mute, nothing) if mute.any() else said
 
-    def _qualified(self, mixture: Mixture, readings: Readings, rows: Ints | slice, prior: Mixture) -> Mixture:
-        """Mend the rows that overflowed or lie outside the range."""
-        scale, value = self.scale, readings.value[rows]
+    def _qualified(
+        self, mixture: Mixture, readings: Readings, rows: Ints | slice, prior: Mixture, bounded: bool = False
+    ) -> Mixture:
+        """Mend the rows that are bounds or lie outside the range."""
+        scale, value, side = self.scale, readings.value[rows], readings.side[rows]
         outside = scale.outside(value)
-        overflowed = readings.qualifier[rows] == Qualifier.AT_LEAST
-        if not (outside | overflowed).any():
+        bounds = (side != 0) & (outside | (not bounded))
+        if not (outside | bounds).any():
             return mixture
         anything = replace(prior, kind=np.full_like(prior.kind, self.unknown))
-        if overflowed.any():
-            place = scale.clip(scale.forward(value[overflowed]))[:, None]
-            step = (scale.high - place) * _LADDER
-            above = Mixture.of(np.log(step + scale.speck), place + step, (step / 3.5) ** 2).times(
-                prior, scale
-            )
-            mixture = mixture.replacing(overflowed, _blend(above, anything, math.log(_FALSE_OVERFLOW), scale))
+        if bounds.any():
+            place = scale.clip(scale.forward(value[bounds]))[:, None]
+            step = (np.where(side[bounds, None] > 0, scale.high, scale.low) - place) * _LADDER
+            beyond = Mixture.of(np.log(np.abs(step) + scale.speck), place + step, (step / 3.5) ** 2)
+            beyond = _blend(beyond.times(prior, scale), anything, math.log(_FALSE_BOUND), scale)
+            mixture = mixture.replacing(bounds, beyond)
         if outside.any():
             wrong = mixture[outside]
-            # An overflow beyond the range is suspect, but it still says that the true value is at the top.
-            wrong.kind[overflowed[outside]] = self.unknown
+            # A bound beyond the range is suspect, but it still says at which end the true value is.
+            wrong.kind[bounds[outside]] = self.unknown
             wrong.log_weight[wrong.kind == 0] = NEVER
             mixture = mixture.replacing(outside, _blend(wrong, anything, _LOST, scale))
         return mixture
@@ -168,7 +172,7 @@ class Context:
     def _judged(self, mixture: Mixture, readings: Readings, count: int) -> Mixture:
         """Where context pins the true value to a point, the tolerance alone says if the reading is right."""
         value = readings.value[:count, None]
-        pinned = (mixture.variance == 0) & (readings.qualifier[:count, None] != Qualifier.AT_LEAST)
+        pinned = (mixture.variance == 0) & (readings.side[:count, None] == 0)
         place = self.scale.clip(mixture.mean)
         right = is_right(value, self.scale.back(place), self.tolerance) & ~self.scale.outside(value)
         judged = np.where(right, 0, np.where(mixture.kind == 0, self.unknown, mixture.kind))
@@ -203,9 +207,12 @@ def outside_factor(mean: Floats, sd: Floats, trust: Trust, scale: Scale) -> Mixt
     if scale.log:
         sd = np.log1p(sd / np.exp(np.maximum(place, 0)))
     sd = np.maximum(sd, 1e-6 * scale.span)
-    bump = Mixture.of(math.log1p(-trust.outside_doubt), place[:, None], sd[:, None] ** 2)
+    log_shares = np.log([1 - trust.outside_shoulder, trust.outside_shoulder]) + math.log1p(
+        -trust.outside_doubt
+    )
+    bumps = Mixture.of(log_shares, place[:, None], (sd[:, None] * [1, _SHOULDER]) ** 2)
     # A vague estimate is no likelier than a sharp one to be unrelated.
-    return bump.plus(Mixture.flat(scale, np.log(trust.outside_doubt / (scale.span + 2.5 * sd[:, None]))))
+    return bumps.plus(Mixture.flat(scale, np.log(trust.outside_doubt / (scale.span + 2.5 * sd[:, None]))))
 
 
 def _log_right(mixture: Mixture, scale: Scale) -> Floats:

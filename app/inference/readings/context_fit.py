@@ -1,7 +1,8 @@
 """Learns how far to believe neighbours and outside estimates."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,7 +10,7 @@ from scipy.optimize import minimize
 from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings import neighbours
 from app.inference.readings.context import NEAR, Trust, outside_factor
-from app.inference.readings.data import Qualifier, Reach, Readings
+from app.inference.readings.data import Reach, Readings
 from app.inference.readings.mixture import Mixture, Scale, log_sum
 from app.inference.readings.neighbours import FLAT, SHIFTS, WIDTHS
 
@@ -19,6 +20,11 @@ _STIFFNESS = 2.0
 _LATEST = 40_000  # rows searched for neighbours
 _KILOMETRES = (2.0, 5.0, 15.0, 40.0, 100.0, 300.0)
 _HOURS = (1.0, 6.0, 18.0, 72.0, 336.0)
+_OUTSIDE: dict[str, Any] = {
+    "outside_stretch": (0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 30.0),
+    "outside_shoulder": (0.02, 0.05, 0.15, 0.4),
+    "outside_doubt": (0.02, 0.05, 0.15, 0.4, 0.9),
+}
 
 
 def fit_trust(readings: Readings, scale: Scale, prior: Mixture, random: np.random.Generator) -> Trust:
@@ -27,7 +33,10 @@ def fit_trust(readings: Readings, scale: Scale, prior: Mixture, random: np.rando
     Where no true value is known the reading stands in. A sample of all rows is free of the reviewers'
     selection, and its mistakes only make the trust more cautious.
     """
-    trust, (place, usable) = fit_outside(readings, scale, prior, random), _stand_ins(readings, scale)
+    trust, (place, usable) = (
+        fit_outside(readings, scale, lambda _: prior, random),
+        _stand_ins(readings, scale),
+    )
     placed = np.flatnonzero(np.isfinite(readings.latitude + readings.longitude + readings.time))
     placed = placed[np.argsort(readings.time[placed], kind="stable")[-_LATEST:]]
     rows = random.permutation(np.flatnonzero(usable[placed]))[:_SAMPLE]
@@ -51,23 +60,31 @@ def _stand_ins(readings: Readings, scale: Scale) -> tuple[Floats, Bools]:
     """The true values or else the readings, on the axis, and which of them will do."""
     truth = np.where(np.isnan(readings.true_value), readings.value, readings.true_value)
     usable = ~scale.outside(truth) & (readings.verdict != Verdict.REJECTED) & ~(readings.days > 1)
-    return scale.forward(truth), usable & (readings.qualifier != Qualifier.AT_LEAST)
+    return scale.forward(truth), usable & (readings.side == 0)
 
 
-def fit_outside(readings: Readings, scale: Scale, prior: Mixture, random: np.random.Generator) -> Trust:
-    """How far to believe outside estimates."""
+def fit_outside(
+    readings: Readings, scale: Scale, priors: Callable[[Ints], Mixture], random: np.random.Generator
+) -> Trust:
+    """How far to believe outside estimates, by what they add to the priors of their rows.
+
+    So one that only repeats what a prior knows is stretched until it does not count twice.
+    """
     place, usable = _stand_ins(readings, scale)
     rows = random.permutation(np.flatnonzero(usable & np.isfinite(readings.prior_mean + readings.prior_sd)))
     if len(rows) < 30:
         return Trust()
-    readings, place = readings[rows[:_SAMPLE]], place[rows[:_SAMPLE]]
+    rows = rows[: _SAMPLE // 3]
+    readings, place, prior = readings[rows], place[rows], priors(rows)
 
     def merit(trust: Trust) -> float:
         factor = outside_factor(readings.prior_mean, readings.prior_sd, trust, scale)
         return _gain(factor, place, prior, scale) - 2 * np.log(trust.outside_stretch) ** 2
 
-    choices = product((0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0), (0.02, 0.05, 0.15, 0.4, 0.9))
-    return max((Trust(outside_stretch=stretch, outside_doubt=doubt) for stretch, doubt in choices), key=merit)
+    best = Trust()
+    for name, choices in 2 * list(_OUTSIDE.items()):
+        best = max((replace(best, **{name: choice}) for choice in choices), key=merit)
+    return best
 
 
 def _fit_neighbours(trust: Trust, pool: Readings, rows: Ints, place: Floats, scale: Scale) -> Trust:

@@ -18,6 +18,10 @@ class Qualifier(IntEnum):
     NONE = 0
     TRACE = 1
     AT_LEAST = 2
+    AT_MOST = 3  # below the limit of detection, which is the value
+
+
+_SIDES = np.array([0, 0, 1, -1])  # by qualifier
 
 
 class Finding(IntEnum):
@@ -81,6 +85,16 @@ class Readings:
             blank, kind = (whole[name], np.int64) if name in whole else (np.nan, np.float64)
             columns[name] = np.asarray(given.pop(name), kind) if name in given else np.full(size, blank, kind)
         return cls(**columns, **given)  # type: ignore[arg-type]
+
+    @property
+    def side(self) -> Ints:
+        """On which side of the value the reading puts the true one: -1, 1, or 0 if it is no bound."""
+        return _SIDES[self.qualifier]
+
+    @property
+    def censored(self) -> Bools:
+        """Whether a bound is all that is known. A reviewer who confirms one has not measured the value."""
+        return (self.side != 0) & (np.isnan(self.true_value) | (self.true_value == self.value))
 
     def __len__(self) -> int:
         return len(self.value)

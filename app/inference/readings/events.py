@@ -43,7 +43,7 @@ def testimony(readings: Readings, rows: Ints, likelihood: Callable[[Ints], Mixtu
     if rejected.any():
         said = said.replacing(rejected, Mixture.flat(scale))
     truth = readings.true_value[rows]
-    known = ~np.isnan(truth)
+    known = ~np.isnan(truth) & ~readings.censored[rows]
     if known.any():
         place = scale.clip(scale.forward(truth[known]))
         said = said.replacing(known, _with_floor(Mixture.of(0.0, place[:, None], 0.0), scale))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from app.inference.common import Bools, Floats
-from app.inference.readings.data import Qualifier, Quantity, Readings
+from app.inference.readings.data import Quantity, Readings
 from app.inference.readings.mixture import Mixture
 
 
@@ -74,9 +74,9 @@ def is_right(value: Any, truth: Any, tolerance: tuple[float, float], magnitude: 
 
 
 def was_right(judged: Readings, tolerance: tuple[float, float]) -> Bools:
-    """By their true values. An overflow is right if the true value was at least as much."""
-    overflowed = (judged.qualifier == Qualifier.AT_LEAST) & (judged.true_value >= judged.value)
-    return is_right(judged.value, judged.true_value, tolerance) | overflowed
+    """By their true values. A bound is right if the true value was on its side."""
+    beyond = judged.side * np.sign(judged.true_value - judged.value) > 0
+    return is_right(judged.value, judged.true_value, tolerance) | beyond
 
 
 def choose_tolerance(quantity: Quantity, readings: Readings) -> tuple[float, float]:
@@ -86,7 +86,7 @@ def choose_tolerance(quantity: Quantity, readings: Readings) -> tuple[float, flo
     """
     if quantity.tolerance is not None or quantity.relative_tolerance is not None:
         return quantity.tolerance or 0.0, quantity.relative_tolerance or 0.0
-    known = ~np.isnan(readings.true_value)
+    known = ~np.isnan(readings.true_value) & (readings.side == 0)
     fair = known & (readings.selection != 1)
     # Flagged readings are seldom exact in any program, so it takes far more of them to show anything.
     rows, fewest, seldom = (fair, 20, 0.25) if fair.sum() >= 20 else (known, 200, 0.05)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict, positions
-from app.inference.readings.data import Qualifier, Reach, Readings
+from app.inference.readings.data import Reach, Readings
 from app.inference.readings.mixture import NEVER, Mixture, Scale, shares
 
 _DOUBT = math.log(0.2)  # n neighbours can favour one value over another by about 5ⁿ at most
@@ -50,9 +50,7 @@ def find(readings: Readings, rows: Ints, reach: Reach, scale: Scale) -> Nearby |
         return None
     unverified = np.isnan(readings.true_value)
     value = np.where(unverified, readings.value, readings.true_value)
-    doubtful = (readings.verdict == Verdict.REJECTED) | (
-        unverified & (readings.qualifier == Qualifier.AT_LEAST)
-    )
+    doubtful = (readings.verdict == Verdict.REJECTED) | readings.censored
     pool = (placed & ~doubtful & ~scale.outside(value)).nonzero()[0]
     if not len(pool):
         return None

@@ -12,6 +12,11 @@ Notes = list[tuple[int, str]]  # a row, and a further reason for it
 
 UNTRAINED = "The model is untrained: it has not yet learned from this program's verified readings."
 NO_VERDICTS = "The model has learned from this program's readings, but from no verdicts yet."
+_QUALIFIED = {
+    Qualifier.TRACE: "A trace: more than nothing, but too little to measure.",
+    Qualifier.AT_LEAST: "The instrument overflowed, so the true value is at least the reading.",
+    Qualifier.AT_MOST: "It is below the limit of detection, so the true value is at most the reading.",
+}
 
 
 def note(rows: Bools, text: str) -> Notes:
@@ -60,12 +65,7 @@ def reasons(
         days = np.ceil(readings.days[row])
         result[row].append(f"It follows days of silence, so it may be the total of up to {days:.0f} days.")
     for row in readings.qualifier.nonzero()[0].tolist():
-        overflowed = readings.qualifier[row] == Qualifier.AT_LEAST
-        result[row].append(
-            "The gauge overflowed, so the true value is at least the reading."
-            if overflowed
-            else "A trace: more than nothing, but too little to measure."
-        )
+        result[row].append(_QUALIFIED[readings.qualifier[row]])
     for row, text in notes:
         result[row].append(text)
     return result

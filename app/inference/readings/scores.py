@@ -8,7 +8,7 @@ import numpy as np
 
 from app.inference.common import Floats
 from app.inference.readings.corrections import correction, written_decimals
-from app.inference.readings.data import Qualifier, Quantity, Readings
+from app.inference.readings.data import Quantity, Readings
 from app.inference.readings.lines import Lines
 from app.inference.readings.posterior import Posterior
 from app.inference.readings.reasons import Notes, reasons
@@ -59,8 +59,8 @@ class MixtureScores:
                 strict=True,
             )
         ]
-        overflowed = (scored.qualifier == Qualifier.AT_LEAST).tolist()
-        for answer, value, is_bound in zip(answers, scored.value.tolist(), overflowed, strict=True):
+        bounds = (scored.side != 0).tolist()
+        for answer, value, is_bound in zip(answers, scored.value.tolist(), bounds, strict=True):
             answer["correction"] = None if is_bound else correction(value, answer, self.quantity)
         labels = dict(zip(types[1:], self.lines.labels[1:], strict=True))
         said = reasons(scored, answers, labels, self.quantity, self.notes())

@@ -155,6 +155,20 @@ def test_an_overflow_puts_the_true_value_at_or_above_the_reading(starter):
     assert first(starter, [130, 100], event=0, qualifier=[0, Qualifier.AT_LEAST]) < 0.2
 
 
+def test_a_result_below_the_limit_of_detection_puts_the_true_value_at_or_below_it(starter):
+    (answer,) = score(starter, [20], qualifier=Qualifier.AT_MOST).answers()
+    assert answer["error_probability"] < 0.05 and answer["correction"] is None
+    assert answer["true_value"]["median"] < 20 and answer["true_value"]["interval"][1] < 60
+    assert "limit of detection" in " ".join(answer["reasons"])
+    assert first(starter, [12, 20], event=0, qualifier=[0, Qualifier.AT_MOST]) < 0.2
+    assert first(starter, [20, 90, 90], event=0, qualifier=[Qualifier.AT_MOST, 0, 0]) > 0.5
+
+
+def test_a_confirmed_bound_is_no_true_value_for_its_event(starter):
+    confirmed = {"verdict": [0, Verdict.CORRECT], "true_value": [NAN, 20]}
+    assert first(starter, [12, 20], event=0, qualifier=[0, Qualifier.AT_MOST], **confirmed) < 0.2
+
+
 def test_an_overflow_beyond_the_range_leaves_the_true_value_at_its_top(starter):
     within, beyond = score(starter, [150, 250], qualifier=Qualifier.AT_LEAST).answers()
     assert beyond["true_value"]["median"] == pytest.approx(200)

@@ -55,7 +55,7 @@ def awkward_readings(draw, quantity):
     return Readings.of(
         column(st.integers(0, 3)),
         column(number),
-        qualifier=column(st.sampled_from([0, 0, Qualifier.AT_LEAST])),
+        qualifier=column(st.sampled_from([0, 0, 0, Qualifier.AT_LEAST, Qualifier.AT_MOST])),
         event=column(st.integers(-1, 1)),
         time=column(st.sampled_from([math.nan, 0, 60])),
         latitude=column(st.sampled_from([math.nan, 27.7, 27.71, 90])),

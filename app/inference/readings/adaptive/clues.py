@@ -73,7 +73,7 @@ def gather(pool: Pool, rows: Ints, around: Around, runs: Runs) -> Clues:
             1 - (runs.repeats * stuck / (natural + stuck))[:, sides] * ~pool.verified[found[:, :own]]
         )
 
-    left = sites.axis.forward(pool.value[found]) - pool.usual[found]
+    left = pool.left(found)
     usual, spread, width = pool.usual[rows], pool.spread[rows], pool.wide[found]
     if sites.between and pool.is_new[rows].any():  # its own readings give its level
         doubt = pool.is_new[rows] / (1 / sites.between**2 + trust[:, :own].sum(1) / spread**2)

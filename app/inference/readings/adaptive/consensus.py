@@ -7,12 +7,12 @@ import numpy as np
 from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.adaptive.constants import AGREE
 from app.inference.readings.adaptive.ways import WILD, Ways
-from app.inference.readings.data import Qualifier, Readings
+from app.inference.readings.data import Readings
 
 
 def voices(readings: Readings) -> tuple[Ints, Ints, Ints]:
     """The rows in events, one an observer, by event and value; with each event's start and size."""
-    rows = np.flatnonzero((readings.event >= 0) & (readings.qualifier != Qualifier.AT_LEAST))
+    rows = np.flatnonzero((readings.event >= 0) & (readings.side == 0))
     rows = rows[np.lexsort((readings.value[rows], readings.observer[rows], readings.event[rows]))]
     event, observer = readings.event[rows], readings.observer[rows]
     rows = rows[(np.diff(event, prepend=-1) != 0) | (np.diff(observer, prepend=-1) != 0)]

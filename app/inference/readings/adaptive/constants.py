@@ -17,10 +17,12 @@ WINDOWS = 1800.0, 15 * DAY  # "at about that time" is half the usual gap between
 
 # Sites.
 POWERS = 1.0, 0.5, 0.0  # the axes tried: the value, its root and its log
+TAILS, STRAY = (4, 8, 30), 0.002  # the degrees of freedom tried with each, and the share left to chance
 FEWEST_AT_SITE = 5  # readings. A site with fewer is treated as new.
 SEASON_KNOTS, SITE_SEASON_KNOTS, HOUR_KNOTS, TREND_KNOTS = 24, 12, 8, 10
 # A curve's penalties, in readings: towards 0, and towards the knot beside it.
 SEASON_PENALTY, SITE_SEASON_PENALTY, TREND_PENALTY = (0.2, 1.0), (4.0, 6.0), (0.3, 5.0)
+BACKFITS = 6  # rounds of fitting each curve in turn, and twice as many where bounds must be filled in
 OUTLYING = 3.0  # in spreads: beyond it a reading counts less and less towards its site's curves
 SPREAD_WORTH = 6.0  # in readings: the program's spread, against a site's own
 BIAS_WORTH, NOISE_WORTH, REPEAT_WORTH = 30.0, 15.0, 20.0  # the same for a site's other terms
@@ -66,6 +68,9 @@ USUAL_MISS, FEWEST_MISSES = 1.2, 30  # a near miss, in sds of all values, until 
 COARSE_RUNS = 25.0  # times the cubed rate of repeats: how much longer a coarse kit's runs are than they look
 STUCK_RUN = 0.06  # the chance that a stuck reading has a given place in a run of a given length
 NATURAL_REPEAT = 0.2  # of a site's rate of repeats: the least chance that a right reading repeats the last
+FALSE_BOUND = 0.3  # of wild readings give a bound that does not hold, in a program that has bounds
+# The least chance given to a bound with no known site or time, and to an overflow, which is plain to see.
+TAKEN_ON_TRUST = 0.5
 LONE_WRONG_DAY = 0.05  # how often a reading is a day off while the one beside it is in order
 
 # Observers.

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
@@ -39,10 +38,10 @@ def faults(
         step, trust = pool.ways.written_step(pool.readings.value[rows]), pool.trust(around.own[:, c.OWN - 1])
         repeat = repeats * trust * c.NATURAL_REPEAT * sites.table.repeats[clues.site] / step
         stuck = repeats * c.STUCK_RUN / (runs.chance[:, c.OWN] * step)
-    for limit in sites.limits:  # all that lies beyond is written as the limit
-        place = sites.axis.forward(limit)
-        beyond = ndtr(np.sign(place - sites.level) * (prior.mean - place) / (2 * prior.sd))
-        repeat = repeat + (pool.readings.value[rows] == limit) * beyond / pool.ways.step
+    value = pool.readings.value[rows]
+    piled = sites.piled(value)
+    if piled.any():  # all that lies beyond is written as the limit
+        repeat = np.where(piled, prior.beyond(value, piled) / pool.ways.step, repeat)
     if sites.compares_days and around.others.size:
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
     false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))

@@ -16,17 +16,18 @@ from app.inference.readings.adaptive.rates import given_verdicts
 from app.inference.readings.adaptive.regression import fit_regression
 from app.inference.readings.adaptive.starters import assemble, starter
 from app.inference.readings.adaptive.ways_fit import fit_ways, in_range, stand_ins
+from app.inference.readings.adaptive.weighing import as_mixture
 from app.inference.readings.community_fit import fit_communities
 from app.inference.readings.context_fit import fit_outside
 from app.inference.readings.data import (
     Characteristics,
-    Qualifier,
     Quantity,
     ReadingModel,
     Readings,
     unverified,
 )
 from app.inference.readings.lines import was_right
+from app.inference.readings.mixture import Mixture
 
 
 def fit(
@@ -61,7 +62,11 @@ def fit(
         "by_consensus": by_consensus,
         "evidence": evidence,
     }
-    trust = replace(fit_outside(readings, ways.scale, model.context.prior, rng), reach=None)
+
+    def priors(rows: Ints) -> Mixture:
+        return as_mixture(network.see(network.pool(unverified(readings)), rows).prior, ways.scale)
+
+    trust = replace(fit_outside(readings, ways.scale, priors, rng), reach=None)
     model = replace(model, report=report, trust=trust)
     if judged.verdict.any():
         progress(0.7, "learning observers' habits")
@@ -88,7 +93,7 @@ def fit(
 
 def _records(readings: Readings) -> Readings:
     """Every verified reading, and each observer's latest unverified ones."""
-    usable = readings.qualifier != Qualifier.AT_LEAST
+    usable = readings.side == 0
     rows = np.flatnonzero(usable & (readings.verdict == Verdict.NONE))[::-1]
     rows = rows[np.argsort(readings.observer[rows], kind="stable")]
     who = readings.observer[rows]
@@ -98,7 +103,7 @@ def _records(readings: Readings) -> Readings:
 
 def _sample(judged: Readings, network: Network, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Verified rows for the regression, and how many each stands for."""
-    usable = (judged.qualifier != Qualifier.AT_LEAST) & ~network.ways.scale.outside(judged.value)
+    usable = (judged.side == 0) & ~network.ways.scale.outside(judged.value)
     usable &= judged.verdict > 0
     wrong, weight, kept = ~was_right(judged, (0, 0)), np.ones(len(judged)), []
     for group, most in ((usable & wrong, c.MOST_WRONG), (usable & ~wrong, c.MOST_RIGHT)):

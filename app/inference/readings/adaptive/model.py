@@ -53,12 +53,12 @@ class AdaptiveModel:
 
     @cached_property
     def context(self) -> Context:
-        """For events, outside estimates and overflows. Its components' kinds are ways."""
+        """For events, outside estimates and impossible values. Its components' kinds are ways."""
         scale, prior = self.ways.scale, self.network.anywhere(1)
         (mean,), (variance,), zero = *bell(prior, scale), float(prior.zero[0])
         shares, means = [0.8 * (1 - zero), 0.2 * (1 - zero), zero + 1e-200], [mean, mean, scale.forward(0.0)]
         broad = Mixture.of(np.log(shares), np.array(means), [variance, (scale.span / 2.5) ** 2, 0.0])
-        return Context(scale, broad, len(self.ways) - 1, self.tolerance, self.trust)
+        return Context(scale, broad, len(self.ways) - 1, self.tolerance, self.trust, bounded=True)
 
     def links(self, sites: Ints, inward: bool = False) -> Ints:
         table = self.network.sites.table
@@ -72,7 +72,9 @@ class AdaptiveModel:
         density = np.concatenate(
             [network.densities(pool, network.see(pool, part)) @ self.ways.share for part in blocks(rows)]
         )
-        chance = density * np.where(readings.value[rows] == 0, self.ways.step, step)
+        chance = density * np.where(
+            (readings.value[rows] == 0) | (readings.side[rows] != 0), self.ways.step, step
+        )
         return -np.log(chance.clip(c.ANYWHERE, 1))
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:

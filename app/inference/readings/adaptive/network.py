@@ -67,7 +67,16 @@ class Network:
         value, trace = pool.readings.value[seen.rows], pool.readings.qualifier[seen.rows] == Qualifier.TRACE
         trace &= value == 0
         likelihood = likelihood or self.ways.likelihood(value)
-        return weighing.weigh(self.ways, seen.prior, value, likelihood, seen.faults, trace)
+        weighed = weighing.weigh(self.ways, seen.prior, value, likelihood, seen.faults, trace)
+        rows = np.flatnonzero(pool.readings.qualifier[seen.rows] >= Qualifier.AT_LEAST)
+        if not len(rows):
+            return weighed
+        side = pool.readings[seen.rows[rows]].side
+        trusted = (self.sites.totals & (side > 0)) | pool.is_new[seen.rows[rows]]
+        trusted |= np.isnan(pool.readings.time[seen.rows[rows]])
+        bounds = weighing.weigh_bounds(self.ways, seen.prior[rows], value[rows], side, trusted)
+        weighed.density[rows] = bounds.density
+        return Weighed(weighed.posterior.replacing(rows, bounds.posterior), weighed.density)
 
     def densities(self, pool: Pool, seen: Seen) -> Floats:
         """(rows, ways): p(reading | way, context), with what its digits say."""

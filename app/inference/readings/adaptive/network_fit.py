@@ -28,9 +28,14 @@ from app.inference.readings.data import Qualifier, Quantity, Readings, unverifie
 def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.random.Generator) -> Network:
     """`ways` has the shares that hold before any data."""
     value = best_values(readings, ways.step)
-    usable = ~ways.scale.outside(value) & (readings.qualifier != Qualifier.AT_LEAST)
+    usable = ~ways.scale.outside(value)
     kept = usable & (readings.verdict != Verdict.REJECTED)
-    best = replace(readings, value=value)[kept] if kept.any() else Readings.of([0], [ways.offset[-1]])
+    qualifier = np.where(readings.censored | (readings.side == 0), readings.qualifier, Qualifier.NONE)
+    best = (
+        replace(readings, value=value, qualifier=qualifier)[kept]
+        if kept.any()
+        else Readings.of([0], [ways.offset[-1]])
+    )
     close = np.mean((best.value > 0) & (best.value <= 3 * ways.step)) >= c.FEWEST_ZEROS[1]
     zeros = bool(best.value.min() == 0 and np.mean(best.value == 0) >= c.FEWEST_ZEROS[int(close)])
     zeros |= quantity.accumulates and quantity.minimum == 0
@@ -68,7 +73,8 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
             for part in surroundings[: None if 0 < turn < c.ROUNDS else c.RATE_ROWS // c.BLOCK]
         ]
         densities = np.vstack([network.densities(pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
-        share = fit_rates(network, ways, densities, readings[rows[: len(densities)]])
+        some = readings[rows[: len(densities)]]
+        share = fit_rates(network, ways, densities[some.side == 0], some[some.side == 0])
         network = replace(network, ways=replace(ways, share=share))
         if 0 < turn < c.ROUNDS:
             terms = [(pool.site[part.rows], part, *_targets(network, pool, part, readings)) for part in seen]
@@ -107,7 +113,8 @@ def _targets(network: Network, pool: Pool, seen: Seen, readings: Readings) -> tu
     joint, verified = network.densities(pool, seen) * ways.share, ~np.isnan(some.true_value)
     value = best_values(some, ways.step)
     mistaken = joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)
-    otherwise = mistaken / ways.share[CAREFUL] + seen.faults.repeat
+    side = network.sites.side(some, value)
+    otherwise = mistaken / ways.share[CAREFUL] + seen.faults.repeat * (side == 0)
     otherwise = np.where(verified, 0, otherwise + (value == 0) * c.SPARE_ZEROS / ways.step)
     right = np.where(verified, 1, joint[:, CAREFUL] / joint.sum(1) * (some.verdict == Verdict.NONE))
-    return Targets(value, ways.written_step(value), otherwise), right
+    return Targets(value, side, np.where(side, ways.step, ways.written_step(value)), otherwise), right

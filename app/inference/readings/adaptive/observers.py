@@ -20,7 +20,7 @@ from app.inference.readings.adaptive.profiles import (
     strike,
 )
 from app.inference.readings.adaptive.ways import CAREFUL, SEVERAL_DAYS, Ways
-from app.inference.readings.data import Qualifier, Readings
+from app.inference.readings.data import Readings
 from app.inference.readings.lines import is_right
 from app.inference.readings.mixture import log_sum, shares
 
@@ -49,7 +49,7 @@ class Observers:
         profiles["background"] = background
         if len(record) and size:
             record = with_consensus(record, network.ways) if self.by_consensus else record
-            record = record[(record.observer < size) & (record.qualifier != Qualifier.AT_LEAST)]
+            record = record[(record.observer < size) & (record.side == 0)]
             ordered = ~(np.isnan(record.time) & np.isnan(record.selection))
             enter(profiles, record.observer, self.entries(network, record), ordered)
         for rows in blocks(np.arange(size)):
@@ -63,7 +63,7 @@ class Observers:
         result = self.unpacked(profiles[np.minimum(readings.observer, len(profiles) - 1)], communities)
         # By consensus it may be in the profile, judged by the very readings that are its context.
         held = (readings.verdict != Verdict.NONE) | (self.by_consensus & (readings.event >= 0))
-        rows = np.flatnonzero(held & (readings.qualifier != Qualifier.AT_LEAST))
+        rows = np.flatnonzero(held & (readings.side == 0))
         if len(rows):
             mine = result[rows]
             strike(mine, self.entries(network, readings[rows]))

@@ -39,8 +39,15 @@ class Pool:
         self.wide = np.hypot(self.spread, sites.between * self.is_new)  # allows for a level that is not known
         self.verified = ~np.isnan(readings.true_value)
         self.value = best_values(readings, ways.step)
-        doubtful = (readings.verdict == Verdict.REJECTED) | (readings.qualifier == Qualifier.AT_LEAST)
-        self.usable = (self.verified | ~doubtful) & ~ways.scale.outside(self.value)
+        self.side = sites.side(readings, self.value)
+        self.usable = (self.verified | (readings.verdict != Verdict.REJECTED)) & ~ways.scale.outside(
+            self.value
+        )
+
+    def left(self, rows: Ints) -> Floats:
+        """On the axis: how far each lies from what its site usually reads."""
+        wide = self.wide[rows]
+        return wide * self.sites.residual(self.value[rows], self.side[rows], self.usual[rows], wide)
 
     def trust(self, rows: Ints) -> Floats:
         """The chance that no line explains each reading better, given only what its site usually reads."""
@@ -51,19 +58,19 @@ class Pool:
         density = student(z) * axis.slope(true) * (ways.share[lines] / np.abs(ways.slope[lines]))
         density[:, 1:] *= ~ways.scale.outside(true[:, 1:]) & (true[:, 1:] != true[:, :1])
         trust = np.maximum(density[:, 0] / (density.sum(1) + 1e-300) - c.LEAST_TRUST, 0) / (1 - c.LEAST_TRUST)
-        return self.usable[rows] * np.where(self.verified[rows], 1, trust)
+        return self.usable[rows] * np.where(self.verified[rows] | (self.side[rows] != 0), 1, trust)
 
     def runs(self, rows: Ints, own: Ints) -> Runs:
         value = np.where(own >= 0, self.value[own], np.nan)
         value[:, c.OWN] = self.readings.value[rows]
         event = self.readings.event[own]
         repeats = np.zeros(own.shape, bool)
-        repeats[:, 1:] = (
-            (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0) & (value[:, 1:] != c.TRACE * self.ways.step)
-        )
+        repeats[:, 1:] = (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0)
         repeats[:, 1:] &= (event[:, 1:] != event[:, :-1]) | (event[:, 1:] < 0)
-        for limit in self.sites.limits:
-            repeats &= value != limit
+        measured = (self.side[own] == 0) & (
+            self.readings.qualifier[own] == Qualifier.NONE
+        )  # a bound repeats by nature
+        repeats[:, 1:] &= measured[:, 1:] & measured[:, :-1]
         if not repeats.any():
             return Runs(repeats, np.ones(own.shape))
         run = (~repeats).cumsum(1) + np.arange(len(rows))[:, None] * 2 * len(own.T)

@@ -67,6 +67,17 @@ class Prior:
         mass = self.given(self.axis.forward(value)[:, None], (step * slope)[:, None] ** 2 / 12)[0][:, 0]
         return np.where((value == 0) & (self.zero > 0), self.zero / step, mass * slope)
 
+    def below(self, place: Floats) -> Floats:
+        """The share of the Gaussians, and of what is spread evenly, below places (rows, any) on the axis."""
+        reached = ndtr((place[..., None] - self.means[:, None]) / self.sds[:, None])
+        even = (place - self.axis.forward(np.array(self.axis.minimum))) / self.axis.span
+        return (np.vecdot(reached, self.weights[:, None]) + self.anywhere * even) / (1 + self.anywhere)
+
+    def beyond(self, value: Floats, side: Ints) -> Floats:
+        """The chance that the true value is on this side of each value."""
+        below = self.below(self.axis.forward(value)[:, None])[:, 0]
+        return np.where(side < 0, self.zero + (1 - self.zero) * below, (1 - self.zero) * (1 - below))
+
     def between(self, sds: float) -> tuple[Floats, Floats]:
         return self.axis.back(self.mean - sds * self.sd), self.axis.back(self.mean + sds * self.sd)
 

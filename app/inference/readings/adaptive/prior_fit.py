@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import constants as c
+from app.inference.readings.adaptive.bounds import moments
 from app.inference.readings.adaptive.clues import Clues
 from app.inference.readings.adaptive.network import Seen
 from app.inference.readings.adaptive.prior import BELL, SUMMARIES, Predictor
@@ -22,6 +23,7 @@ _FREE = "of_own", "of_others", "effects", "log_shape", "skew", "log_disagreement
 @dataclass(frozen=True)
 class Targets:
     value: Floats
+    side: Ints  # of each that is a bound
     step: Floats  # to which each is written
     otherwise: Floats  # its density as a mistake, over the share of careful readings; 0 if it is verified
 
@@ -75,21 +77,26 @@ def loss(predictor: Predictor, clues: Clues, sites: Sites, targets: Targets) -> 
         (sites.axis.forward(targets.value) - clues.usual) / clues.spread - mean - sites.table.bias[clues.site]
     )
     gap, variance = miss[:, None] - sd * predictor.skew, sd**2 + (targets.step * stretch)[:, None] ** 2 / 12
-    is_zero = (targets.value == 0) & predictor.zeros
-    part = (
+    is_zero, side = (targets.value == 0) & predictor.zeros & (targets.side == 0), targets.side[:, None]
+    height = (
         predictor.shape * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(2 * math.pi * variance)
     )
-    part *= (~is_zero * (1 - zero) * stretch)[:, None]
-    at_zero = is_zero * zero / targets.step
-    total = part.sum(1) + at_zero + targets.otherwise + c.ANYWHERE / sites.axis.span * stretch * clues.spread
-    part /= total[:, None]
+    height *= (~is_zero * (1 - zero))[:, None]
+    part = height * stretch[:, None]
+    pull, bounds = part * gap / variance, targets.side != 0
+    # A bound's density is the chance of all that lies beyond it, spread over a step.
+    beyond = ndtr(-side[bounds] * gap[bounds] / np.sqrt(variance[bounds]))
+    part[bounds] = predictor.shape * beyond * ((1 - zero) / targets.step)[bounds, None]
+    pull[bounds] = (side * height / targets.step[:, None])[bounds]
+    holds_zero = is_zero | (targets.side < 0)
+    total = part.sum(1) + holds_zero * zero / targets.step + targets.otherwise
+    total += c.ANYWHERE / sites.axis.span * stretch * clues.spread
+    part, pull = part / total[:, None], pull / total[:, None]
 
     # The chain rule, from the Gaussians back to the clues' weights.
-    pull = part * gap / variance
-    by_variance = (
-        (pull * sd * predictor.skew + (pull * gap - part) * sd**2 / variance).sum(1) / 2 / (own + disputed)
-    )
-    by_zero = is_zero / (targets.step * total) - part.sum(1) / (1 - zero)
+    by_width = pull * sd * predictor.skew + (pull * gap - part * (side == 0)) * sd**2 / variance
+    by_variance = by_width.sum(1) / 2 / (own + disputed)
+    by_zero = holds_zero / (targets.step * total) - part.sum(1) / (1 - zero)
     by_probit = by_zero * np.exp(-(ndtri(zero) ** 2) / 2) / math.sqrt(2 * math.pi)
     by_output = np.array([pull.sum(1), by_variance * own, by_probit]).T
     by = dict(zip(SUMMARIES, predictor.effects @ by_output.T, strict=True))
@@ -125,10 +132,14 @@ def with_site_terms(sites: Sites, blocks: list[tuple[Ints, Seen, Targets, Floats
         own = prior.sds[:, BELL] ** 2
         gap = sites.axis.forward(targets.value)[:, None] - prior.means[:, BELL]
         variance = own + (targets.step * sites.axis.slope(targets.value))[:, None] ** 2 / 12
-        part = prior.weights[:, BELL] * np.exp(-0.5 * np.minimum(gap**2 / variance, 200)) / np.sqrt(variance)
+        z, side = gap / np.sqrt(variance), np.broadcast_to(targets.side[:, None], gap.shape)
+        part = np.exp(-0.5 * np.minimum(z * z, 200)) / np.sqrt(variance)
+        part[side != 0] = ndtr(-(side * z)[side != 0]) + 1e-99
+        part *= prior.weights[:, BELL]
         part *= (right * ((targets.value != 0) | (prior.zero == 0)) / part.sum(1))[:, None]
-        terms = np.ones(1), spread**2 / variance, spread * gap / variance, (own / variance) ** 2
-        for index, term in enumerate([*terms, (gap**2 / variance - 1) * own / variance]):
+        z, square = moments(z, side)
+        terms = np.ones(1), spread**2 / variance, spread * z / np.sqrt(variance), (own / variance) ** 2
+        for index, term in enumerate([*terms, (square - 1) * own / variance]):
             sums[index] += np.bincount(site, (part * term).sum(1), len(table.bias))
     count, precision, pull, told, excess = sums
     bias = (precision * table.bias + pull) / (

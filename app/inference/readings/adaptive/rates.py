@@ -30,6 +30,8 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
 
     `ways` has the shares before any data, and `densities` is (readings, ways).
     """
+    if not len(readings):
+        return ways.share
     exposed = exposure(network, readings.value) * len(readings)
 
     def estimate(counts: Floats) -> Floats:
@@ -38,7 +40,10 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
 
     share = ways.share
     for _ in range(c.RATE_STEPS):
-        share = estimate(share * ((1 / (densities @ share)) @ densities))
+        chances = densities * share / (densities @ share)[:, None]
+        counts = chances.sum(0)
+        counts[LINES] -= chances[:, LINES].max(0)  # one odd reading cannot vouch for the slip that suits it
+        share = estimate(counts)
         share[NEAR:] = np.maximum(share[NEAR:], c.LEAST_UNEXPLAINED)
     judged, history = readings.verdict != Verdict.NONE, np.isnan(readings.selection)
     for _ in range(2 if judged.any() else 0):

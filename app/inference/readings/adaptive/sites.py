@@ -9,6 +9,10 @@ import numpy as np
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
+from app.inference.readings.adaptive.bounds import moments
+from app.inference.readings.data import Readings
+
+NO_LIMITS = -1e300, 1e300
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Sites:
     cadence: float  # the usual seconds between a site's readings
     runs: float  # how far one repeat makes the next likelier, from 0 to 1
     gaps: float  # the share of readings that follow a missed one
-    limits: Floats  # the ends of the instrument's scale, if readings pile up there
+    limits: tuple[float, float]  # the ends of the instrument's scale, where readings pile up there
     table: Table
     vague: float = 0.0  # how much may lie beyond what so few readings show
     totals: bool = False  # whether a reading is what has gathered since the last
@@ -67,7 +71,7 @@ class Sites:
             (np.zeros(c.SEASON_KNOTS), np.zeros(c.HOUR_KNOTS)),
             Table.blank(np.zeros(0, int), spread, 0.3),
         )
-        return cls(axis, level, *curves, 0.0, (0.0, c.YEAR), False, c.DAY, 0.3, 0.1, np.zeros(0), table)
+        return cls(axis, level, *curves, 0.0, (0.0, c.YEAR), False, c.DAY, 0.3, 0.1, NO_LIMITS, table)
 
     @property
     def window(self) -> float:
@@ -94,6 +98,17 @@ class Sites:
         cycles += on_cycle(table.season, row, year)
         mean = self.level + timed * cycles + on_line(table.trend, row, self.along(time))
         return mean, np.sqrt(table.spread[row] ** 2 + ~timed * self.season.var())
+
+    def side(self, readings: Readings, value: Floats) -> Ints:
+        """Of each of these values that only bounds the true one, by its qualifier or by being a limit."""
+        return np.where(readings.censored, readings.side, self.piled(value))
+
+    def piled(self, value: Floats) -> Ints:
+        return (value == self.limits[1]).astype(np.int64) - (value == self.limits[0])
+
+    def residual(self, value: Floats, side: Ints, usual: Floats, spread: Floats) -> Floats:
+        """In spreads. For a bound, it is the mean of those that lie beyond."""
+        return moments((self.axis.forward(value) - usual) / spread, side)[0]
 
     def along(self, time: Floats) -> Floats:
         """Each time's place among the trends' knots."""

@@ -1,13 +1,16 @@
 """Learns the sites' curves by robust backfitting, and their links from what the curves leave."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtr
 
 from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
-from app.inference.readings.adaptive.sites import Sites, Table, on_line
+from app.inference.readings.adaptive.bounds import moments
+from app.inference.readings.adaptive.sites import NO_LIMITS, Sites, Table, on_line
 from app.inference.readings.adaptive.ways import LINES, Ways
 from app.inference.readings.data import Quantity, Readings
 
@@ -28,8 +31,13 @@ def choose_axis(quantity: Quantity, readings: Readings, step: float) -> Axis:
     def merit(axis: Axis) -> float:
         sites, told = fit_sites(axis, some, np.ones(len(some)), step, level_only=False), some[some.value != 0]
         mean, spread = sites.usual(sites.table.rows(told.site), told.time)
-        density = student((axis.forward(told.value) - mean) / spread) * axis.slope(told.value) / spread
-        return float(np.log(density).sum())
+        z, side = (axis.forward(told.value) - mean) / spread, sites.side(told, told.value)
+        stretch, merits = axis.slope(told.value) / spread, []
+        for freedom in c.TAILS:  # one shape for all would favour the axis that happens to have its tails
+            density = student(z, freedom) * stretch
+            density[side != 0] = stdtr(freedom, -np.sqrt(freedom / (freedom - 2)) * (side * z)[side != 0])
+            merits.append(np.log(density + c.STRAY / (ends[1] - ends[0])).sum())
+        return float(max(merits))
 
     return max(axes, key=merit)
 
@@ -52,10 +60,10 @@ def in_another_unit(axis: Axis, readings: Readings, ways: Ways, totals: bool) ->
     return (odd & large & (np.bincount(site, readings.verdict == Verdict.CORRECT) == 0))[site]
 
 
-def student(z: Floats) -> Floats:
-    """The density of Student's t with 4 degrees of freedom and variance 1."""
-    base = 1 + z * z / 2
-    return 0.53 / (base * base * np.sqrt(base))
+def student(z: Floats, freedom: int = 4) -> Floats:
+    """The density of Student's t with variance 1."""
+    peak = math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(math.pi * (freedom - 2))
+    return peak / np.sqrt(1 + z * z / (freedom - 2)) ** (freedom + 1)
 
 
 def fit_sites(axis: Axis, readings: Readings, trust: Floats, step: float, level_only: bool) -> Sites:
@@ -84,7 +92,13 @@ def fit_sites(axis: Axis, readings: Readings, trust: Floats, step: float, level_
     left, weight = place - level, trust
     within = between = float(np.mean(left**2)) + least**2
     spread = np.full(size, np.sqrt(within))
-    for turn in range(6):
+    side, filled, hidden = sites.side(readings, readings.value), place, np.zeros(len(row))
+    for turn in range(c.BACKFITS * (1 + bool(side.any()))):
+        if side.any():  # as in EM, a bound gives way to what is expected beyond it
+            fitted = filled - left
+            mean, square = moments((place - fitted) / spread[row], side)
+            left, hidden = mean * spread[row], (square - mean**2) * spread[row] ** 2
+            filled = fitted + left
         left = season.refit(left, weight * np.minimum(np.sqrt(within) / spread[row], 1))
         left += levels[row]
         held = np.bincount(row, weight, size) + 1e-9
@@ -97,7 +111,9 @@ def fit_sites(axis: Axis, readings: Readings, trust: Floats, step: float, level_
         level, left = level + centre, left - centre - levels[row]
         for curves in (hours, site_season, trend) if turn > 1 else ():
             left = curves.refit(left, weight)
-        squares = np.bincount(row, trust * np.minimum(left**2, (c.OUTLYING * spread[row]) ** 2), size)
+        squares = np.bincount(
+            row, trust * np.minimum(left**2 + hidden, (c.OUTLYING * spread[row]) ** 2), size
+        )
         count = np.bincount(row, trust, size) + 1e-9
         within = float(np.exp(np.average(np.log(squares / count + least**2), weights=np.minimum(count, 50))))
         spread = np.sqrt((squares + c.SPREAD_WORTH * within) / (count + c.SPREAD_WORTH) + least**2)
@@ -182,17 +198,18 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
     )
 
 
-def _limits(readings: Readings) -> Floats:
-    """Extreme values other than 0 that several sites pile up at: a limit of detection, or the top of a tube."""
-    value, found = readings.value, []
-    distinct, counts = np.unique(value, return_counts=True)
-    for end in np.unique(np.quantile(value, [c.PILED / 2, 1 - c.PILED / 2], method="nearest")):
-        at, readers = distinct.searchsorted(end), len(np.unique(readings.site[value == end]))
+def _limits(readings: Readings) -> tuple[float, float]:
+    """Extremes other than 0 that several sites pile up at: a limit of detection, or the top of a tube."""
+    value, found = readings.value, list(NO_LIMITS)
+    distinct, counts = np.unique(value[readings.side == 0], return_counts=True)
+    ends = np.quantile(value, [c.PILED / 2, 1 - c.PILED / 2], method="nearest")
+    for which, end in enumerate(ends if ends[0] < ends[1] else []):
+        at, there = distinct.searchsorted(end), (value == end) & (readings.side == 0)
         beside = np.sort(counts[max(at - 2, 0) : at + 3])[:-1].max(initial=0)
-        is_shared = readers >= min(3, len(np.unique(readings.site)))
-        if end and is_shared and counts[at] >= max(c.PILED * len(value), 2 * beside, 20):
-            found.append(end)
-    return np.array(found)
+        is_shared = len(np.unique(readings.site[there])) >= min(3, len(np.unique(readings.site)))
+        if end and is_shared and there.sum() >= max(c.PILED * len(value), 2 * beside, 20):
+            found[which] = float(end)
+    return found[0], found[1]
 
 
 def with_links(sites: Sites, readings: Readings) -> Sites:
@@ -215,9 +232,8 @@ def with_links(sites: Sites, readings: Readings) -> Sites:
     busiest.sort()
     residual, read = np.zeros((2, period.max() + 1, len(busiest)), np.float32)
     cell = period, busiest.searchsorted(row[rows])
-    residual[cell] = np.clip(
-        (sites.axis.forward(readings.value[rows]) - mean) / spread, -c.OUTLYING, c.OUTLYING
-    )
+    side = sites.side(readings, readings.value)[rows]
+    residual[cell] = sites.residual(readings.value[rows], side, mean, spread).clip(-c.OUTLYING, c.OUTLYING)
     read[cell] = 1
     squares = (residual**2).T @ read + c.LINK_WORTH
     correlation = residual.T @ residual / np.sqrt(squares * squares.T)

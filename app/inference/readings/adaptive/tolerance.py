@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from app.inference.common import Ints
 from app.inference.readings.adaptive.ways import Ways
-from app.inference.readings.data import Qualifier, Readings
+from app.inference.readings.data import Readings
 from app.inference.readings.mixture import Mixture
 
 
@@ -35,8 +35,8 @@ def divided(
         ndtr((x - mixture.mean) / sd) for x in (scale.edges[0], low, high, scale.edges[1])
     )
     within = np.minimum(np.maximum(to_high - to_low, 0) / (end - start + 1e-300), 1)
-    # A gauge that overflowed was read rightly however much more fell.
-    within = np.where(readings.qualifier[:, None] == Qualifier.AT_LEAST, mixture.kind == 0, within)
+    # A bound is right however far beyond it the true value lies.
+    within = np.where(readings.side[:, None] != 0, mixture.kind == 0, within)
     within = np.where(outside, 0, within)
     right = Mixture.of(mixture.log_weight + np.log(within + 1e-300), mixture.mean, mixture.variance)
     wrong = mixture.log_weight + np.log(1 - within + 1e-300)

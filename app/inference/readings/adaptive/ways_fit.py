@@ -18,7 +18,7 @@ from app.inference.readings.adaptive.discovery import (
     without_line,
 )
 from app.inference.readings.adaptive.ways import CAREFUL, LINES, Ways, same
-from app.inference.readings.data import Qualifier, Quantity, Readings
+from app.inference.readings.data import Quantity, Readings
 from app.inference.readings.lines import choose_tolerance
 from app.inference.readings.mixture import Scale, shares
 
@@ -57,9 +57,7 @@ def fit_ways(
     `dry` is how much likelier mistakes are taken to be where the true value is 0, until verdicts show.
     """
     values = rng.permutation(in_range(quantity, readings.value))[: c.RATE_ROWS]
-    rows = rng.permutation(
-        np.flatnonzero((readings.qualifier != Qualifier.AT_LEAST) & ~np.isnan(readings.true_value))
-    )
+    rows = rng.permutation(np.flatnonzero((readings.side == 0) & ~np.isnan(readings.true_value)))
     # Events are numbered from 0, and a reading of none is its own.
     event = np.where(readings.event[rows] < 0, -1 - np.arange(len(rows)), readings.event[rows])
     far = 1e4 * (abs(quantity.minimum) + abs(quantity.maximum) + 1)

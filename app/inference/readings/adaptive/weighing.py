@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
-from app.inference.readings.adaptive.constants import NEARLY_ZERO, TRACE
+from app.inference.readings.adaptive.constants import FALSE_BOUND, NEARLY_ZERO, TAKEN_ON_TRUST, TRACE
 from app.inference.readings.adaptive.faults import Faults
 from app.inference.readings.adaptive.prior import Prior
 from app.inference.readings.adaptive.ways import (
@@ -23,6 +23,8 @@ from app.inference.readings.mixture import NEVER, Mixture, Scale
 _TINY = 1e-200
 _BELL = 1.2  # in its sds: the one Gaussian that stands for the prior's bell
 _FAR = 0.01  # of a wild reading's true value lies anywhere, so that an event can overrule the prior
+_CUTS = np.array([-8, -3, -1.5, -0.5, 0.5, 1.5, 3, 8])  # in the prior's sds
+_LADDER = np.array([0, 0.001, 0.01, 0.05, 0.2, 0.5, 1])  # of the way from a bound to the range's end
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,39 @@ def weigh(
         log_weight = np.where(at_zero > _TINY, np.log(at_zero + _TINY), NEVER)
         posterior = posterior.plus(Mixture.of(log_weight, scale.forward(0.0), 0.0, kinds))
     return Weighed(posterior, mass + at_zero + _TINY)
+
+
+def weigh_bounds(ways: Ways, prior: Prior, value: Floats, side: Ints, trusted: Bools) -> Weighed:
+    """A right bound leaves the prior beyond it, here in slices. A false one is wild, and says nothing."""
+    axis, scale, is_top = prior.axis, ways.scale, side[:, None] > 0
+    place, end = axis.forward(value)[:, None], axis.forward(np.where(is_top, axis.maximum, axis.minimum))
+    cuts = np.hstack([prior.mean[:, None] + prior.sd[:, None] * _CUTS, place + (end - place) * _LADDER])
+    cuts = np.sort(cuts.clip(np.minimum(place, end), np.maximum(place, end)))
+    below = prior.below(cuts)
+    below[side < 0, 0], below[side > 0, -1] = 0, 1  # what the Gaussians put beyond the range is at its end
+    mass = np.column_stack([np.diff(below) * (1 - prior.zero[:, None]), prior.zero * (side < 0)])
+    mass = np.maximum(mass, _TINY)
+    mass *= np.maximum(TAKEN_ON_TRUST * trusted[:, None] / mass.sum(1, keepdims=True), 1)
+    edges, zero = scale.forward(axis.back(cuts)), np.zeros(len(value))
+    middle = np.column_stack([(edges[:, 1:] + edges[:, :-1]) / 2, zero + scale.forward(0.0)])
+    variance = np.column_stack([np.diff(edges) ** 2 / 16, zero])
+    right = Mixture.of(np.log(mass / ways.step), middle, variance)
+    wrong = as_mixture(prior, scale)
+    wrong.log_weight += math.log(FALSE_BOUND / ways.step)
+    wrong.kind[:] = len(ways) + WILD
+    density = np.full((len(value), len(ways)), _TINY)
+    density[:, CAREFUL], density[:, WILD] = mass.sum(1) / ways.step, FALSE_BOUND / ways.step
+    return Weighed(right.plus(wrong), density)
+
+
+def as_mixture(prior: Prior, scale: Scale) -> Mixture:
+    """The prior on the answer's scale, with each Gaussian matched one sd on either side."""
+    low, mean, high = (scale.forward(prior.axis.back(prior.means + sds * prior.sds)) for sds in (-1, 0, 1))
+    mixture = Mixture.of(0.0, mean, ((high - low) / 2) ** 2 + (scale.grain / 4) ** 2)
+    share = prior.weights * (1 - prior.zero[:, None])
+    mixture.log_weight[:] = np.log(share + _TINY) - np.maximum(mixture.log_mass(scale), -30)
+    zero = Mixture.of(np.log(prior.zero[:, None] + _TINY), scale.forward(0.0), 0.0)
+    return mixture.plus(zero).plus(Mixture.flat(scale, math.log(prior.anywhere / scale.span)))
 
 
 def bell(prior: Prior, scale: Scale) -> tuple[Floats, Floats]:

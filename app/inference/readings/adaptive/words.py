@@ -5,11 +5,11 @@ import time
 
 import numpy as np
 
-from app.inference.common import Floats
+from app.inference.common import Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.network import Seen
 from app.inference.readings.adaptive.pool import Pool
-from app.inference.readings.data import Quantity
+from app.inference.readings.data import Qualifier, Quantity
 from app.inference.readings.lines import Line
 from app.inference.readings.reasons import Notes
 
@@ -51,6 +51,7 @@ _VERBS = "do not speak against it", "point to a lower value", "point to a higher
 _HEARD = 0.15  # the share of the weight that a source needs, to be mentioned
 _AGAINST = 2.0  # in the prior's sds
 _COUNTS = "One", "Two", "Three"
+_BOUNDS = "", "over ", "under "  # by side
 _USUAL = 1.3  # in spreads: four readings in five
 
 
@@ -62,6 +63,7 @@ def hints(pool: Pool, seen: Seen) -> Notes:
     nearby, place = others > _HEARD, pool.sites.axis.forward(value)
     z = (place - prior.mean) / prior.sd
     z = np.where((value == 0) & (prior.zero > 0), -2 * _AGAINST * (prior.zero < 0.02), z)
+    z = np.where(pool.side[seen.rows] * z < 0, 0, z)  # a bound with room to spare
     guarded = (prior.weights >= c.BURST) & (np.abs(place[:, None] - prior.means) < _AGAINST * prior.sds)
     verb = (np.abs(z) > _AGAINST) * ~guarded[:, -2:].any(1) * (1 + (z < 0))
     said = nearby | ((verb > 0) & (known | (seen.own_share > _HEARD)))
@@ -74,9 +76,16 @@ def evidence(pool: Pool, seen: Seen, index: int, quantity: Quantity) -> list[str
     readings, sites, row, said = pool.readings, pool.sites, seen.rows[index], []
     own, others = seen.around.own[index], seen.around.others[index]
 
-    def span(values: Floats) -> str:
-        low, high = (f"{end:,.10g}" for end in (values.min(), values.max()))
+    def span(low: str, high: str) -> str:
         return f"{low} {quantity.unit}" if low == high else f"{low} to {high} {quantity.unit}"
+
+    def read(rows: Ints) -> str:
+        some, value = readings[rows], pool.value[rows]
+        side = some.side * some.censored
+        ends = np.lexsort((side, value))[[0, -1]]
+        trace = (some.qualifier == Qualifier.TRACE) & (value == c.TRACE * pool.ways.step)
+        low, high = ("a trace" if trace[at] else f"{_BOUNDS[side[at]]}{value[at]:,.10g}" for at in ends)
+        return span(low, high).replace(f"trace {quantity.unit}", "trace")
 
     share = seen.share[index]
     best = np.argsort(-share, kind="stable")[: len(_COUNTS)]
@@ -86,7 +95,7 @@ def evidence(pool: Pool, seen: Seen, index: int, quantity: Quantity) -> list[str
         noun = ("gauge" if quantity.accumulates else "other site") + "s" * (len(others) > 1)
         who = f"{_COUNTS[len(others) - 1]} {noun}"
         where = "" if np.isnan(km) else f" within {max(np.ceil(km), 1):.0f} km"
-        said.append(f"{who}{where} read {span(pool.value[others])} at about that time.")
+        said.append(f"{who}{where} read {read(others)} at about that time.")
     if not quantity.accumulates:
         if not pool.is_new[row]:
             ends = sites.axis.back(seen.usual[index] + seen.spread[index] * np.array([-_USUAL, _USUAL]))
@@ -96,12 +105,9 @@ def evidence(pool: Pool, seen: Seen, index: int, quantity: Quantity) -> list[str
                 if np.isnan(readings.time[row])
                 else calendar.month_name[time.gmtime(readings.time[row]).tm_mon]
             )
-            said.append(
-                f"This site usually reads {span(ends.round(places) + 0.0)}{' in ' * bool(month)}{month}."
-            )
+            usual = span(*(f"{end:,.10g}" for end in ends.round(places) + 0.0))
+            said.append(f"This site usually reads {usual}{' in ' * bool(month)}{month}.")
         beside = [(word, own[c.OWN + side]) for word, side in (("before", -1), ("after", 1))]
-        if parts := [
-            f"{span(pool.value[[at]])} {word}" for word, at in beside if at >= 0 and pool.usable[at]
-        ]:
+        if parts := [f"{read(np.array([at]))} {word}" for word, at in beside if at >= 0 and pool.usable[at]]:
             said.append(f"It read {' and '.join(parts)} this.")
     return said

@@ -9,7 +9,7 @@ from app.inference.common import CannotFit, Floats, Progress, no_progress
 from app.inference.readings import community_fit, naming
 from app.inference.readings.community_fit import Levels
 from app.inference.readings.context_fit import fit_trust
-from app.inference.readings.data import Characteristics, Qualifier, Quantity, ReadingModel, Readings
+from app.inference.readings.data import Characteristics, Quantity, ReadingModel, Readings
 from app.inference.readings.eisma2023 import regression
 from app.inference.readings.eisma2023.model import WILD, PublishedModel, scale_of
 from app.inference.readings.eisma2023.regression import Pairs, Regression, refine
@@ -35,7 +35,7 @@ def fit(
 ) -> PublishedModel:
     random, scale = np.random.default_rng(seed), scale_of(quantity)
     judged = readings[(readings.verdict > 0) & ~scale.outside(readings.true_value)]
-    paired = ~np.isnan(judged.true_value) & (judged.qualifier != Qualifier.AT_LEAST)
+    paired = ~np.isnan(judged.true_value) & (judged.side == 0)
     if paired.sum() < FEWEST_VERIFIED:
         raise CannotFit(
             f"The eisma2023 method needs at least {FEWEST_VERIFIED} readings with a verified true value "

@@ -52,7 +52,7 @@ class Visits:
             count(lists.observer[source] != batch.lists.observer[into]),
             count(lists.verdict[records] != Verdict.NONE),
             np.maximum(complete[cells.row] - count(lists.complete[source]), 0),
-            np.bincount(index, np.log(np.fmax(lists.count[records], 1)), len(wanted) + 1)[cell],
+            np.bincount(index, np.log(np.fmax(lists.count[records], 1)), len(wanted) + 1)[cell].astype(float),
             (np.bincount(row, sizes, len(others)) / (batch.length + 2))[cells.row],
         )
 

@@ -162,7 +162,9 @@ def test_the_gradient_of_the_priors_loss_is_right(rain_model):
         found = replace(rain_model.network, sites=replace(rain_model.network.sites, totals=totals))
         pool, rows = found.pool(network(rain(), 1)), np.arange(300)
         around = pool.surroundings.around(rows)
-        targets = prior_fit.Targets(pool.value[rows], np.full(300, 0.1), np.full(300, 1e-3))
+        targets = prior_fit.Targets(
+            pool.value[rows], np.resize([0, 0, 0, 1, -1], 300), np.full(300, 0.1), np.full(300, 1e-3)
+        )
         data = gather(pool, rows, around, pool.runs(rows, around.own)), found.sites, targets
 
         def loss(numbers, data=data, like=found.predictor):
