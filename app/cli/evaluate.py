@@ -14,7 +14,7 @@ from app.cli import files
 from app.cli.common import AsJson, ProgramName, open_program, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from app.files.layout import Options
+    from app.files.options import Options
     from app.storage.database import Database
     from app.storage.tables.programs import Program
 
@@ -53,6 +53,8 @@ def evaluate(
     dates: files.Dates = None,
     decimal: files.Decimal = None,
     sheet: files.Sheet = None,
+    header_row: files.HeaderRow = None,
+    encoding: files.Encoding = None,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:

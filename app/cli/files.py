@@ -22,20 +22,30 @@ from app.cli.common import (
 from app.cli.imports import print_csv, print_observers, print_report, print_sites
 
 if TYPE_CHECKING:
-    from app.files.layout import Options
+    from app.files.options import Options
 
-FILE = typer.Argument(help="CSV, TSV or Excel; - for standard input.")
+FILE = typer.Argument(help="CSV, TSV, Excel or a zip; - for standard input.")
 Observers = Annotated[Path | None, typer.Option(help="A file of observers and their characteristics.")]
 Columns = Annotated[
     list[str] | None,
-    typer.Option("--column", "--map", metavar="FIELD=NAME", help="The column that holds a field. Repeat it."),
+    typer.Option(
+        "--column",
+        "--map",
+        metavar="FIELD=NAME",
+        help="The column that holds a field or a quantity. Repeat it.",
+    ),
 ]
 Covariates = Annotated[str, typer.Option(metavar="A,B", help="A checklist file's columns of covariates.")]
-Observer = Annotated[str | None, typer.Option(help="Whose all the rows are, if no column says.")]
-Unit = Annotated[str | None, typer.Option(help="The values' unit, if it is not the program's.")]
+Observer = Annotated[str | None, typer.Option(help="Whose the rows are that name nobody.")]
+Unit = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[QUANTITY=]UNIT", help="The values' unit, if the file does not say. Repeat it."),
+]
 Dates = Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 03/04/2026.")]
 Decimal = Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")]
-Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
+Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook, or file of a zip.")]
+HeaderRow = Annotated[int | None, typer.Option(help="The number of the row that names the columns.")]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, if the file is not UTF-8.")]
 Above = Annotated[
     float | None,
     typer.Option(metavar="P", help="Let best_value take a named correction of at least this probability."),
@@ -60,6 +70,8 @@ def import_file(
     dates: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -78,7 +90,9 @@ def import_file(
     people = observers and read_observers(database, program, observers, options.columns.get("observer"))
     places, report = sites and site_files.read(sites, options.columns.get("site")), None
     with on_disk(file) as path, progress_bar() as progress:
-        job = path and Import(database, program, path, options, queue=queue, dry_run=dry_run, train=train)
+        job = path and Import(
+            database, program, path, options, queue=queue, dry_run=dry_run, train=train, progress=progress
+        )
         if people and not dry_run:
             people.store(database, program)
         if places and not dry_run:
@@ -99,7 +113,7 @@ def import_file(
             print_sites(places.report)
         if report:
             print_report(report, program_name)
-    if report and report.refused and not (report.stored or report.duplicate):
+    if report and report.refused and not (report.stored or report.updated or report.duplicate):
         raise Refusal("No row could be imported.")
 
 
@@ -114,6 +128,8 @@ def score(
     dates: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = None,
     estimates_above: Above = None,
     program_name: ProgramName = None,
 ) -> None:
@@ -168,9 +184,9 @@ def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_j
 
 
 def options_of(given: dict[str, Any]) -> "Options":
-    from app.files.layout import Options
+    from app.files.options import Options
 
-    return Options.of(**{name: given[name] for name in ("column", "covariates", *Options.PLAIN)})
+    return Options.of(**{name: given[name] for name in ("column", "covariates", "unit", *Options.PLAIN)})
 
 
 @contextmanager

@@ -33,6 +33,7 @@ def list_imports(program_name: ProgramName = None, as_json: AsJson = False) -> N
         "created_at",
         "status",
         "stored",
+        "updated",
         "duplicate",
         "missing",
         "refused",
@@ -91,10 +92,16 @@ def print_csv(parts: Iterable[str]) -> None:
 
 
 def print_report(report: "Report", program_name: str | None) -> None:
+    from app.exchange.imports.schemas import OUTCOMES
+    from app.files.asking import for_command
+
     which = f"{report.id} --program {shlex.quote(program_name)}" if program_name else report.id
-    outcomes = ("stored", "duplicate", "missing", "refused")
-    counts = ", ".join(f"{getattr(report, name):,} {name}" for name in outcomes)
+    counts = ", ".join(
+        f"{getattr(report, name):,} {name}" for name in OUTCOMES if report.updated or name != "updated"
+    )
     print(f"Import {report.id}: {counts}." if report.id else f"Dry run, so nothing is kept: {counts}.")
+    if report.quantities:
+        print_table([{"quantity": name} | counts.model_dump() for name, counts in report.quantities.items()])
     if report.verdicts:
         print(f"Verdicts added: {report.verdicts:,}.")
     if renamed := [f"{field} from {name!r}" for field, name in report.columns.items() if name != field]:
@@ -102,7 +109,7 @@ def print_report(report: "Report", program_name: str | None) -> None:
     if unused := report.unused_columns:
         say(f"Columns not used: {', '.join(map(repr, unused[:12]))}{', …' * (len(unused) > 12)}")
     for note in report.notes:
-        print(note)
+        print(for_command(note))
     _say_refusals(report, "Row")
     if report.refused and report.id:
         say(f"To get the refused rows as a file: fieldcheck imports refused {which}")
@@ -126,8 +133,10 @@ def print_sites(report: "SitesReport") -> None:
 
 
 def _say_refusals(report: "Report | ObserversReport | SitesReport", row: str) -> None:
+    from app.files.asking import for_command
+
     for one in report.refusals[:REFUSALS_SHOWN]:
         column = f", column {one.column!r}" if one.column else ""
-        say(f"{row} {one.row}{column}: {one.cause}")
+        say(f"{row} {one.row}{column}: {for_command(one.cause)}")
     if report.refused > REFUSALS_SHOWN:
         say(f"… and {report.refused - REFUSALS_SHOWN:,} more.")

@@ -38,9 +38,10 @@ def main() -> None:
         cli()
     except Exception as error:
         from app.common.problems import Refusal
+        from app.files.asking import for_command
         from app.inference.common import CannotFit
 
         if not isinstance(error, Refusal | CannotFit):
             raise
-        say(f"Error: {error}")
+        say(f"Error: {for_command(str(error))}")
         sys.exit(1)

@@ -1,69 +1,94 @@
-"""From a file's cells to typed fields. What only the whole file can show is settled first."""
+"""From a file's cells to typed fields."""
 
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, time, tzinfo
+from datetime import UTC, time, timedelta, tzinfo
 from functools import cached_property, partial
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
-from app.common.problems import Refusal
-from app.files import values
-from app.files.formats import DARWIN_CORE
-from app.files.layout import Layout, covariate_field
-from app.files.table import Chunk, bracketed
-from app.files.times import DayOrder, read_time
-from app.files.values import Mark, is_missing, quoted
+from app.files import formats, kobo_export, values
+from app.files.amounts import Amounts, Elsewhere
+from app.files.survey import DEGREES, Survey
+from app.files.table import TOTAL, Chunk
+from app.files.times import ClockError, read_span, read_time, read_zone
+from app.files.values import Mark, is_blank, is_missing, quoted
 
-# One row's fields, None where missing, and times in seconds. Also its `row` number, its `place` among
-# the rows of data and, if it cannot be read, `refused`: the field and the cause.
+# One observation's fields, None where missing, and times in seconds. A row with several quantities gives one
+# for each. Besides, it has:
+#   row, place, serial: its row's number and place among the rows of data, and its own place
+#   clock_time: its time as if that were UTC, unless the file states a zone
+#   rest: a hash of the cells that say neither who, when, where nor what
+#   refused: the field and the cause, if it cannot be read
+#   notes: sentences for the report
 Entry = dict[str, Any]
 
-AMOUNTS = ("value", "true_value", "prior_mean", "prior_sd")
-_NUMBERS = (*AMOUNTS, "count", "duration_minutes")
-_DEGREES = ("latitude", "longitude")
-_IDS = ("id", "instance", "revision", "event", "site", "checklist", "group")
+OF_THE_VALUE = ("value", "qualifier", "quantity", "detection_limit")  # a fault in these leaves no value
+
+_IDS = ("id", "instance", "revision", "event", "site", "checklist", "group", "replicate")
+_SUBJECTS = ("observer", "site", "species")
 _VERDICT_FIELDS = ("true_value", "true_species", "verdict", "finding", "days", "note")
-_MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
+_IDENTIFYING = (*_IDS, *_SUBJECTS, *DEGREES, "observed_at", "time", "quantity", "depth", "count")
+# Read only along with another field.
+_BESIDE = re.compile(
+    r"(time|timezone|detection_limit|\w*unit|qualifier|fraction|speciation|statistic|medium)(\..*)?"
+)
+_SUMMARY = re.compile(
+    r"(\S+ )?(sub-?)?totals?( .*|:)?|(\S+ )?(average|avg|median|summe|gesamt|moyenne|promedio)\W*", re.I
+)
+_UNDATED_SUMMARY = re.compile(r"(sum|mean)\W*", re.I)  # these are also people's names
+_GRADES = {"research": True, "needs_id": False, "casual": False}  # iNaturalist's
+_US_HOURS = {"A": -4, "E": -5, "C": -6, "M": -7, "P": -8, "AK": -9, "H": -10, "HA": -10, "S": -11, "G": 10}
+_US_ZONES = {f"{name}{kind}T": str(_US_HOURS[name] + (kind == "D")) for name in _US_HOURS for kind in "SD"}
 
 
 class Reader:
-    """Making one reads the file through once, so a file that is refused whole has stored nothing."""
+    """Making one refuses a file that cannot be read as it stands."""
 
-    def __init__(self, layout: Layout, unit: str, zone: tzinfo, is_possible: Callable[[float], bool]) -> None:
-        """A code for a missing value is taken as one only where it is not possible as a value."""
-        self.layout, self._zone, self._is_possible = layout, zone, is_possible
-        self.places = layout.places | {covariate_field(name): at for name, at in layout.covariates.items()}
-        self._numbers = [field for field in self.places if field in _NUMBERS or "." in field]
+    def __init__(self, survey: Survey) -> None:
+        self.survey, self.layout, self.places = survey, survey.layout, survey.places
+        survey.require_all_understood()
+        self.amounts = Amounts(survey)
+        self._chunks: Callable[[], Iterator[Chunk]] = survey.chunks
+        self.order, self.zone = survey.order(), survey.zone()
+        self.marks = {field: survey.mark(field) for field in survey.numbers}
+        self.size = survey.rows * max(len(self.layout.measures), 1)  # how many entries
+        # A few refused rows cannot show it, but their file says so.
+        self.is_dated = "observed_at" in survey.filled or "observed_at" in self.layout.read_as.options.columns
         self.by_place = False  # whether a row had nothing to be known by but its place in the file
-        self._unit = unit
-        self._units_row = self._find_units_row()
-        self.units = {field: self._unit_of(field) for field in AMOUNTS if field in self.places}
-        self._survey()
+        # Of the observations that were stored before: the hash of the id that each stands in for, by key, and
+        # the keys of those that a row has spoken of.
+        self.claimed: dict[int, int] = {}
+        self.met: set[int] = set()
+
+    def stop_after(self, rows: int) -> None:
+        """For a preview. What the whole file has shown still counts."""
+        first = next(self.survey.chunks(), Chunk())
+        faults = {place: cause for place, cause in first.faults.items() if place < rows}
+        self._chunks = lambda: iter([Chunk(first.numbers[:rows], first.rows[:rows], faults)])
 
     def entries(self) -> Iterator[Entry]:
-        first = 0
-        for chunk in self.chunks():
+        layout, first = self.layout, 0
+        measures = layout.measures if len(layout.measures) > 1 else {}
+        fields = [
+            field for field in self.places if not (_BESIDE.fullmatch(field) or field in measures.values())
+        ]
+        named = {at for field, at in self.places.items() if field in _IDENTIFYING}
+        named |= set() if measures else {self.places[field] for field in layout.measures.values()}
+        rest = [at for at in range(len(layout.table.header)) if at not in named]
+        for chunk in self._chunks():
             refused = {place: ("", cause) for place, cause in chunk.faults.items()}
-            columns: dict[str, Sequence[Any]] = {
-                "row": chunk.numbers,
-                "place": range(first, first := first + len(chunk.rows)),
-            }
-            for field in self.places.keys() - {"time", "unit"}:
-                columns[field] = self._read_column(field, chunk, refused)
-            if self.layout.options.observer:
-                columns["observer"] = [self.layout.options.observer] * len(chunk.rows)
+            places = range(first, first := first + len(chunk.rows))
+            columns: dict[str, Sequence[Any]] = {"row": chunk.numbers, "place": places, "serial": places}
+            columns |= {field: self._read_column(field, chunk, refused) for field in fields}
+            self._complete(columns)
+            if rest:
+                cells = (map(str.strip, chunk.column(at)) for at in rest)
+                columns["rest"] = list(map(hash, zip(*cells, strict=True)))
             entries = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-            for place, why in refused.items():
-                entries[place]["refused"] = why
-            yield from entries
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in self.layout.table.chunks():
-            if chunk.numbers[0] == self._units_row[0]:
-                faults = {place - 1: cause for place, cause in chunk.faults.items() if place}
-                chunk = Chunk(chunk.numbers[1:], chunk.rows[1:], faults)
-            yield chunk
+            yield from self._each_quantity(entries, chunk, refused) if measures else _marked(entries, refused)
 
     @cached_property
     def digest(self) -> str:
@@ -72,154 +97,167 @@ class Reader:
         keys = self.layout.table.keys
         kept = sorted((at for at, key in enumerate(keys) if key and at not in verdicts), key=keys.__getitem__)
         digest = hashlib.sha256()
-        for chunk in self.chunks():
+        for chunk in self.survey.chunks():
             digest.update("".join(f"{row[at].strip()}\0" for row in chunk.rows for at in kept).encode())
         return digest.hexdigest()[:16]
 
-    def column_name(self, field: str) -> str:
-        return self.layout.table.header[self.places[field]] if field in self.places else field
+    def blame(self, entry: Entry) -> tuple[str, str]:
+        """The file's own name for the column at fault in a refused entry, and the cause."""
+        field, cause = entry["refused"]
+        own = self.layout.measures.get(entry.get("quantity") or "", "value").removeprefix("value")
+        place = self.places.get(field + own, self.places.get(field))
+        return field if place is None else self.layout.table.header[place], cause
+
+    def _complete(self, columns: dict[str, Sequence[Any]]) -> None:
+        layout, size = self.layout, len(columns["row"])
+        if "observed_at" in columns:
+            times = [each or (None, None, None) for each in columns["observed_at"]]
+            for at, field in enumerate(("observed_at", "clock_time", "span")):
+                columns[field] = list(map(itemgetter(at), times))
+        if layout.observer:
+            columns["observer"] = [name or layout.observer for name in columns.get("observer", [None] * size)]
+        if len(layout.measures) == 1:
+            [(quantity, field)] = layout.measures.items()
+            only = quantity or next(iter(layout.setting.quantities))
+            columns["value"] = columns.pop(field)
+            labels = columns.get("quantity", repeat(None, size))
+            columns["quantity"] = [self.amounts.named.get(label) if label else only for label in labels]
+        if depths := columns.pop("result_depth", None):
+            others = columns.get("depth", depths)
+            columns["depth"] = [
+                other if own is None else own for own, other in zip(depths, others, strict=True)
+            ]
+
+    def _each_quantity(
+        self, rows: list[Entry], chunk: Chunk, refused: dict[int, tuple[str, str]]
+    ) -> Iterator[Entry]:
+        found = []
+        for turn, (quantity, field) in enumerate(self.layout.measures.items()):
+            own, step = dict(refused), len(self.layout.measures)
+            pairs = zip(rows, self._read_column(field, chunk, own), strict=True)
+            more = [
+                row | {"quantity": quantity, "value": value, "serial": row["place"] * step + turn}
+                for row, value in pairs
+            ]
+            found.append(_marked(more, own))
+        return (entry for visit in zip(*found, strict=True) for entry in visit)
 
     def _read_column(self, field: str, chunk: Chunk, refused: dict[int, tuple[str, str]]) -> list[Any]:
         """Cells repeat, so each distinct one is read once."""
-        read = self._reader_of(field)
-        cells: Sequence[Any] = chunk.column(self.places[field])
-        beside = "time" if field == "observed_at" else "unit" if field in AMOUNTS else ""
-        paired = beside in self.places
-        if paired:
-            cells = list(zip(cells, chunk.column(self.places[beside]), strict=True))
+        read, beside = self._reader_of(field)
+        beside = {part: other for part, other in beside.items() if other in self.places}
+        cells: Sequence[Any] = self.survey.column(field, chunk)
+        if beside:
+            cells = list(
+                zip(cells, *(self.survey.column(other, chunk) for other in beside.values()), strict=True)
+            )
         known, causes = {}, {}
         for cell in set(cells):
             try:
-                known[cell] = read(*cell) if paired else read(cell)
+                known[cell] = (
+                    read(cell[0], **dict(zip(beside, cell[1:], strict=True))) if beside else read(cell)
+                )
             except ValueError as error:
-                known[cell], causes[cell] = None, str(error)
+                own = "value" if field.startswith("value") else field
+                known[cell], causes[cell] = (
+                    None,
+                    (error.field if isinstance(error, Elsewhere) else own, str(error)),
+                )
         for place, cell in enumerate(cells if causes else ()):
             if cell in causes:
-                refused[place] = min(refused.get(place, ("~", "")), (field, causes[cell]))
+                refused[place] = min(refused.get(place, causes[cell]), causes[cell], key=_precedence)
         return list(map(known.__getitem__, cells))
 
-    def _reader_of(self, field: str) -> Callable[..., Any]:
-        if field == "observer":
-            return lambda text: values.read_id(text) or None
-        if field in AMOUNTS:
-            return partial(self._amount, field)
+    def _reader_of(self, field: str) -> tuple[Callable[..., Any], dict[str, str]]:
+        """What reads a cell, and the fields that it takes too."""
+        if field in self.amounts.units:
+            return partial(self.amounts.read, field), self.amounts.beside(field)
         if field == "observed_at":
-            return partial(self._time, UTC if self.column_name(field) == "_submission_time" else self._zone)
-        read: Callable[[str], Any] = values.read_text
-        if field in _IDS:
-            read = values.read_id
-        elif field in _DEGREES:
-            read = _degrees
-        elif field == "complete":
-            read = values.read_flag
-        elif field == "count":
-            read = partial(_count, mark=self._marks[field])
-        elif field in self._numbers:
-            read = partial(values.read_number, mark=self._marks[field])
-        missing = is_missing if field in (*self._numbers, *_DEGREES) else values.is_blank
-        return lambda text: None if missing(text) else read(text)
+            return self._time, {"clock": "time", "zone": "timezone"}
+        if field == "observer":
+            return self._subject, {}
+        readers: dict[str, Callable[[str], Any]] = {
+            **dict.fromkeys(_IDS, values.read_id),
+            **dict.fromkeys(DEGREES, partial(_degrees, field)),
+            **{name: partial(values.read_number, mark=mark) for name, mark in self.marks.items()},
+            **{name: partial(_screened, *screen) for name, screen in self.layout.format.screens.items()},
+            "site": self._subject,
+            "species": partial(self._subject, read=values.read_text),
+            "complete": values.read_flag,
+            "present": values.read_presence,
+            "vetted": lambda text: _GRADES[text] if text in _GRADES else values.read_flag(text),
+            "count": partial(_count, mark=self.marks.get("count")),
+            "changed_at": lambda text: read_time(text, UTC, self.order).timestamp(),
+            "quantity": str,
+        }
+        read = readers.get(field, values.read_text)
+        missing = is_missing if field in (*self.marks, *DEGREES) else is_blank
+        return lambda text: None if missing(text) else read(text), {}
 
-    def _amount(self, field: str, text: str, unit: str = "") -> Any:
-        """The value comes with its qualifier."""
-        if is_missing(text):
+    def _subject(self, text: str, read: Callable[[str], str] = values.read_id) -> str | None:
+        """An observer, a site or a species, unless the row sums others up."""
+        name = read(text)
+        is_typed = self.layout.format is self.layout.plain and not self.layout.is_export
+        if is_typed and (
+            _SUMMARY.fullmatch(name[:100]) or (not self.is_dated and _UNDATED_SUMMARY.fullmatch(name))
+        ):
+            raise Elsewhere("", TOTAL)
+        return name if name and name != kobo_export.NO_NAME else None
+
+    def _time(
+        self, text: str, clock: str = "", zone: str = ""
+    ) -> tuple[float, float | None, float | None] | None:
+        """The moment, its `clock_time`, and how many minutes it lasts if it is a span."""
+        if is_blank(text):
             return None
-        given = unit if unit and not values.is_blank(unit) else self.units[field]
-        amount = values.read_value(text, self._unit, self._marks[field], given)
-        if values.is_missing_code(text) and not self._is_possible(amount[0]):
-            return None
-        return amount if field == "value" else amount[0]
-
-    def _time(self, zone: tzinfo, text: str, clock: str = "") -> Any:
-        if values.is_blank(text):
-            return None
-        moment = read_time(text, zone, self._order, clock if clock and not values.is_blank(clock) else "")
-        # There midnight stands for no time, and as midnight UTC it could be the program's day before.
-        if self.layout.format is DARWIN_CORE and moment.time() == time():
-            moment = moment.replace(tzinfo=zone)
-        return moment.timestamp()
-
-    def _find_units_row(self) -> tuple[int, list[str]]:
-        """A first row with no observer and no digit is the header's second line."""
-        chunk = next(self.layout.table.chunks(), None)
-        if chunk and "observer" in self.places:
-            row = chunk.rows[0]
-            if values.is_blank(row[self.places["observer"]]) and not re.search(r"\d", "".join(row)):
-                return chunk.numbers[0], row
-        return 0, [""] * len(self.layout.table.header)
-
-    def _unit_of(self, field: str) -> str:
-        """From an option, else from the file, else as remembered. Other amounts follow the values."""
-        name, below = self.column_name(field), self._units_row[1][self.places[field]].strip("()[] ")
-        ending = re.split(r"[\s_]", name)[-1].casefold()
-        written = bracketed(name) or (ending if ending in values.MILLIMETRES else "")
-        written = written or ("" if values.is_blank(below) else below)
-        if self.layout.unit and written.casefold() not in values.MILLIMETRES:
-            written = ""  # such as the 24 h of `Rain (24 h)`, which the user has explained
-        unit = (self.layout.options.unit if field == "value" else "") or written or self.layout.unit
-        if not unit and field != "value" and "value" in self.places:
-            return self._unit_of("value")
+        home, format = self.layout.setting.zone, self.layout.format
+        clock, zone = clock and ("" if is_blank(clock) else clock), zone and ("" if is_blank(zone) else zone)
         try:
-            values.convert(1, unit, self._unit)
+            start, end = read_span(text, home, self.order, clock)
+        except ClockError as error:
+            raise Elsewhere("time", str(error)) from error
+        if end and format.holds == "reading":
+            raise ValueError(f"{quoted(f'{text} {clock}')} is a span of time, and a reading has one time")
+        # A bare day is the program's: as midnight in another zone, it could be the day before.
+        # In Darwin Core midnight stands for no time.
+        is_day = start.time() == time() and (format is formats.DARWIN_CORE or not (":" in text or clock))
+        span = (end - start) / timedelta(minutes=1) if end else None
+        if span and is_day and end and end.time() == time():
+            span = max(span, 2 * 24 * 60)  # of whole days, so it says nothing of effort
+        stated = None if is_day else start.tzinfo or self._zone(zone)
+        seconds = start.replace(tzinfo=stated or home).timestamp()
+        return seconds, None if stated else start.replace(tzinfo=UTC).timestamp(), span
+
+    def _zone(self, text: str) -> tzinfo | None:
+        if self.layout.format is formats.WATER_QUALITY_PORTAL:
+            text = _US_ZONES.get(text.strip(), text)
+        try:
+            return read_zone(text or self.zone, self.layout.setting.zone) if text or self.zone else None
         except ValueError as error:
-            fix = f"If it is in {self._unit}, set the option unit to that."
-            raise Refusal(f"Column {quoted(name)}: {error}. {fix}", field="unit") from error
-        return unit
-
-    def _survey(self) -> None:
-        shown: dict[str, set[Mark]] = {field: set() for field in (*self._numbers, *_DEGREES)}
-        doubts: dict[str, tuple[int, str]] = {}
-        order = DayOrder()
-        self.size = 0
-        for chunk in self.chunks():
-            for field in self._numbers:
-                self._see_marks(field, chunk, shown[field], doubts)
-            for field in self.places.keys() & _DEGREES if not self.size else ():
-                shown[field] = {
-                    mark for mark in _MARKS.values() if mark in "".join(chunk.column(self.places[field]))
-                }
-            if "observed_at" in self.places and not self.layout.options.dates:
-                order.see(chunk.numbers, chunk.column(self.places["observed_at"]))
-            self.size += len(chunk.rows)
-        self._order = self.layout.options.dates or order.decide(
-            self.column_name("observed_at"), self.layout.format.dates
-        )
-        anywhere = set().union(*shown.values())
-        self._marks = {field: self._mark(field, shown[field] or anywhere, doubts) for field in self._numbers}
-
-    def _see_marks(
-        self, field: str, chunk: Chunk, shown: set[Mark], doubts: dict[str, tuple[int, str]]
-    ) -> None:
-        column = chunk.column(self.places[field])
-        for mark in set(_MARKS.values()) - shown:
-            for text in [text for text in dict.fromkeys(column) if mark in text]:
-                marks = values.marks_of(text)
-                if len(marks) == 1:
-                    shown.update(marks)
-                # 1.250 is in doubt only in a file whose separator hints at decimal commas.
-                elif marks and field not in doubts and (mark == "," or self.layout.table.separator == ";"):
-                    doubts[field] = chunk.numbers[column.index(text)], text
-                if mark in shown:
-                    break
-
-    def _mark(self, field: str, shown: set[Mark], doubts: dict[str, tuple[int, str]]) -> Mark | None:
-        if given := _MARKS.get(self.layout.options.decimal) or self.layout.format.decimal:
-            return given
-        # A workbook's true numbers say nothing of how its text cells were typed.
-        if len(shown) == 1 and not self.layout.table.is_workbook:
-            return next(iter(shown))
-        if field in doubts and not shown:
-            row, text = doubts[field]
-            raise Refusal(
-                f"Row {row}, column {quoted(self.column_name(field))}: {quoted(text)} is ambiguous, "
-                "as the file does not show whether its mark is a decimal mark or a thousands separator. "
-                "Set the option decimal to comma or point.",
-                field="decimal",
-            )
-        return None
+            raise Elsewhere("timezone", str(error)) from error
 
 
-def _degrees(text: str) -> float:
+def _precedence(why: tuple[str, str]) -> tuple[bool, bool, str]:
+    """What is wrong with the whole row comes first, and then what is wrong with its value."""
+    return bool(why[0]), why[0] not in OF_THE_VALUE, why[0]
+
+
+def _marked(entries: list[Entry], refused: dict[int, tuple[str, str]]) -> list[Entry]:
+    for place, why in refused.items():
+        entries[place]["refused"] = why
+    return entries
+
+
+def _screened(start: str, cause: str, text: str) -> None:
+    if re.match(start, text.strip(), re.IGNORECASE):
+        raise ValueError(f"{quoted(text)} {cause}")
+
+
+def _degrees(field: str, text: str) -> float:
     """Degrees have no thousands, so either mark is the decimal one."""
+    text, signs = text.strip().upper(), {"N": 1, "S": -1} if field == "latitude" else {"E": 1, "W": -1}
+    if text[-1] in signs and text[0].isdigit():
+        return signs[text[-1]] * _degrees(field, text[:-1])
     return values.read_number(text.replace(",", ".").removesuffix("°"))
 
 

@@ -1,26 +1,53 @@
-"""The columns of a KoboToolbox export, which the form's author has named."""
+"""The columns of a KoboToolbox export, which are named for the form's questions or, by default, their labels."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable
+from typing import NamedTuple
 
+from app.files.asking import ask
 from app.files.formats import KOBO
+from app.files.options import Options
 from app.files.table import Table
-from app.files.values import is_blank, read_value
+from app.files.units import is_known
+from app.files.values import is_blank, qualifier_of, quoted, split_amount
 
-_NOT_QUESTIONS = {"deviceid", "phonenumber", "simserial", "subscriberid", "today", "start", "end"}
+FIELDS = ("instance", "status")
+NO_NAME = "username not found"  # what Enketo writes for someone who is not signed in
+# What the server knows, which stands in where the form does not ask.
+STAND_INS = {"observer": ("username", "_submitted_by"), "observed_at": ("start", "_submission_time")}
+
+_NOT_QUESTIONS = {"deviceid", "phonenumber", "simserial", "subscriberid", "today", "start", "end", "username"}
 _AFTER_A_QUESTION = ("latitude", "longitude", "URL")  # as in _gps_latitude and photo_URL
+_WORDS = {
+    "observer": re.compile(r"\b(observer|volunteer|your name|who)\b|^name\W*$", re.IGNORECASE),
+    "site": re.compile(r"\b(site|station)\b", re.IGNORECASE),
+}
+_ANSWERS = {"observed_at": re.compile(r"\d{4}-\d\d-\d\d.*"), "time": re.compile(r"\d\d:\d\d(:.*)?")}
 
 
-def names(questions: Mapping[str, str]) -> dict[str, list[str]]:
+class Form(NamedTuple):
+    """How the program reads what KoboToolbox posts."""
+
+    questions: dict[str, str]  # by field
+    unit: str
+    is_live: bool  # whether anything has reached the program otherwise than in a file
+
+
+def names(form: Form) -> dict[str, list[str]]:
     """The questions that the program has mapped for Kobo's posts come first, so both ways read alike."""
+    questions = form.questions
     last = {field: path.rpartition("/")[2] for field, path in questions.items()}
     own = {field: [questions[field], last[field]] for field in questions.keys() - {"location", "photo"}}
     if "location" in last:
         own |= {axis: [f"_{last['location']}_{axis}"] for axis in ("latitude", "longitude")}
     if "photo" in last:
         own["photo_url"] = [f"{last['photo']}_URL"]
-    usual = {field: found for field, found in KOBO.names().items() if field != "event"}
-    return usual | own | {"instance": ["_uuid"]}
+    usual = {
+        field: [name for name in found if name not in STAND_INS.get(field, ())]
+        for field, found in KOBO.names().items()
+        if field != "event"
+    }
+    return usual | own | {"instance": ["_uuid"], "status": ["_validation_status"]}
 
 
 def find(table: Table, name: str) -> int | None:
@@ -31,23 +58,66 @@ def find(table: Table, name: str) -> int | None:
     return next(found, table.find(name) if name[0] != "_" else None)
 
 
-def only_number(table: Table, taken: Collection[int], unit: str) -> int | None:
-    """The one question that is answered with numbers, if there is just one."""
+def guess(
+    table: Table, places: dict[str, int], is_open: Callable[[str], bool], form: Form, options: Options
+) -> list[str]:
+    """Add to `places` what only one question could hold. Gives the fields that the user has to settle."""
     chunk = next(table.chunks(), None)
-    found = [
+    asked = [
         at
         for at, name in enumerate(table.header)
-        if chunk
-        and at not in taken
-        and name not in _NOT_QUESTIONS
-        and not name.rpartition("/")[2].startswith("_")
-        and _are_numbers({text for text in chunk.column(at) if not is_blank(text)}, unit)
+        if chunk and name not in _NOT_QUESTIONS and not re.match(r"meta/|(.*/)?_|.*_URL$", name)
     ]
-    return found[0] if len(found) == 1 else None
+    answers = {
+        at: {text.strip() for text in chunk.column(at) if not (is_blank(text) or text[0] == "#")}
+        for at in asked
+        if chunk
+    }
+
+    def free(fits: Callable[[str], object]) -> list[int]:
+        return [
+            at for at in asked if at not in places.values() and answers[at] and all(map(fits, answers[at]))
+        ]
+
+    is_labelled, unsure = any(re.search(r"[\s?]", table.header[at]) for at in asked), []
+    candidates = {"value": free(_is_amount)} if not any(one.startswith("value.") for one in places) else {}
+    if is_labelled:
+        candidates |= {field: free(shape.fullmatch) for field, shape in _ANSWERS.items()}
+        candidates |= {
+            field: [at for at in free(bool) if words.search(table.header[at])]
+            for field, words in _WORDS.items()
+        }
+    for field, found in reversed(candidates.items()):
+        found = [at for at in found if at not in places.values()]
+        if is_open(field) and len(found) == 1:
+            places[field] = found[0]
+        elif is_open(field) and found and field != "value":
+            unsure.append(field)
+    if is_labelled and is_open("observer") and not options.observer and free(lambda text: text[0].isalpha()):
+        unsure.append("observer")  # the account may be one that everybody shares
+    for field, stand_ins in STAND_INS.items():
+        found = [table.header.index(name) for name in stand_ins if name in table.header]
+        if (
+            found
+            and is_open(field)
+            and field not in unsure
+            and not (field == "observer" and options.observer)
+        ):
+            places[field] = found[0]
+    for field in _WORDS if is_labelled and form.is_live else ():
+        if places.get(field) in asked and field not in options.columns:
+            raise ask(
+                f"This export has labels, so a choice in {quoted(table.header[places[field]])} may not be spelt as "
+                "the form sends it, and would count as another. Export with XML values and headers, or confirm it.",
+                "column",
+                f"{field}=NAME",
+            )
+    return unsure
 
 
-def _are_numbers(texts: Collection[str], unit: str) -> bool:
+def _is_amount(text: str) -> bool:
     try:
-        return bool([read_value(text, unit) for text in texts])
+        unit = "" if qualifier_of(text) else split_amount(text, ".")[1]
     except ValueError:
         return False
+    return not unit or is_known(unit)

@@ -1,185 +1,235 @@
 """Which column of a file holds which field."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ValidationError
 
-from app.common.problems import Refusal, validated
-from app.files import formats, kobo_export
-from app.files.table import Table, key
-from app.files.times import Order
+from app.common.problems import Refusal
+from app.files import formats, kobo_export, units
+from app.files.asking import ask
+from app.files.options import Options, ReadAs, Remembered
+from app.files.table import Table, bracketed, key
 from app.files.values import quoted
 
-Name = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
+UNNAMED = "value"  # the quantity of a program that was given a plain unit and range
+NOBODY = "unknown"  # the observer of rows that need name none
+
+_OF_ONE_READING = ("true_value", "verdict", "prior_mean", "prior_sd", "unit", "qualifier", "detection_limit")
 
 
 def covariate_field(name: str) -> str:
     return f"covariates.{name}"
 
 
-class Options(BaseModel):
-    """What a user can say about a file that the file does not say itself."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    columns: dict[Name, Name] = {}  # a column's name by field; an empty name leaves the field out
-    covariates: list[Name] = []
-    observer: Name | None = None  # of a file that has no such column
-    unit: Name | None = None
-    dates: Order | None = None
-    decimal: Literal["point", "comma"] | None = None
-    sheet: Name | None = None
-
-    PLAIN: ClassVar = ("observer", "unit", "dates", "decimal", "sheet")
-
-    @classmethod
-    def of(cls, column: Sequence[str] | None, covariates: str, **plain: str | None) -> "Options":
-        """From a command's or a request's text: `FIELD=NAME` pairs, and names with commas between."""
-        pairs = [pair.partition("=") for pair in column or ()]
-        for field, equals, _ in pairs:
-            if not equals:
-                raise Refusal(
-                    f"column: write {quoted(field)} as FIELD=NAME, such as value=Rain", field="column"
-                )
-        names = [name.strip() for name in covariates.split(",") if name.strip()]
-        return validated(
-            cls, columns={field.strip(): name.strip() for field, _, name in pairs}, covariates=names, **plain
-        )
+def stem_and_ending(name: str) -> tuple[str, str]:
+    """`Rain (cm)`, `rain_cm` and `Rain in cm?` end in a unit, and `time_utc` in a zone."""
+    name = name[:300].rstrip("?:* ")
+    if ending := bracketed(name):
+        return name[: name.rindex(ending) - 1].rstrip("([ "), ending
+    words = re.split(r"[\s_-]+", name)
+    for size in (2, 1):
+        ending = "/".join(words[-size:])
+        if len(words) > size and (units.is_known(ending) or ending.upper() in ("UTC", "GMT")):
+            return " ".join(words[:-size]).removesuffix(" in"), ending
+    return name, ""
 
 
-class Remembered(BaseModel):
-    """What a program keeps of the options given before. It applies wherever a file has the column."""
+class Scale(NamedTuple):
+    """What reading a cell needs to know of a quantity."""
 
-    columns: dict[str, list[str]] = {}  # by field, the newest first
-    units: dict[str, str] = {}  # by column
-    covariates: list[str] = []
-
-    def then(self, later: "Remembered") -> "Remembered":
-        """A column means what the latest choice says, and under the field "" nothing."""
-        chosen = {key(name) for names in later.columns.values() for name in names}
-        columns = {
-            field: [
-                *later.columns.get(field, []),
-                *(one for one in self.columns.get(field, []) if key(one) not in chosen),
-            ][:20]
-            for field in (self.columns | later.columns).keys() - {""}
-        }
-        covariates = list(dict.fromkeys([*self.covariates, *later.covariates]))
-        return Remembered(
-            columns=dict(sorted(columns.items())), units=self.units | later.units, covariates=covariates
-        )
-
-
-class Form(NamedTuple):
-    """How the program reads what KoboToolbox posts."""
-
-    questions: dict[str, str]  # by field
     unit: str
+    minimum: float
+    maximum: float
+    detection_limit: float | None = None
 
 
-@dataclass
-class Layout:
-    table: Table
+@dataclass(frozen=True)
+class Setting:
+    """What reading a file needs to know of the program."""
+
     plain: formats.Format
-    format: formats.Format
-    options: Options
-    places: dict[str, int]  # a column's index, by field
-    covariates: dict[str, int]
-    unit: str  # of the values, if an option or the format gives it
+    quantities: Mapping[str, Scale]
+    zone: ZoneInfo
+    remembered: Remembered
+    form: kobo_export.Form
 
-    @classmethod
-    def of(
-        cls,
-        path: Path,
-        plain: formats.Format,
-        unit: str,
-        options: Options,
-        remembered: Remembered,
-        form: Form,
-    ) -> "Layout":
-        """`plain` and `unit` are the program's."""
-        for field in options.columns.keys() - plain.columns.keys():
-            raise Refusal(f"There is no field {quoted(field)}. The fields are: {', '.join(plain.columns)}.")
-        known = [name for names in remembered.columns.values() for name in names]
-        table = Table(path, [*formats.header_names(plain), *options.columns.values(), *known], options.sheet)
-        format = formats.recognise(table, plain)
-        if format.holds != plain.holds:
+
+class Layout:
+    """The values of a file with a column for each quantity are the fields `value.ph`, `value.oxygen` and so on."""
+
+    def __init__(self, path: Path, setting: Setting, options: Options) -> None:
+        self.setting, self.plain, kept = setting, setting.plain, setting.remembered
+        expected = [*formats.header_names(self.plain), *options.columns.values(), *setting.quantities]
+        expected += [name for names in kept.columns.values() for name in names]
+        self.table = table = Table(path, expected, options.sheet, options.header_row, options.encoding)
+        self.format = format = formats.recognise(table, self.plain)
+        if format.holds != self.plain.holds:
+            takes = f"the program takes {self.plain.holds}s"
+            raise Refusal(f"This {format.name} file holds {format.holds}s, and {takes}.")
+        try:
+            self.read_as = ReadAs.model_validate_json(table.read_as or "{}")
+        except ValidationError:
             raise Refusal(
-                f"This {format.name} file holds {format.holds}s, and the program takes {plain.holds}s."
-            )
+                "The heading that starts `read as` is damaged. Download the refused rows again."
+            ) from None
+        self.options = options = self.read_as.under(options)
+        self.is_export = "best_value_source" in table.header  # whose names mean what they say
+        self.places: dict[str, int] = {}  # a column's index, by field
+        self.labels: dict[str, str] = {}  # what the options say the quantity's column calls each
+        self.unsure: list[str] = []  # fields that some column seems to hold
+        self.covariates = _covariates(table, self.plain, options, kept)
+        self.unit = setting.form.unit if format is formats.KOBO else format.unit
+        self._place_all()
+        self.measures = self._measures()  # the field of each quantity's values; under "" if a column names it
+        has_visits = len(setting.quantities) > 1 and "site" in self.places
+        self.observer = options.observer or (NOBODY if format.nameless or has_visits else None)
 
-        places = {field: table.index(name) for field, name in options.columns.items() if name}
-        covariates = _covariates(table, plain, options, remembered)
-        layout = cls(table, plain, format, options, places, covariates, format.unit)
-        if "best_value_source" not in table.header:  # an export's names mean what they say
-            layout._place(remembered.columns, Table.find)
-        if format is formats.KOBO:
-            layout._place(kobo_export.names(form.questions), kobo_export.find)
-            layout.unit = form.unit
-            if (
-                "value" not in places
-                and (only := kobo_export.only_number(table, places.values(), unit)) is not None
-            ):
-                places["value"] = only
+    def _place_all(self) -> None:
+        table, chosen, quantities = self.table, self.options.columns, self.setting.quantities
+        fields = {*self.plain.columns, *self.format.columns, *kobo_export.FIELDS}
+        for field in chosen.keys() - fields - quantities.keys():
+            known = ", ".join([*self.plain.columns, *(name for name in quantities if name != UNNAMED)])
+            raise Refusal(f"There is no field or quantity {quoted(field)}. There are: {known}.")
+        kept = {} if self.is_export else self.setting.remembered.columns
+        usual = self.format.names()
+        find = kobo_export.find if self.format is formats.KOBO else _find
+        # Whether a column names the quantity decides what the names of quantities mean.
+        taken = {key(name) for field, name in chosen.items() if field != "quantity"}
+        says = [
+            name for name in (*kept.get("quantity", ()), *usual.get("quantity", ())) if key(name) not in taken
+        ]
+        is_long = (
+            bool(chosen["quantity"]) if "quantity" in chosen else any(key(one) in table.keys for one in says)
+        )
+        wide = {} if is_long else {name: f"value.{name}" for name in quantities if name != UNNAMED}
+        self._left_out = {wide.get(field, field) for field, name in chosen.items() if not name}
+        for field, name in chosen.items():
+            if name and is_long and field in quantities and not (field in fields and key(name) in table.keys):
+                self.labels[name] = field
+            elif name:
+                self.places[wide.get(field, field)] = table.index(name)
+        self._place(
+            {wide.get(name, name): kept[name] for name in kept if name in wide or name in fields}, Table.find
+        )
+        self._place({field: [name] for name, field in wide.items()}, find)
+        self._place({field: [name] for name, field in wide.items()}, _find)
+        for column, names in self.format.quantities.items():
+            named = (name for name in quantities if key(name) in map(key, names.split()))
+            if name := next(named, UNNAMED if UNNAMED in names and len(quantities) == 1 else ""):
+                self._place({wide.get(name, name): [column]}, Table.find)
+        if UNNAMED not in quantities and not self.places.keys().isdisjoint(wide.values()):
+            self._left_out.add("value")
+        if self.format is formats.KOBO:
+            self._place(kobo_export.names(self.setting.form), find)
+            self.unsure = kobo_export.guess(table, self.places, self.is_open, self.setting.form, self.options)
         else:
-            layout._place(format.names(), Table.find)
-        if "observed_at" not in places and "time" in places:
-            places["observed_at"] = places.pop("time")
-        layout.unit = options.unit or remembered.units.get(key(layout.name("value"))) or layout.unit
-        return layout
+            self._place(usual, find)
+        if "observed_at" not in self.places and "time" in self.places:
+            self.places["observed_at"] = self.places.pop("time")
 
-    def _place(self, names: dict[str, list[str]], find: Callable[[Table, str], int | None]) -> None:
+    def _place(self, names: Mapping[str, Sequence[str]], find: Callable[[Table, str], int | None]) -> None:
         """Give each field that is still open the first free column of these names."""
-        settled = {*self.places, *self.options.columns, "observer" if self.options.observer else ""}
-        for field in [field for field in names if field not in settled]:
+        for field in [field for field in names if self.is_open(field)]:
             for name in names[field]:
                 if (place := find(self.table, name)) is not None and place not in self.places.values():
                     self.places[field] = place
                     break
+
+    def _measures(self) -> dict[str, str]:
+        quantities = self.setting.quantities
+        found = {field.removeprefix("value."): field for field in self.places if field.startswith("value.")}
+        if quantities and "value" in self.places and "quantity" in self.places:
+            return {"": "value"}
+        if "value" in self.places and (UNNAMED in quantities or len(quantities) == 1):
+            found = {UNNAMED if UNNAMED in quantities else next(iter(quantities)): "value"} | found
+        for field in found.values():
+            stem = stem_and_ending(self.name(field))[0]
+            own = {
+                f"{part}{field[5:]}": [f"{stem} {part}", f"{stem} {part}s"] for part in ("unit", "qualifier")
+            }
+            self._place(own, Table.find)
+        return {name: found[name] for name in quantities if name in found}
+
+    def is_open(self, field: str) -> bool:
+        return field not in self.places and field not in self._left_out
 
     def name(self, field: str) -> str:
         """The file's own name for a field."""
         return self.table.header[self.places[field]] if field in self.places else field
 
     def columns(self) -> dict[str, str]:
-        return {field: self.name(field) for field in self.plain.columns if field in self.places}
+        """By field, or by quantity."""
+        order = [*self.plain.columns, *self.format.columns, *self.places]
+        return {field.removeprefix("value."): self.name(field) for field in order if field in self.places}
 
-    def unused(self) -> list[str]:
+    def unused(self) -> dict[int, str]:
         used = {*self.places.values(), *self.covariates.values()}
-        return [name for place, name in enumerate(self.table.header) if name and place not in used]
+        return {place: name for place, name in enumerate(self.table.header) if name and place not in used}
 
     def only_verdicts(self) -> bool:
         """Whether the file gives nothing but verdicts on observations that are stored already."""
         fields = self.places.keys()
-        claims = fields & {"value", "species"}
+        claims = self.measures or fields & {"value", "species"}
         return "id" in fields and not claims and not fields.isdisjoint({"true_value", "verdict"})
 
     def lacking(self) -> list[str]:
-        given = self.places.keys() | ({"observer"} if self.options.observer else set())
-        return [field for field in self.format.required or self.plain.required if field not in given]
+        if self.only_verdicts():
+            return []
+        given = {*self.places, "observer" if self.observer else "", "value" if self.measures else ""}
+        needed = [*(self.format.required or self.plain.required)]
+        needed += ["quantity"] * ("value" in self.places and not self.measures)
+        return list(dict.fromkeys([*(field for field in needed if field not in given), *self.unsure]))
 
     def require(self) -> None:
+        quantities = self.setting.quantities
+        if self.only_verdicts():
+            return
+        if self.plain.holds == "reading" and not quantities:
+            raise Refusal("The program measures nothing yet. Give it its quantities first.")
         if lacking := self.lacking():
-            raise Refusal(
-                f"No column holds {' or '.join(lacking)}. {self.table.columns_found()} "
-                f"Say which does with the option column, as {lacking[0]}=NAME."
-                + (" If all rows are one person's, set the option observer." * ("observer" in lacking)),
-                field="column",
+            field = (
+                next(iter(quantities)) if lacking[0] == "value" and UNNAMED not in quantities else lacking[0]
             )
+            what = " or ".join(lacking).replace(
+                "value", "value" if UNNAMED in quantities else " or ".join(quantities)
+            )
+            cause = f"No column is known to hold {what}. {self.table.columns_found()}"
+            if lacking == ["observer"]:
+                raise ask(cause, "column", "observer=NAME, or else name the one observer of all rows")
+            raise ask(cause, "column", f"{field}=NAME")
+        for field in _OF_ONE_READING if len(self.measures) > 1 else ():
+            if field in self.places:
+                cause = f"The column {quoted(self.name(field))} does not say which of the row's quantities it is for."
+                raise ask(cause, "column", f"{field}= to leave it out, or give each reading a row")
 
     def choices(self) -> Remembered:
         """What to remember of this file's options."""
         chosen = Remembered(covariates=self.options.covariates)
-        for field, name in self.options.columns.items():
-            if name:
+        for field, name in self.options.columns.items() if not self.table.read_as else ():
+            if name and name not in self.labels:
                 chosen.columns.setdefault(field if key(name) != key(field) else "", []).append(name)
-        # A column called `value` is in the program's unit in every export, so its unit is not kept.
-        if self.options.unit and key(self.name("value")) != "value":
-            chosen.units[key(self.name("value"))] = self.options.unit
+        for quantity, field in self.measures.items():
+            # A column called `value` is in the program's unit in every export, so its unit is not kept.
+            if (unit := self.chosen_unit(quantity)) and key(self.name(field)) != "value":
+                chosen.units[key(self.name(field))] = unit
         return chosen
+
+    def chosen_unit(self, quantity: str) -> str:
+        return self.options.units.get(quantity) or self.options.units.get("", "")
+
+
+def _find(table: Table, name: str) -> int | None:
+    """The column of that name, or else the only one of that name and a unit or a zone."""
+    if (place := table.find(name)) is not None:
+        return place
+    found = [at for at, each in enumerate(table.keys) if each.startswith(key(name))]
+    found = [at for at in found if key(stem_and_ending(table.header[at])[0]) == key(name)]
+    return found[0] if len(found) == 1 else None
 
 
 def _covariates(

@@ -2,15 +2,19 @@
 
 import csv
 import hashlib
+import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import chardet
 
 from app.common.problems import Refusal, TooLarge
+from app.files.asking import ask
 
 MAX_BYTES = 2_000_000_000
 MAX_ROWS = 5_000_000
@@ -38,31 +42,58 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _inert(quoted: re.Match[str]) -> str:
+    return re.sub(f'["{SEPARATORS}]', "", quoted[0])
+
+
 class TextFile:
-    def __init__(self, path: Path) -> None:
-        self.path, self.bytes = path, path.stat().st_size
+    """`opened` gives its bytes afresh each time: a file's, or those of an archive's member."""
+
+    def __init__(self, opened: Callable[[], IO[bytes]], encoding: str | None = None) -> None:
+        self._opened, self.bytes = opened, 0
         feeds = returns = 0
         sample = b""
-        with path.open("rb") as file:
+        with opened() as file:
             for block in iter(partial(file.read, 1 << 16), b""):
                 feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+                self.bytes += len(block)
+                check_size(self.bytes)
                 check_shape(max(feeds, returns) - 1, 0)
                 # The first accent, which alone tells the encodings apart, may be far down.
                 if not sample or (sample.isascii() and not block.isascii()):
                     sample = block
         self.height = max(feeds, returns)
-        self.encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+        self.encoding = encoding or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+        # A few names cannot tell one code page from another, so a person has to look at them.
+        is_guess = not (encoding or self.encoding.lower().startswith("utf"))
+        words = (
+            re.findall(r"\w*[^\0-\x7f][^\s,;|\"]*", sample.decode(self.encoding, "replace"))
+            if is_guess
+            else []
+        )
+        self.doubtful = [word[:40] for word in dict.fromkeys(words)][:3]
 
     def top(self, count: int) -> Iterator[list[str]]:
-        """The first lines, cut at every separator: enough to tell which is the header."""
+        """The first lines, cut at every separator: enough to tell which has the names that are expected."""
         lines = islice(self._lines(), count)
         return (re.split(f"[{SEPARATORS}]", line.replace('"', ""), maxsplit=MAX_COLUMNS) for line in lines)
+
+    def top_cells(self, count: int) -> list[list[str]]:
+        """The first lines, cut at the separator that gives most of them the same width."""
+        lines = [re.sub('"[^"]*"', _inert, line) for line in islice(self._lines(), count)]
+
+        def agreeing(separator: str) -> int:
+            widths = Counter(line.count(separator) for line in lines if separator in line)
+            return max(widths.values(), default=0)
+
+        separator = max(SEPARATORS, key=agreeing)
+        return [[cell.strip()[:300] for cell in line.split(separator, MAX_COLUMNS)] for line in lines]
 
     def separator(self, start: int) -> str:
         """What separates the names in the header line. Rows of data mislead, by their decimal commas."""
         sniffer = csv.Sniffer()
         sniffer.preferred = list(SEPARATORS)
-        header = next(islice(self._lines(), start, None))
+        header = next(islice(self._lines(), start, None), "")
         try:
             return sniffer.sniff(re.sub(f'"[^"]*"|[^{SEPARATORS}]', "", header), SEPARATORS).delimiter
         except csv.Error as error:
@@ -74,6 +105,9 @@ class TextFile:
     def rows(self, start: int, quotes: bool = True) -> Iterator[list[str]]:
         """The rows from the header line `start` on."""
         separator = self.separator(start)
+        return self.split(start, separator, quotes or separator != "\t")
+
+    def split(self, start: int, separator: str, quotes: bool) -> Iterator[list[str]]:
         line = length = 0
 
         def lines() -> Iterator[str]:
@@ -90,7 +124,7 @@ class TextFile:
         reader = csv.reader(
             lines(),
             delimiter=separator,
-            quoting=csv.QUOTE_MINIMAL if quotes or separator != "\t" else csv.QUOTE_NONE,
+            quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
             skipinitialspace=True,
             strict=True,  # or else one stray quote would swallow the rows below it
         )
@@ -106,12 +140,11 @@ class TextFile:
 
     def _lines(self) -> Iterator[str]:
         try:
-            with self.path.open(encoding=self.encoding, newline="") as file:
+            with io.TextIOWrapper(self._opened(), self.encoding, newline="") as file:
                 for line in iter(partial(file.readline, MAX_LINE), ""):
                     if len(line) == MAX_LINE:
                         raise TooLarge(f"A line is longer than the limit of {MAX_LINE:,} characters.")
                     yield line
         except UnicodeError as error:
-            raise Refusal(
-                f"The file is not a workbook, nor {self.encoding} text throughout. Save it as CSV in UTF-8."
-            ) from error
+            cause = f"The file is not a workbook, nor {self.encoding} text throughout, and is best saved as CSV in UTF-8."
+            raise ask(cause, "encoding", "the one that it has, such as cp1250") from error

@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from app.common.problems import Refusal
 from app.files.cells import Entry
 
+OUTDATED = "Counted as duplicates, since they say what has since been corrected"
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -18,7 +20,7 @@ class Submission:
 
     content: Any
     entries: list[Entry]
-    plain_id: str = ""  # of one whose id the import made: see `app.core.observers.erased`
+    plain_id: str = ""  # that release 0.1.0 would have made for it: see `app.core.observers.erased`
 
 
 def moment_of(seconds: float) -> datetime:
@@ -41,3 +43,14 @@ def lacks(entry: Entry, *fields: str) -> bool:
             entry["refused"] = field, "is empty"
             return True
     return False
+
+
+def note(entry: Entry, sentence: str) -> None:
+    """The report counts the rows that have each."""
+    entry["notes"] = [*entry.get("notes", ()), sentence]
+
+
+def tidy_place(entry: Entry) -> None:
+    if entry.get("latitude") == entry.get("longitude") == 0:
+        entry["latitude"] = entry["longitude"] = None
+        note(entry, "Given no place, since latitude 0 and longitude 0 stand for none")

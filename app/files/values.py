@@ -4,32 +4,40 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from typing import Literal
+
+from babel import Locale
+from babel.numbers import parse_decimal
+
+from app.files import units
 
 Mark = Literal[".", ","]
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "--", "–", "—"})
-MILLIMETRES = {
-    name: size
-    for size, names in {
-        1.0: "mm millimetre millimetres millimeter millimeters мм मिमी",
-        10.0: "cm centimetre centimetres centimeter centimeters см सेमी",
-        1000.0: "m metre metres meter meters",
-        25.4: 'in inch inches " ” ′′',
-        304.8: "ft foot feet",
+QUALIFIERS = {
+    word: qualifier
+    for qualifier, words in {
+        "trace": "t tr trace",
+        "at_most": "< <= ≤ atmost bdl bql nd <dl <lod <loq <mdl <rl notdetected nondetect belowdetection "
+        "belowdetectionlimit belowreportinglimit presentbelowquantificationlimit detectednotquantified "
+        "notdetectedatdetectionlimit notdetectedatreportinglimit",
+        "at_least": "> >= ≥ atleast aql presentabovequantificationlimit aboveoperatingrange",
     }.items()
-    for name in names.split()
+    for word in words.split()
 }
 
 # Arabic decimal and thousands marks are never ambiguous, so they become a point and a space.
-_SIGNS = str.maketrans("٫٬．，−–－\u00a0\u2009\u202f", ". .,---   ")
+_SIGNS = str.maketrans("٫٬．，−–－\u00a0\u2009\u202f＜＞", ". .,---   <>")
 _SWISS_THOUSANDS = re.compile(r"(?<=\d)['’](?=\d{3})")
 _PLAIN = re.compile(r"-?\d{1,15}(\.\d+)?")
-_AMOUNT = re.compile(r"([-+]?[.,]?\d(?:[\d., ]*\d)?[.,]?(?:[eE][-+]?\d+)?) *([^\d_.,]\D*[23]?(?:/s)?)?")
-_SHAPES: dict[Mark, re.Pattern[str]] = {
-    ".": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([, ]\d{3})+|\d\d?(,\d\d)+,\d{3})(\.\d*)?([eE].+)?"),
-    ",": re.compile(r"[-+]?(\d*|(?!0)\d{1,3}([. ]\d{3})+)(,\d*)?([eE].+)?"),
-}
+_AMOUNT = re.compile(
+    r"([-+]?[.,]?\d(?:[\d., ]*\d)?[.,]?(?:[eE][-+]?\d+)?) *([^\d_.,]\D*(?:[23](?:/s)?|100 ?m[lL])?)?"
+)
+_BOUND = re.compile(r"(<=?|>=?|≤|≥)?\s*(.*)", re.DOTALL)
+_LOCALES: dict[Mark, tuple[str, ...]] = {".": ("en", "en_IN"), ",": ("de",)}  # India has 1,25,000
+_locale = cache(Locale.parse)
 _MISSING_NUMBER = re.compile(r"[-−]9999?([.,]0*)?( *[^\d.,]+)?")
 _MISSING_CODE = re.compile(r"[-−](99+([.,][09]*)?|9[.,]99+0*)( *[^\d.,]+)?")
 _SIGNED = re.compile(r"[-+][\d.,]*([eE][-+]?\d+)?")
@@ -37,16 +45,43 @@ _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
+PRESENCE = dict.fromkeys(("present", "detected", "seen", "observed", "found", "heard"), True)
+PRESENCE |= {f"not{word}": False for word in PRESENCE} | {"absent": False, "undetected": False}
 
 
-def read_value(text: str, unit: str, mark: Mark | None = None, given: str = "") -> tuple[float, str | None]:
-    """A reading in the program's `unit`, and its qualifier. `given` is the unit of a bare number."""
-    text = text.strip()
-    if text.casefold() in ("t", "tr", "trace"):
-        return 0.0, "trace"
-    bare = text.removeprefix(">=").removeprefix(">").removeprefix("≥")
+def read_value(
+    text: str, unit: str, mark: Mark | None = None, given: str = "", limit: float | None = None
+) -> tuple[float, str | None]:
+    """A reading in the quantity's `unit`, and its qualifier.
+
+    `given` is the unit of a bare number, and `limit` what a bare `BDL` is at most.
+    """
+    if qualifier := qualifier_of(text):
+        return bound_of(text, qualifier, limit if qualifier == "at_most" else None), qualifier
+    sign, bare = _bounded(text)
     number, written = _amount(bare, mark)
-    return convert(number, written or given, unit), None if bare == text else "at_least"
+    return convert(number, written or given, unit), QUALIFIERS.get(sign)
+
+
+def qualifier_of(text: str) -> str | None:
+    """Of a cell that is only a word or a sign."""
+    return None if text[-1:].isdigit() else QUALIFIERS.get(re.sub(r"[\s._*-]", "", text[:100]).casefold())
+
+
+def bound_of(text: str, qualifier: str, limit: float | None) -> float:
+    """The value of a reading that has a qualifier and no number."""
+    if qualifier == "trace":
+        return 0.0
+    if limit is None:
+        or_else = ", or give the quantity a detection limit" * (qualifier == "at_most")
+        example = "<0.05" if or_else else ">200"
+        raise ValueError(f"{quoted(text)} needs its limit: write it as {example}{or_else}")
+    return limit
+
+
+def split_amount(text: str, mark: Mark | None = None) -> tuple[float, str]:
+    """The number in a cell, less any sign of a bound, and the unit written after it."""
+    return _amount(_bounded(text)[1], mark)
 
 
 def read_number(text: str, mark: Mark | None = None) -> float:
@@ -60,13 +95,15 @@ def read_number(text: str, mark: Mark | None = None) -> float:
 def convert(number: float, given: str, unit: str) -> float:
     if not given:
         return number
-    source, target = (unicodedata.normalize("NFKC", name).casefold().strip(" .°") for name in (given, unit))
-    if source == target:
-        return number
-    if source not in MILLIMETRES or target not in MILLIMETRES:
+    if (line := units.converter(given, unit)) is None:
         raise ValueError(f"the unit {quoted(given)} cannot be converted to {unit}")
-    # Twelve digits drop the binary noise, so that 1.1 cm equals a typed 11 mm.
-    return float(f"{number * MILLIMETRES[source] / MILLIMETRES[target]:.12g}")
+    if line == (1, 0):
+        return number
+    # Twelve digits drop the binary noise, so that 1.1 cm equals a typed 11 mm, and 32 °F is 0 °C.
+    converted = number * line[0] + line[1]
+    if not math.isfinite(converted):
+        raise ValueError(f"{number:g} {given} is too large a number")
+    return float(f"{round(converted, 9) if line[1] else converted:.12g}") + 0.0
 
 
 def is_blank(text: str) -> bool:
@@ -86,10 +123,8 @@ def is_missing_code(text: str) -> bool:
 
 def marks_of(text: str) -> list[Mark]:
     """The decimal marks under which a cell is a well-formed number. Empty if it shows no mark."""
-    found = _AMOUNT.fullmatch(_plain(text).lstrip(">=≥ "))
-    if not found or not ("." in found[1] or "," in found[1]):
-        return []
-    return [mark for mark, shape in _SHAPES.items() if shape.fullmatch(found[1])]
+    found = len(text) <= 100 and _AMOUNT.fullmatch(_bounded(text)[1])
+    return list(_readings(found[1])) if found and ("." in found[1] or "," in found[1]) else []
 
 
 def decimal_mark(column: Iterable[str]) -> Mark | None:
@@ -102,6 +137,13 @@ def read_flag(text: str) -> bool:
     if (flag := _FLAGS.get(text.strip().casefold())) is None:
         raise ValueError(f"{quoted(text)} is neither true nor false")
     return flag
+
+
+def read_presence(text: str) -> bool:
+    word = re.sub(r"[\s_-]", "", text[:100]).casefold()
+    if (present := (_FLAGS | PRESENCE | {"x": True, "p": True, "a": False}).get(word)) is None:
+        raise ValueError(f"{quoted(text)} says neither present nor absent")
+    return present
 
 
 def read_text(text: str) -> str:
@@ -137,33 +179,51 @@ def guard_cell(text: str) -> str:
     return "'" + text if text.startswith(_FORMULA_STARTS) and not _SIGNED.fullmatch(text) else text
 
 
+def unguard_cell(text: str) -> str:
+    return text[1:] if text[:1] == "'" and guard_cell(text[1:]) == text else text
+
+
 def quoted(text: str) -> str:
     """A user's text, short and printable, for a message."""
     text = text.strip()
     return repr(text if len(text) <= 60 else text[:60] + "…")
 
 
-def _plain(text: str) -> str:
-    return _SWISS_THOUSANDS.sub(" ", text.translate(_SIGNS)).strip()
+def _bounded(text: str) -> tuple[str, str]:
+    """The sign of a bound, if the cell starts with one, and the rest."""
+    if text[:1].isdigit() and text[-1:].isdigit() and text.isascii() and "'" not in text:
+        return "", text
+    found = _BOUND.match(_SWISS_THOUSANDS.sub(" ", text.translate(_SIGNS)).strip())
+    assert found
+    return found[1] or "", found[2]
 
 
 def _amount(text: str, mark: Mark | None) -> tuple[float, str]:
-    """The number in a cell, and the unit written after it."""
     if len(text) > 100:
         raise ValueError(f"{quoted(text)} is too long for a number")
     if mark != "," and _PLAIN.fullmatch(text):
         return float(text), ""
-    found = _AMOUNT.fullmatch(_plain(text))
-    fitting = [each for each, shape in _SHAPES.items() if found and shape.fullmatch(found[1])]
-    if not found or not fitting:
+    sign, bare = _bounded(text)
+    if sign or not (found := _AMOUNT.fullmatch(bare)) or not (numbers := _readings(found[1])):
         raise ValueError(f"{quoted(text)} is not a number")
-    digits = found[1]
-    if mark not in fitting:
-        if len(fitting) == 2 and "," in digits:
-            either = f"{digits.replace(',', '.')} or {digits.replace(',', '')}"
+    if mark not in numbers:
+        if len(numbers) == 2 and "," in found[1]:
+            either = f"{numbers[',']:g} or {numbers['.']:g}"
             raise ValueError(f"{quoted(text)} is ambiguous: it is {either}, as the decimal mark is not known")
-        mark = fitting[0]
-    number = float(re.sub("[, ]" if mark == "." else "[. ]", "", digits).replace(",", "."))
-    if not math.isfinite(number):
+        mark = next(iter(numbers))
+    if not math.isfinite(numbers[mark]):
         raise ValueError(f"{quoted(text)} is too large a number")
-    return number, found[2] or ""
+    return numbers[mark], found[2] or ""
+
+
+def _readings(digits: str) -> dict[Mark, float]:
+    """What they come to under each decimal mark that they fit."""
+    digits = "".join(str(unicodedata.decimal(each, each)) for each in digits.removeprefix("+"))
+    numbers: dict[Mark, float] = {}
+    for mark, locales in _LOCALES.items():
+        grouped = digits.replace(" ", "," if mark == "." else ".")
+        for locale in locales:
+            with suppress(ValueError, ArithmeticError):
+                numbers[mark] = float(parse_decimal(grouped, _locale(locale), strict=True))
+                break
+    return numbers

@@ -21,16 +21,10 @@ MAX_MEMORY = 2_000_000_000  # bytes
 MAX_SECONDS = 120
 TURN_SECONDS = 30
 
-_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _turn = threading.Lock()  # one child at a time, so that their memory does not add up
 
 
-def is_workbook(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) in _STARTS
-
-
-class _Unpacked:
+class Unpacked:
     """A temporary file with no name, which lasts as long as any of its sheets."""
 
     def __init__(self) -> None:
@@ -48,16 +42,20 @@ class _Unpacked:
 
 @dataclass
 class Sheet:
-    unpacked: _Unpacked
+    unpacked: Unpacked
     name: str
     height: int
     width: int
     offset: int
     bytes: int
-    encoding = "workbook"
+    encoding: str = "workbook"
+    doubtful = ()
 
     def top(self, count: int) -> Iterator[list[str]]:
         return islice(self.rows(0), count)
+
+    def top_cells(self, count: int) -> list[list[str]]:
+        return [[cell.strip()[:300] for cell in row] for row in self.top(count)]
 
     def separator(self, start: int) -> str:
         return ""
@@ -68,7 +66,7 @@ class Sheet:
 
 def sheets(path: Path) -> dict[str, Sheet]:
     """A workbook's visible sheets, by name."""
-    unpacked = _Unpacked()
+    unpacked = Unpacked()
     if not _turn.acquire(timeout=TURN_SECONDS):
         raise Unavailable("Other workbooks are being read. Send this one again in a minute.")
     try:
@@ -85,7 +83,7 @@ def sheets(path: Path) -> dict[str, Sheet]:
     if "unreadable" in outcome:
         raise Refusal(
             f"The file cannot be opened as a workbook ({outcome['unreadable']}). "
-            "Unpack it if it is an archive, and remove its password if it has one."
+            "Remove its password if it has one."
         )
     found = [Sheet(unpacked, **sheet) for sheet in outcome["sheets"]]
     for sheet in found:

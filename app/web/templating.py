@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.common.fields import number
 from app.core.kind.protocol import kind_of
 from app.core.reports.overview import wilson
+from app.files import asking
 from app.storage.database import Row
 from app.storage.tables.observations import Observation
 from app.storage.tables.programs import Program
@@ -22,6 +23,15 @@ VERDICTS = {
     "corrected": "Corrected",
     "rejected": "Rejected",
     "cannot_tell": "Cannot tell",
+}
+_CONTROLS = {
+    "column": "Settle it under “Which column holds what”.",
+    "dates": "Choose their order under “Dates”.",
+    "decimal": "Choose the mark under “Decimals”.",
+    "unit": "Type its unit under “How the file is written”.",
+    "sheet": "Choose one under “Sheet”.",
+    "encoding": "Choose another under “Encoding”.",
+    "observer": "You can name one under “The observer of rows that name none”.",
 }
 _SPANS = (
     (31_536_000, "year"),
@@ -63,6 +73,11 @@ def age(seconds: float) -> str:
 def plain(name: str) -> str:
     """One of our own names, such as an error type's, as words."""
     return name.replace("_", " ")
+
+
+def for_page(message: str) -> str:
+    """A message about a file, with the upload page's controls in place of options."""
+    return asking.for_page(message, _CONTROLS)
 
 
 def community(name: str) -> str:
@@ -121,5 +136,6 @@ templates.filters |= {
     words.__name__: words
     for words in (number, count, percent, when, age, plain, community, claim, verdict, sample, options)
 }
+templates.filters["for_page"] = for_page
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends
 templates.globals |= {"VERDICTS": VERDICTS, "wilson": wilson}

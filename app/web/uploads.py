@@ -16,19 +16,41 @@ from fastapi import APIRouter, Response
 from starlette.datastructures import UploadFile
 
 from app.common.problems import Refusal, validated
-from app.exchange.imports import described, service, sites
+from app.exchange.imports import described, previewing, service, sites
 from app.exchange.imports.run import Import
+from app.exchange.imports.schemas import Report
 from app.files import sources
-from app.files.layout import Options
+from app.files.options import Options
+from app.files.table import WhichSheet
 from app.kinds.checklists import taxonomy
 from app.storage.database import Row
-from app.web import imports
+from app.web import imports, proposals
 from app.web.templating import count
 from app.web.visit import Admin, Visit
 
 router = APIRouter()
 
 LEFT_OUT = "-"  # a column's own name comes after `=`
+ENCODINGS = {
+    "": "Work it out",
+    "utf-8": "UTF-8",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1257": "Baltic",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp1258": "Vietnamese",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "gb18030": "Simplified Chinese",
+    "cp950": "Traditional Chinese",
+    "mac_roman": "Western European, from an old Mac",
+    "cp850": "Western European, from DOS",
+}
 
 
 @router.get("/import")
@@ -42,10 +64,16 @@ def upload(visit: Admin) -> Response:
     shown: Row = {}
     try:
         with _saved(visit, "file") as (path, name):
-            options = _options(visit)
-            shown["preview"] = preview = service.preview(visit.database, visit.program, path, options)
-            if step == "preview":
-                return _show(visit, **shown)
+            options = shown["options"] = _options(visit)
+            refusal = None
+            if step == "confirm":
+                try:
+                    options = shown["options"] = proposals.confirm(visit, options)
+                except Refusal as error:
+                    refusal = error
+            shown["preview"] = preview = previewing.preview(visit.database, visit.program, path, options)
+            if step in ("preview", "confirm"):
+                return _show(visit, refusal, **shown)
             if preview.lacking:
                 raise Refusal("Say which column holds this.", field=f"column-{preview.lacking[0]}")
             job = Import(visit.database, visit.program, path, options, name=name, dry_run=step != "import")
@@ -57,6 +85,14 @@ def upload(visit: Admin) -> Response:
     if step != "import":
         return _show(visit, **shown)
     return visit.redirect("import/report", id=report.id)
+
+
+@router.get("/import/progress")
+def progress(visit: Admin) -> Response:
+    """How far the newest import has come, while the page waits for it."""
+    with visit.database.read() as connection:
+        newest = [Report(**one) for one in service.search(connection, visit.program, 1)["items"]]
+    return visit.page("import/progress.html", running=[one for one in newest if one.status == "unfinished"])
 
 
 @router.post("/import/observers", max_body_size=sources.MAX_BYTES)
@@ -118,11 +154,20 @@ def _options(visit: Visit) -> Options:
     columns = {field: "" if name == LEFT_OUT else unquote(name[1:]) for field, name in chosen.items() if name}
     covariates = [name.strip() for name in visit.typed("covariates").split(",") if name.strip()]
     plain = {name: visit.typed(name) or None for name in Options.PLAIN}
-    return validated(Options, columns=columns, covariates=covariates, **plain)
+    # The field `unit` is for all values, and `unit-ph` for those of one quantity.
+    units = {
+        name[5:]: visit.typed(name)
+        for name in visit.form
+        if name.partition("-")[0] == "unit" and visit.typed(name)
+    }
+    return validated(Options, columns=columns, covariates=covariates, units=units, **plain)
 
 
 def _show(visit: Visit, refusal: Refusal | None = None, **shown: Any) -> Response:
     with visit.database.read() as connection:
         found = service.search(connection, visit.program, 20, visit.request.query_params.get("cursor"))
     blank: Row = dict.fromkeys(("preview", "report", "people", "places"))
-    return visit.page("import.html", refusal, found=found, left_out=LEFT_OUT, **blank | shown)
+    blank |= {"options": Options(), "sheets": refusal.sheets if isinstance(refusal, WhichSheet) else []}
+    return visit.page(
+        "import.html", refusal, found=found, left_out=LEFT_OUT, encodings=ENCODINGS, **blank | shown
+    )

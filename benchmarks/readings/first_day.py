@@ -17,7 +17,7 @@ from app.core.training import setup
 from app.core.training.startup import open_database
 from app.exchange.exports import service as export
 from app.exchange.imports.run import Import
-from app.files.layout import Options
+from app.files.options import Options
 from benchmarks.readings.checks import plain_check
 from benchmarks.readings.networks import SERIES, UNFORESEEN, Network, plant
 

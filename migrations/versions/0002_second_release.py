@@ -279,6 +279,18 @@ def _imports() -> None:
         sa.Column("import_id", sa.Integer()),
     )
     op.create_index("repeats_key", "repeats", ["key"])
+    op.add_column("observations", sa.Column("source_changed_at", sa.Double()))
+    op.add_column("revisions", sa.Column("import_id", sa.Integer()))
+    op.create_index("revisions_import_id", "revisions", ["import_id"])
+    refers = sa.ForeignKey("checklists.key", name="list_revisions_checklist_key_fk", ondelete="CASCADE")
+    op.create_table(
+        "list_revisions",
+        sa.Column("id", BigKey, primary_key=True),
+        sa.Column("checklist_key", BigKey, refers, nullable=False),
+        sa.Column("import_id", sa.Integer(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+    )
+    op.create_index("list_revisions_checklist_key", "list_revisions", ["checklist_key"])
 
 
 def _deliveries() -> None:

@@ -14,12 +14,12 @@ from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Cursor, Limit, Serial, new_router
 from app.common.problems import Refusal
 from app.exchange.exports import service as export
-from app.exchange.imports import described, queueing, service, sites, undoing
+from app.exchange.imports import described, previewing, queueing, service, sites, undoing
 from app.exchange.imports.run import Import
 from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, SitesReport, Undone
 from app.exchange.imports.scoring import Scoring
 from app.files import sources
-from app.files.layout import Options
+from app.files.options import Options
 from app.kinds.checklists import taxonomy
 from app.kinds.checklists.schemas import TaxonomyOut
 from app.storage.paging import Page
@@ -37,7 +37,7 @@ def takes_file(example: str) -> dict:
     content = {"text/csv": {"schema": {"type": "string"}, "example": example}}
     body = {
         "required": True,
-        "description": "CSV, TSV or Excel: the bytes, or a form with one file.",
+        "description": "CSV, TSV, Excel or a zip: the bytes, or a form with one file.",
         "content": content,
     }
     return {"max_body_size": sources.MAX_BYTES, "openapi_extra": {"requestBody": body}}
@@ -66,15 +66,18 @@ def _options(
         list[str] | None, Query(description="FIELD=NAME: the column that holds a field.")
     ] = None,
     covariates: Annotated[str, Query(description="A checklist file's covariates, as a,b.")] = "",
-    observer: Annotated[str | None, Query(description="Whose all the rows are, if no column says.")] = None,
-    unit: Annotated[str | None, Query(description="The values' unit, if it is not the program's.")] = None,
+    observer: Annotated[str | None, Query(description="Whose the rows are that name nobody.")] = None,
+    unit: Annotated[
+        list[str] | None, Query(description="UNIT or QUANTITY=UNIT, if the file does not say.")
+    ] = None,
     dates: Literal["day-first", "month-first"] | None = None,
     decimal: Literal["point", "comma"] | None = None,
-    sheet: str | None = None,
+    sheet: Annotated[str | None, Query(description="A workbook's sheet, or a zip's file.")] = None,
+    header_row: Annotated[int | None, Query(ge=1, le=1_000)] = None,
+    encoding: Annotated[str | None, Query(description="Such as cp1250, if the file is not UTF-8.")] = None,
 ) -> Options:
-    return Options.of(
-        column, covariates, observer=observer, unit=unit, dates=dates, decimal=decimal, sheet=sheet
-    )
+    where: dict = {"sheet": sheet, "header_row": header_row, "encoding": encoding}
+    return Options.of(column, covariates, unit, observer=observer, dates=dates, decimal=decimal, **where)
 
 
 File = Annotated[Path, Depends(_saved)]
@@ -108,8 +111,8 @@ def import_file(
 
 @router.post("/imports/preview", **takes_file(READINGS))
 def preview_file(caller: Admin, database: Db, options: Given, file: File) -> Preview:
-    """A file's first rows, and the columns that an import would use."""
-    return service.preview(database, caller.program, file, options)
+    """A file's first rows as an import would store them, its columns, and the quantities that it seems to hold."""
+    return previewing.preview(database, caller.program, file, options)
 
 
 @router.post("/imports/observers", **takes_file("observer,education\nasha,bachelor\n"))

@@ -1,6 +1,6 @@
 """All that differs between kinds of program. Shared code is written against `Kind`, and never asks which."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, get_args
@@ -136,12 +136,16 @@ class Kind(Protocol):
     ) -> Iterator[tuple[list[Entry], list[Entry]]]:
         """Each with the rows of other batches that are its context, since none will be stored."""
 
-    def submissions(self, program: Program, reader: Reader, entries: Iterable[Entry]) -> list[Submission]: ...
+    def submissions(
+        self, connection: Connection, program: Program, reader: Reader, entries: Sequence[Entry]
+    ) -> list[Submission]:
+        """Each with the id under which it is stored, if it is. Entries that make none get their outcome."""
 
     def submit_rows(
         self,
         connection: Connection,
         program: Program,
+        reader: Reader,
         submissions: Sequence[Submission],
         history: History,
         dry_run: bool,
@@ -150,6 +154,11 @@ class Kind(Protocol):
 
     def stored_truth(self, connection: Connection, program: Program, row: Observation, entry: Entry) -> Row:
         """As `truth`, from a file's cells. Where they are empty, the truth is what was submitted."""
+
+    def take_back(
+        self, connection: Connection, program: Program, import_id: int, rows: Sequence[Observation]
+    ) -> None:
+        """Make these rows, which have got back what an undone import had changed, whole for storing."""
 
     def after_undo(self, connection: Connection, program: Program) -> None:
         """Forget what only an undone import's rows had taught."""

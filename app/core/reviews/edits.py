@@ -1,6 +1,7 @@
 """Editing observations."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -16,8 +17,9 @@ from app.core.observers import erased
 from app.core.programs import changes
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
-from app.storage.database import Row
+from app.storage.database import Row, among, fetch
 from app.storage.tables.observations import Observation, revisions
+from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 from app.storage.tables.reviews import edits_seen
 from app.storage.tables.reviews import reviews as review_table
@@ -53,6 +55,7 @@ def revise(
     edits: Sequence[tuple[Observation, Observation]],
     now: float,
     mark: str | None = None,
+    import_id: int | None = None,
 ) -> None:
     """Replace each observation by its edited copy, keeping what it held. A new claim needs a new verdict."""
     rows, reopened = [], []
@@ -61,7 +64,9 @@ def revise(
             continue
         content = {name: getattr(old, name) for name in rescoring.SUBMITTED}
         held = {"observation_key": old.key, "observer_key": old.observer_key, "content": content}
-        connection.execute(revisions.insert().values(**held, replaced_at=now, digest=mark))
+        connection.execute(
+            revisions.insert().values(**held, replaced_at=now, digest=mark, import_id=import_id)
+        )
         if row.observed_at not in (None, old.observed_at):
             row.received_at = now  # a time is in the future only if it was when it arrived
         if (row.value, row.qualifier, row.species) != (old.value, old.qualifier, old.species):
@@ -73,3 +78,16 @@ def revise(
     reviews.put_in_force(connection, reopened, reopen=True)
     rescoring.touch(connection, program, rows, now)
     changes.record(connection, "observation.reopened", reopened, now)
+
+
+def earlier(connection: Connection, rows: Sequence[Observation]) -> dict[int, list[Observation]]:
+    """By key, each as it was before each of its edits."""
+    edited = {row.key: row for row in rows if row.revision > 1}
+    query = sa.select(revisions.c.observation_key, revisions.c.content, observers.c.id).join_from(
+        revisions, observers
+    )
+    found: dict[int, list[Observation]] = {row.key: [] for row in rows}
+    for one in fetch(connection, query.where(among(revisions.c.observation_key)), among=edited):
+        row = edited[one["observation_key"]]
+        found[row.key].append(replace(row, observer=one["id"], **one["content"]))
+    return found

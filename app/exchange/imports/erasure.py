@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.core.observers.names import Name
 from app.exchange.imports.service import remembered
-from app.files.layout import Remembered
+from app.files.options import Remembered
 from app.files.table import key
 from app.files.values import read_id
 from app.files.writing import csv_text
@@ -77,7 +77,8 @@ def _without(connection: Connection, program: Program, name: Name, row: Row) -> 
         exact = name.id in map(read_id, [cells[observer], *slipped])
         return exact or (name.distinct and bool(name.words_in(cells[observer])))
 
-    only_verdicts = id is not None and report["columns"].keys().isdisjoint(("value", "species"))
+    has_claims = report.get("quantities") or not report["columns"].keys().isdisjoint(("value", "species"))
+    only_verdicts = id is not None and not has_claims
     if observer is None and not (only_verdicts or _stored_for_others(connection, name, row["id"])):
         theirs = rows  # the file was one person's, and may have been this one's
     else:
@@ -112,4 +113,6 @@ def _forget(kept: Remembered, name: Name) -> Remembered:
         columns={field: [one for one in names if one not in named] for field, names in kept.columns.items()},
         units={column: unit for column, unit in kept.units.items() if column not in folded},
         covariates=[column for column in kept.covariates if column not in named],
+        labels={label: own for label, own in kept.labels.items() if name.hide(label) == label},
+        extracts=kept.extracts,
     )

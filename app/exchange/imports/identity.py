@@ -1,4 +1,4 @@
-"""Knowing the rows that an import has met before."""
+"""Knowing the rows of erased people when a file brings them again."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,6 @@ from app.files.submissions import Submission
 from app.storage.database import among, fetch
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
-
-
-def adopt(connection: Connection, program: Program, submissions: Sequence[Submission]) -> None:
-    """Release 0.1.0 stored rows under the plain hash, and such a row keeps its id."""
-    made = [one for one in submissions if one.plain_id]
-    held = erased.stored(connection, program, kind_of(program).SENT, (one.plain_id for one in made))
-    for one in made if held else ():
-        if one.plain_id in held:
-            one.content.id = one.plain_id
 
 
 def leave_out_erased(

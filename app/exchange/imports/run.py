@@ -1,7 +1,7 @@
 """Importing a file, a short transaction at a time, so that requests are answered meanwhile."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -18,23 +18,22 @@ from app.core.observers.names import Name
 from app.core.programs import service as programs
 from app.core.training.run import run_now
 from app.exchange.forms import erasure as erased
-from app.exchange.imports import erasure, identity, queueing, service, verdicts
-from app.exchange.imports.schemas import RefusedRow, Report
+from app.exchange.imports import erasure, identity, queueing, reporting, service, verdicts
+from app.exchange.imports.schemas import Report
 from app.files import sources
-from app.files.cells import Entry
-from app.files.layout import Layout, Options
+from app.files.cells import Entry, Reader
+from app.files.layout import Layout
+from app.files.options import Options
 from app.files.spool import batched
 from app.files.submissions import Submission
-from app.files.values import guard, guard_cell
-from app.files.writing import csv_text
+from app.files.survey import Survey
 from app.inference.common import Progress, no_progress
+from app.kinds.checklists.sources import is_extract
 from app.storage.database import Database
 from app.storage.tables.observations import in_program
 from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
-REFUSED_KEPT = 50_000
-REFUSED_SHOWN = 100
 FEWEST_TO_TRAIN = 100  # observations in the program; from fewer, a model knows less than its starter
 LARGE = 100_000  # a small file does not wait for the training of a program with more
 UNTRAINED = "The model is untrained, so what it doubts is a rough guess."
@@ -55,12 +54,12 @@ class Import:
         dry_run: bool = False,
         train: bool = True,
         layout: Layout | None = None,
+        progress: Progress = no_progress,
     ) -> None:
         self.database, self.program, self.dry_run, self._train = database, program, dry_run, train
         self.layout = layout = layout or service.layout_of(database, program, path, options)
-        if not layout.only_verdicts():
-            layout.require()
-        self.reader = service.reader_of(program, layout)
+        layout.require()
+        self.reader = Reader(Survey(layout, progress))
         self.report = Report(
             name=(name or path.name).encode(errors="replace").decode()[:200],
             status="dry_run" if dry_run else "unfinished",
@@ -68,17 +67,17 @@ class Import:
             format=layout.format.name,
             columns=layout.columns()
             | {name: layout.table.header[at] for name, at in layout.covariates.items()},
-            unused_columns=layout.unused(),
-            rows=self.reader.size,
+            unused_columns=list(layout.unused().values()),
+            rows=self.reader.survey.rows,
             queued=queue,
         )
-        self._refused: dict[int, tuple[str, str]] = {}  # by row
+        self._tally = reporting.Tally(self.reader, self.report)
         self._tried: dict[int, int] = {}
-        self._observers: set[str] = set()
-        self._left_out = 0
 
     def run(self, progress: Progress = no_progress) -> Report:
         report, kind = self.report, kind_of(self.program)
+        with self.database.read() as connection:  # its sequence tells what was stored before
+            self.program = programs.get(connection, self.program.id)
         if not self.dry_run:
             digest = sources.digest(self.layout.table.path)
             with self.database.write() as connection:
@@ -91,30 +90,24 @@ class Import:
             if only_verdicts
             else kind.batches(self.program, self.reader, ROWS_AT_ONCE)
         )
+        progress(0, "Putting the rows in order")
         for entries in batches:
-            self._store(
-                entries, None if only_verdicts else kind.submissions(self.program, self.reader, entries)
-            )
-            progress(
-                (report.stored + report.duplicate + report.missing + report.refused) / report.rows,
-                "Importing",
-            )
+            with self.database.read() as connection:
+                made = (
+                    None
+                    if only_verdicts
+                    else kind.submissions(connection, self.program, self.reader, entries)
+                )
+            self._store(entries, made)
+            progress(report.done / self.reader.size, "Importing")
 
-        report.notes = list(self._notes())
-        report.refusals = [
-            RefusedRow(row=row, column=column, cause=cause)
-            for row, (column, cause) in sorted(self._refused.items())[:REFUSED_SHOWN]
-        ]
+        self._tally.finish()
         if not self.dry_run:
-            refused_rows = self.refused_rows() if self._refused else None
+            refused_rows = self.refused_rows() if report.refused else None
             report.status = "finished"
             with self.database.write() as connection:
                 programs.lock(connection, self.program.id)
-                chosen = (
-                    self.layout.choices().model_dump(exclude_defaults=True)
-                    if report.stored or report.duplicate
-                    else {}
-                )
+                chosen = self._choices() if report.stored or report.updated or report.duplicate else {}
                 service.save(connection, report, refused_rows=refused_rows, choices=chosen or None)
                 self._hide_erased(connection)
                 actions.record(
@@ -128,7 +121,7 @@ class Import:
     def _learn(self, progress: Progress) -> None:
         """Train, and only then say what looks wrong. The rows are safe whatever happens here."""
         report, database, id = self.report, self.database, self.program.id
-        if not (self._train and report.id and (report.stored or report.verdicts)):
+        if not (self._train and report.id and (report.stored or report.updated or report.verdicts)):
             return
         with database.read() as connection:
             program = programs.get(connection, id)
@@ -156,18 +149,15 @@ class Import:
             service.save(connection, report)
 
     def refused_rows(self) -> str:
-        """CSV that can be mended and imported: each row's number, column and cause, and then its cells."""
-        header = csv_text([["row", "column", "cause", *map(guard_cell, self.layout.table.header)]])
-        lines = (
-            csv_text([[number, *map(guard, self._refused[number]), *map(guard_cell, cells)]])
-            for chunk in (self.reader.chunks() if self._refused else ())
-            for number, cells in zip(chunk.numbers, chunk.rows, strict=True)
-            if number in self._refused
+        return self._tally.refused_rows(
+            reporting.read_as(self.reader, self.report.id, is_extract(self.reader))
         )
-        kept = next(batched(lines, REFUSED_KEPT), [])
-        if len(kept) < len(self._refused):
-            self.report.notes.append(f"The refused rows are so long that only {len(kept):,} are given back.")
-        return "".join([header, *kept]).replace("\0", "")
+
+    def _choices(self) -> dict:
+        chosen = self.layout.choices()
+        chosen.labels = {label: name for label, name in self.reader.amounts.named.items() if label != name}
+        chosen.extracts = is_extract(self.reader)
+        return chosen.model_dump(exclude_defaults=True)
 
     def _store(self, entries: list[Entry], submissions: list[Submission] | None) -> None:
         """A dry run does just the same, and rolls it back."""
@@ -180,17 +170,18 @@ class Import:
             else:
                 programs.lock(connection, self.program.id)
                 submissions = identity.leave_out_erased(connection, self.program, submissions)
-                identity.adopt(connection, self.program, submissions)
-                kind_of(self.program).submit_rows(connection, self.program, submissions, history, False)
+                kind_of(self.program).submit_rows(
+                    connection, self.program, self.reader, submissions, history, False
+                )
             self.report.verdicts += verdicts.record(connection, self.program, entries, self.report.id, now)
-            self._count(entries)
+            self._tally.count(entries)
             self._end(connection, submissions or [])
         self.database.give_way()
 
     def _hide_erased(self, connection: Connection) -> None:
         """An old file's name and refused rows must not bring an erased person's name back."""
         assert self.report.id
-        for id in erased.gone(connection, self.program, self._observers):
+        for id in erased.gone(connection, self.program, self._tally.names["observer"]):
             erasure.erase(connection, self.program, Name.of(connection, self.program, id), self.report.id)
             self.report = service.get(connection, self.program, self.report.id)
 
@@ -213,35 +204,3 @@ class Import:
             else:
                 entry["refused"] = "id", "an earlier row has this id, with other content"
         return True
-
-    def _count(self, entries: Sequence[Entry]) -> None:
-        counts = dict.fromkeys(("stored", "duplicate", "missing", "refused", "suspect"), 0)
-        self._observers.update(filter(None, (entry.get("observer") for entry in entries)))
-        self._left_out += sum("erased" in entry for entry in entries)
-        for entry in entries:
-            if "refused" in entry:
-                counts["refused"] += 1
-                if len(self._refused) < REFUSED_KEPT:
-                    field, cause = entry["refused"]
-                    self._refused[entry["row"]] = self.reader.column_name(field), cause
-                continue
-            counts[entry["status"]] += 1
-            # A dry run trains nothing, so it counts only what takes no model to see.
-            if self.dry_run and entry["status"] == "stored" and (row := entry.get("observation")):
-                counts["suspect"] += row.doubt in ("out_of_range", "future_time") and not row.verdict
-        for name, count in counts.items():
-            setattr(self.report, name, getattr(self.report, name) + count)
-
-    def _notes(self) -> Iterator[str]:
-        unit = self.reader.units.get("value")
-        if unit and unit.casefold() != self.program.quantity().unit.casefold():
-            yield f"Values were converted from the file's unit ({unit}) to {self.program.quantity().unit}."
-        if self.reader.by_place:
-            yield (
-                "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "
-                "this file again adds nothing, but the same rows in another file would be stored twice."
-            )
-        if self._left_out:
-            yield f"Rows of erased people were left out, and count as duplicates: {self._left_out:,}."
-        if self.report.refused > REFUSED_KEPT:
-            yield f"Only {REFUSED_KEPT:,} of the refused rows are given back."

@@ -1,7 +1,6 @@
 """The record of imports, and the options that a program remembers."""
 
-from functools import partial, reduce
-from itertools import islice
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,56 +9,33 @@ from sqlalchemy import Connection
 
 from app.common.problems import Conflict, NotFound
 from app.core.kind.protocol import kind_of
+from app.core.programs import service as programs
 from app.exchange.forms import service as forms
-from app.exchange.imports.schemas import Preview, Report
-from app.files.cells import Reader
-from app.files.layout import Form, Layout, Options, Remembered
+from app.exchange.imports.schemas import Counts, Report
+from app.files.kobo_export import Form
+from app.files.layout import Layout, Scale, Setting
+from app.files.options import Options, Remembered
 from app.storage.database import Database, Row, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.imports import imports
 from app.storage.tables.programs import Program
-
-PREVIEW_ROWS = 10
 
 _SHOWN = sa.select(*imports.c["id", "status", "report", "created_at"])
 
 
 def layout_of(database: Database, program: Program, path: Path, options: Options) -> Layout:
     with database.read() as connection:
-        kept = remembered(connection, program)
+        program, kept = programs.get(connection, program.id), remembered(connection, program)
         mapping = forms.mapping_of(forms.find(connection, program.id, "kobo"))
     questions = {
         field: path for field, path in mapping.fields.model_dump(exclude={"characteristics"}).items() if path
     }
-    return Layout.of(
-        path, kind_of(program).COLUMNS, _unit(program), options, kept, Form(questions, mapping.unit or "")
-    )
-
-
-def reader_of(program: Program, layout: Layout) -> Reader:
-    return Reader(
-        layout, _unit(program) or "individuals", program.zone, partial(kind_of(program).is_possible, program)
-    )
-
-
-def _unit(program: Program) -> str:
-    return program.quantity().unit if kind_of(program).MEASURES else ""
-
-
-def preview(database: Database, program: Program, path: Path, options: Options) -> Preview:
-    """The top of a file and the columns that would be used. Lacking columns are listed, not refused."""
-    layout = layout_of(database, program, path, options)
-    rows = (row for chunk in layout.table.chunks() for row in chunk.rows)
-    return Preview(
-        format=layout.format.name,
-        encoding=layout.table.encoding,
-        header=layout.table.header,
-        rows=[[cell.strip()[:200] for cell in row] for row in islice(rows, PREVIEW_ROWS)],
-        fields=list(layout.plain.columns),
-        columns=layout.columns(),
-        covariates=list(layout.covariates),
-        lacking=[] if layout.only_verdicts() else layout.lacking(),
-    )
+    scales = {
+        name: Scale(one.unit, one.minimum, one.maximum, one.detection_limit)
+        for name, one in program.quantities.items()
+    }
+    form = Form(questions, mapping.unit or "", is_live=program.arrivals > 0)
+    return Layout(path, Setting(kind_of(program).COLUMNS, scales, program.zone, kept, form), options)
 
 
 def remembered(connection: Connection, program: Program) -> Remembered:
@@ -111,7 +87,9 @@ def get(connection: Connection, program: Program, id: int) -> Report:
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
     query = _SHOWN.where(imports.c.program_id == program.id)
-    return fetch_page(connection, query, imports.c.id, limit, cursor, lambda row: row["report"])
+    return fetch_page(
+        connection, query, imports.c.id, limit, cursor, lambda row: Counts().model_dump() | row["report"]
+    )
 
 
 def refused_rows(connection: Connection, program: Program, id: int) -> str:

@@ -14,7 +14,7 @@ from app.core.observations import flags, rescoring, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
-from app.exchange.imports import service
+from app.exchange.imports import reverting, service
 from app.exchange.imports.schemas import Report, Undone
 from app.files.spool import batched
 from app.storage import paging
@@ -32,7 +32,7 @@ _COUNT = sa.select(sa.func.count())
 _SENT_AS = sa.func.coalesce(_c.checklist_key, _c.key)  # the key of what an observation came in
 _WORKED_ON = ~_c.withdrawn & (
     sa.exists().where(_review.id == _c.review_id, _review.import_id.is_distinct_from(_c.import_id))
-    | sa.exists().where(revisions.c.observation_key == _c.key)
+    | sa.exists().where(revisions.c.observation_key == _c.key, revisions.c.import_id.is_(None))
 )
 
 
@@ -48,9 +48,11 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
         if report.status == "undone":
             return Undone(observations=0, verdicts=0, training=None)
         undone = _begin(connection, program, report, discard_later_work)
-    for keys in in_parts(database, sa.select(sent.c.key).filter_by(import_id=import_id)):
-        with database.write() as connection:
-            _remove(connection, programs.lock(connection, program_id), import_id, keys)
+    # The second are the species that it added to lists of others.
+    for table in dict.fromkeys((sent, observations)):
+        for keys in in_parts(database, sa.select(table.c.key).filter_by(import_id=import_id)):
+            with database.write() as connection:
+                _remove(connection, programs.lock(connection, program_id), import_id, keys)
     for ids in in_parts(database, sa.select(_review.id).filter_by(import_id=import_id, ended=None)):
         with database.write() as connection:
             program, now = programs.lock(connection, program_id), time.time()
@@ -59,8 +61,13 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
             rows = store.load(connection, set(reviews.end(connection, which, "undone", now).values()))
             reviews.put_in_force(connection, rows)
             rescoring.touch(connection, program, rows, now)
+    edited = sa.select(revisions.c.observation_key).filter_by(import_id=import_id)
+    for keys in in_parts(database, sa.select(_c.key).where(_c.key.in_(edited))):
+        with database.write() as connection:
+            reverting.revert(connection, programs.lock(connection, program_id), import_id, keys, time.time())
     with database.write() as connection:
         program = programs.lock(connection, program_id)
+        kind_of(program).take_back(connection, program, import_id, [])
         stored = service.find(connection, program, import_id)
         undone.training = _retrain(connection, program, stored["created_at"])
         if stored["status"] != "undone":  # the worker may have helped with a long one, and finished first

@@ -23,6 +23,8 @@ from app.storage.tables.programs import Program
 
 SUBMITTED = ("observed_at", "latitude", "longitude", "site", "duration_minutes", "complete", "covariates")
 
+UNVETTED = "unvetted"  # the qualifier of a record that its source has not approved
+
 _ALSO_CALLED = {"name": "species", "value": "count"}
 
 
@@ -40,7 +42,8 @@ def row_of(checklist: Checklist, program: Program) -> ListRow:
         covariates=to_json({name: value for name, value in covariates if value is not None}),
     )
     entries = sorted(
-        (taxonomy.fold(one.name), str(one.count), one.photo_url or "") for one in checklist.species
+        (taxonomy.fold(one.name), str(one.count), one.photo_url or "", *[UNVETTED] * (not one.vetted))
+        for one in checklist.species
     )
     said = [checklist.observer, {name: getattr(row, name) for name in SUBMITTED}, entries]
     row.digests = blake2b(orjson.dumps(said), digest_size=12).hexdigest()
@@ -60,6 +63,7 @@ def records_of(checklist: Checklist, id: str, names: Mapping[str, str]) -> dict[
         record = records.setdefault(name, new)
         record.value = ((record.value or 0) + (entry.count or 0)) or None
         record.photo_url = record.photo_url or entry.photo_url or None
+        record.qualifier = record.qualifier if entry.vetted else UNVETTED
     return records
 
 
@@ -92,6 +96,7 @@ def submitted(connection: Connection, program: Program, rows: Sequence[Observati
     }
     return [
         {"species": row.species, "count": row.value and int(row.value), "photo_url": row.photo_url}
+        | {"vetted": row.qualifier != UNVETTED}
         | fields[row.checklist_key]
         # An earlier revision's may differ from its list's.
         | {

@@ -27,7 +27,7 @@ def exported(connection: Connection, program: Program) -> list[str]:
     texts = connection.scalars(query.execution_options(yield_per=LISTS_AT_ONCE))
     return [
         *("id", "checklist", "observer", "observed_at", "species", "count", "site"),
-        *("latitude", "longitude", "duration_minutes", "complete", "photo_url"),
+        *("latitude", "longitude", "duration_minutes", "complete", "photo_url", "vetted"),
         *map(covariate_field, sorted({name for text in texts for name in orjson.loads(text)})),
         *("verdict", "true_species", "true_value", "note", "revision"),
     ]

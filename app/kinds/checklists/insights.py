@@ -26,7 +26,11 @@ LATEST_LISTS = 2_000
 
 def claim(program: Program, fields: Row, named: bool = True) -> str:
     seen = fields.get("count") or fields.get("value")
-    return fields["species"] + (f" ×{seen:,.0f}" if seen else "")
+    return (
+        fields["species"]
+        + (f" ×{seen:,.0f}" if seen else "")
+        + " (unvetted)" * (fields.get("vetted") is False or bool(fields.get("qualifier")))
+    )
 
 
 def evidence(connection: Connection, program: Program, row: Observation, score: Row) -> Row:

@@ -7,12 +7,12 @@ from app.inference.species import methods
 from app.kinds.checklists import (
     content,
     context,
+    correcting,
     export,
     files,
     insights,
     mix_ups,
     service,
-    taxonomy,
     training,
 )
 from app.storage.tables.checklists import checklists
@@ -33,7 +33,8 @@ is_possible, submitted, edit, restore = (
 )
 truth, stored_truth, differs = content.truth, content.stored_truth, content.differs
 batches, batches_to_score = files.batches, files.batches_to_score
-submissions, submit_rows, after_undo = files.submissions, files.submit_rows, taxonomy.forget_unused
+submissions, submit_rows = files.submissions, files.submit_rows
+take_back, after_undo = correcting.take_back, correcting.after_undo
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
 claim, evidence, judgements, record = (
     insights.claim,

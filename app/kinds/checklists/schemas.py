@@ -55,6 +55,7 @@ class Entry(Input):
     count: Count | None = None
     id: Id | None = Field(None, description="The observation's. By default the list's id, `/` and the name.")
     photo_url: Text | None = None
+    vetted: StrictBool = Field(True, description="False if its source has not approved it.")
 
 
 class Checklist(Input):

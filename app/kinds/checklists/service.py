@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace as copy
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict, NotFound, Refusal
 from app.core.access.apps import App, reaches
 from app.core.access.service import Key
 from app.core.kind import revisions
+from app.core.kind.submissions import History
 from app.core.observations import rescoring, store, withdrawals
 from app.core.observations.service import views
 from app.core.observers import erased, profiles
@@ -19,7 +21,7 @@ from app.kinds.checklists import content, context, places, stored, taxonomy
 from app.kinds.checklists.schemas import ChecklistEdit
 from app.kinds.checklists.submit import claim_ids
 from app.storage.database import Row, fetch_as, update_many
-from app.storage.tables.checklists import ListRow, checklists
+from app.storage.tables.checklists import ListRow, checklists, list_revisions
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
@@ -39,7 +41,7 @@ def find(connection: Connection, program: Program, id: str, app: App | None = No
 def get(connection: Connection, program: Program, id: str, app: App | None = None) -> Row:
     row = find(connection, program, id, app)
     records = stored.records(connection, [row.key])
-    kept = ("id", "revision", "count", "photo_url", "flagged", "score", "review")
+    kept = ("id", "revision", "count", "photo_url", "vetted", "flagged", "score", "review")
     shown = views(connection, program, [record for record in records if not record.withdrawn], app)
     return {
         "id": id,
@@ -84,20 +86,26 @@ def replace(
         row.observed_at = old.observed_at
     else:
         row.received_at = now  # a time is in the future only if it was when it arrived
-    _write(connection, program, old, row)
+    write(connection, program, old, row)
 
     names = taxonomy.resolve(connection, program, (entry.name for entry in checklist.species), remember=True)
     wanted, kept, dropped = content.records_of(checklist, id, names), [], []
     for record in held:
         if not record.withdrawn and (same := wanted.pop(record.species or "", None)):
             kept.append(
-                (record, content.on_list(copy(record, value=same.value, photo_url=same.photo_url), row))
+                (
+                    record,
+                    content.on_list(
+                        copy(record, value=same.value, photo_url=same.photo_url, qualifier=same.qualifier),
+                        row,
+                    ),
+                )
             )
         else:
             dropped.append(record)
     withdrawals.withdraw(connection, program, dropped, key.id, now)
     edits.revise(connection, program, kept, now)
-    _add(connection, program, row, list(wanted.values()), held, now)
+    add(connection, program, row, list(wanted.values()), held, now)
     rescoring.rescore(connection, program, stored.records(connection, [row.key]), now)
 
 
@@ -111,13 +119,13 @@ def withdraw(
         records = stored.records(connection, [row.key])
         revisions.require(f"checklist {id!r}", revision, _revision(row, records))
         withdrawals.withdraw(connection, program, records, key.id, now)
-        _write(connection, program, row, copy(row, withdrawn=True))
+        write(connection, program, row, copy(row, withdrawn=True))
 
 
 def restore(connection: Connection, program: Program, row: ListRow, now: float) -> None:
     """Bring a withdrawn list back, with the records that were withdrawn last. Needs the program's lock."""
     if row.withdrawn:
-        _write(connection, program, row, copy(row, withdrawn=False))
+        write(connection, program, row, copy(row, withdrawn=False))
         last = withdrawals.last(connection, stored.records(connection, [row.key]))
         withdrawals.restore(connection, program, list({one.species: one for one in last}.values()), now)
 
@@ -142,13 +150,15 @@ def erase(connection: Connection, program: Program, observer_key: int) -> None:
     blank = dict.fromkeys(("latitude", "longitude", "site", "place"))
     theirs = checklists.update().where(checklists.c.observer_key == observer_key)
     connection.execute(theirs.values(**blank, covariates="{}", digests=""))
+    keys = sa.select(checklists.c.key).filter_by(observer_key=observer_key)
+    connection.execute(list_revisions.delete().where(list_revisions.c.checklist_key.in_(keys)))
 
 
 def _revision(row: ListRow, records: Sequence[Observation]) -> int:
     return 1 + row.edits + sum(record.revision - 1 for record in records)
 
 
-def _write(connection: Connection, program: Program, old: ListRow, row: ListRow) -> None:
+def write(connection: Connection, program: Program, old: ListRow, row: ListRow) -> None:
     """Store a changed list, and say what it touched where it was and where it is."""
     row.place = places.place_of(row)
     update_many(connection, checklists, [row], _WRITTEN)
@@ -156,14 +166,16 @@ def _write(connection: Connection, program: Program, old: ListRow, row: ListRow)
     rescoring.mark(connection, program, context.affected_by_lists(connection, program, [old, row]))
 
 
-def _add(
+def add(
     connection: Connection,
     program: Program,
     row: ListRow,
     records: list[Observation],
     held: list[Observation],
     now: float,
+    history: History | None = None,
 ) -> None:
+    """Store new records on a stored list, which has had those that are `held`."""
     if not records:
         return
     once = {record.id for record in held}
@@ -177,6 +189,6 @@ def _add(
     scores, _ = context.score(connection, program, [row], context.tuples_of([*records, *standing]))
     first = list(range(len(records)))
     store.add(
-        connection, program, records, context.Picked(scores.priority[first], scores.answers(first)), None
+        connection, program, records, context.Picked(scores.priority[first], scores.answers(first)), history
     )
     profiles.touch(connection, [row.observer_key])

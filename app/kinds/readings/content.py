@@ -173,6 +173,6 @@ def _number_of(given: float | str, quantity: Quantity, field: str) -> tuple[floa
     if not isinstance(given, str):
         return given, None
     try:
-        return read_value(given, quantity.unit)
+        return read_value(given, quantity.unit, limit=quantity.detection_limit)
     except ValueError as error:
         raise Refusal(f"{field}: {error}", field=field) from None

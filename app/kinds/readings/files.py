@@ -1,9 +1,7 @@
 """A file's rows as readings: see `Kind`."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from hashlib import blake2b
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from cachetools import LRUCache
@@ -12,41 +10,56 @@ from sqlalchemy import Connection
 
 from app.common.problems import Conflict, Refusal
 from app.core.kind.submissions import History
-from app.core.observations import admission, store
-from app.core.observations.rescoring import SUBMITTED
-from app.core.observers import erased
 from app.core.reviews.cells import check_verdict
-from app.files.cells import Entry, Reader
-from app.files.formats import KOBO, Format
+from app.files.cells import OF_THE_VALUE, Entry, Reader
+from app.files.formats import Format
 from app.files.spool import BATCH_BYTES, Spool, batched, weight
-from app.files.submissions import Submission, lacks, moment_of, why
-from app.kinds.readings import content
+from app.files.submissions import Submission, lacks, moment_of, tidy_place, why
+from app.kinds.readings import content, correcting, matching
 from app.kinds.readings.models import Models
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
-from app.storage.tables.observations import observations
 from app.storage.tables.programs import Program
 
 COLUMNS = Format.plain(
     "reading",
-    dict.fromkeys(("value", "qualifier", "event", "prior_mean", "prior_sd", "finding", "days"), "")
-    | {"unit": "units", "site": "site_id station station_id"},
+    {
+        "value": "result result_value",
+        "quantity": "characteristic_name characteristic parameter parameter_name analyte determinand variable",
+        "unit": "units result_unit uom",
+        "site": "site_id station station_id",
+        "depth": "sample_depth",
+        "depth_unit": "depth_units",
+        "replicate": "rep",
+        "detection_limit": "reporting_limit",
+    }
+    | dict.fromkeys(("qualifier", "event", "prior_mean", "prior_sd", "finding", "days"), ""),
     required=("observer", "value"),
 )
 SORTED_ABOVE = 20_000  # rows
 SCORED_AT_ONCE = 20_000
 CONTEXT_ROWS = 40_000  # from other batches
 
-_AS_THEY_ARE = ("event", "site", "latitude", "longitude", "photo_url")
+_AS_THEY_ARE = (
+    "observer",
+    "quantity",
+    "event",
+    "site",
+    "latitude",
+    "longitude",
+    "depth",
+    "replicate",
+    "photo_url",
+)
 
 
 def batches(program: Program, reader: Reader, size: int) -> Iterator[list[Entry]]:
     """A large file goes in order of time and event. Else each batch would need all others as context."""
     if reader.size <= SORTED_ABOVE or reader.places.keys().isdisjoint(("event", "observed_at")):
-        yield from batched(reader.entries(), size)
+        yield from batched(matching.numbered(reader, reader.entries(), in_order=False), size)
         return
     with spooled(reader) as spool:
-        yield from batched(spool.by_time(), size)
+        yield from batched(matching.numbered(reader, spool.by_time(), in_order=True), size)
 
 
 def batches_to_score(
@@ -69,10 +82,10 @@ def batches_to_score(
                 chain.from_iterable(spool.of_bunch(event) for event in events if event),
                 spool.between(times[0] - margin, times[-1] + margin) if times and margin else (),
             )
-            own = {entry["row"] for entry in entries}
-            unseen = (entry for entry in around if entry["row"] not in own)
+            own = {entry["serial"] for entry in entries}
+            unseen = (entry for entry in around if entry["serial"] not in own)
             others = next(batched(unseen, CONTEXT_ROWS), [])
-            context = list({entry["row"]: entry for entry in others}.values())
+            context = list({entry["serial"]: entry for entry in others}.values())
             for entry in entries:
                 if entry["value"]:
                     latest[_whose(entry)] = [*latest.get(_whose(entry), ()), dict(entry)][-kept:]
@@ -86,94 +99,68 @@ def _whose(entry: Entry) -> str:
 def spooled(reader: Reader) -> Spool:
     spool = Spool()
     spool.add(
-        (entry["row"], entry.get("observed_at"), entry.get("event"), entry) for entry in reader.entries()
+        (entry["serial"], entry.get("observed_at"), entry.get("event"), entry) for entry in reader.entries()
     )
     return spool
 
 
-def submissions(program: Program, reader: Reader, entries: Iterable[Entry]) -> list[Submission]:
+def submissions(
+    connection: Connection, program: Program, reader: Reader, entries: Sequence[Entry]
+) -> list[Submission]:
     made = []
-    given = [field for field in _AS_THEY_ARE if field in reader.places]
+    given = [field for field in _AS_THEY_ARE if entries and field in entries[0]]
+    is_export = reader.layout.is_export
+    needed = ("observer", "observed_at") if reader.is_dated and not is_export else ("observer",)
     for entry in entries:
-        if entry["value"] is None and (entry.get("qualifier") or "").casefold() == "trace":
-            entry["value"] = 0.0, "trace"
-        if entry["value"] is None and entry.get("refused", ("~",))[0] not in ("", "value"):
+        if entry["value"] is None and entry.get("refused", ("~",))[0] not in ("", *OF_THE_VALUE):
             entry.pop("refused", None)
             entry["status"] = "missing"
             continue
         check_verdict(entry)
-        if "refused" in entry or lacks(entry, "observer"):
+        if "refused" in entry or lacks(entry, *needed):
             continue
-        value, qualifier = entry["value"]
+        if not is_export:
+            tidy_place(entry)
         fields = {field: entry[field] for field in given}
-        if reader.layout.format is KOBO and entry.get("latitude") == entry.get("longitude") == 0:
-            fields["latitude"] = fields["longitude"] = None  # a phone with no fix
-        fields["observer"], fields["value"] = entry["observer"], value
+        fields["value"], fields["qualifier"] = entry["value"]
         if (when := entry.get("observed_at")) is not None:
             fields["observed_at"] = moment_of(when)
-        if qualifier := qualifier or entry.get("qualifier"):
-            fields["qualifier"] = qualifier.casefold().replace(" ", "_")
         if entry.get("prior_mean") is not None:
             if lacks(entry, "prior_sd"):
                 continue
             fields["prior"] = {"mean": entry["prior_mean"], "sd": entry["prior_sd"]}
-        fields["id"], plain_id = _identity(program, reader, entry)
+        fields["id"], plain_id = matching.ids(program, reader, entry)
         try:
             if entry.get("true_value") is not None:
-                content.possible(entry["true_value"], program.quantity(), "true_value")
+                content.possible(entry["true_value"], program.quantity(entry["quantity"]), "true_value")
             elif entry.get("verdict") == "correct":
-                content.possible(value, program.quantity(), "verdict")
+                content.possible(fields["value"], program.quantity(entry["quantity"]), "verdict")
             made.append(Submission(Reading.model_validate(fields), [entry], plain_id))
         except (ValidationError, Refusal) as error:
             entry["refused"] = why(error)
+    matching.adopt(connection, program, reader, made)
     return made
 
 
 def submit_rows(
     connection: Connection,
     program: Program,
+    reader: Reader,
     submissions: Sequence[Submission],
     history: History,
     dry_run: bool,
 ) -> None:
     sent = [submission.content for submission in submissions]
     outcomes = submit(connection, program.id, sent, time.time(), history=history, dry_run=dry_run)
-    clashing = []
+    known = []
     for submission, outcome in zip(submissions, outcomes, strict=True):
         entry = submission.entries[0]
-        if outcome.refusal is None:
-            entry |= {
-                "status": outcome.status,
-                "observation": outcome.observations[0],
-                "answer": outcome.answer,
-            }
+        if outcome.status == "stored":
+            entry |= {"status": "stored", "observation": outcome.observations[0], "answer": outcome.answer}
+        elif outcome.refusal is None or isinstance(outcome.refusal, Conflict):
+            known.append(submission)
         else:
             entry["refused"] = why(outcome.refusal)
-            if isinstance(outcome.refusal, Conflict):
-                clashing.append(submission)
-
-    # A later file that has fewer columns still speaks of the same readings.
-    held = store.find_all(connection, program, [one.content.id for one in clashing])
-    for one in clashing:
-        # A form server's export links to its photos otherwise than its posts do.
-        given, row = replace(content.row_of(one.content, program), photo_url=None), held[one.content.id]
-        given.site = row.site and given.site  # nor did an earlier file have to name the site
-        if content.difference(given, row, optional=SUBMITTED) is None:
-            del one.entries[0]["refused"]
-            one.entries[0] |= {"status": "duplicate", "observation": row}
-            admission.note_repeats(connection, observations, [(row.key, row.import_id)], history.import_id)
-
-
-def _identity(program: Program, reader: Reader, entry: Entry) -> tuple[str, str]:
-    """The row's id; else one from what it says; else one from its place in the file. And its plain id."""
-    if id := entry.get("id") or entry.get("instance"):
-        return id.removeprefix("uuid:") if reader.layout.format is KOBO else id, ""
-    if (when := entry.get("observed_at")) is None:
-        reader.by_place = True
-        place = f"-{entry['place'] + 1}"
-        return erased.keyed(program, reader.digest, 8) + place, reader.digest + place
-    said = f"{entry['observer']}\0{when}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
-    # Starts with the time, so that the index of ids grows at one end.
-    start, plain = f"{int(when) % 2**40:010x}", blake2b(said.encode(), digest_size=8).hexdigest()
-    # Release 0.1.0 knew no sites, so its plain ids hold none.
-    return start + erased.keyed(program, plain + (entry.get("site") or ""), 8), start + plain
+    if not dry_run:
+        correcting.note_stamps(connection, submissions)
+        correcting.compare(connection, program, reader, known, history)

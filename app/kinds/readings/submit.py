@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common import limits
@@ -14,11 +12,11 @@ from app.core.kind.submissions import History, Outcome
 from app.core.observations import admission, store
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
+from app.core.reviews import edits
 from app.kinds.readings import content, context, sites
 from app.kinds.readings.columns import Facts, counts_days
 from app.kinds.readings.schemas import Reading
-from app.storage.tables.observations import KEY_BITS, Observation, revisions
-from app.storage.tables.observers import observers
+from app.storage.tables.observations import KEY_BITS, Observation
 from app.storage.tables.programs import Program
 
 
@@ -94,10 +92,8 @@ def _refuse_if_other(connection: Connection, sent: Observation, held: Observatio
     field = content.difference(sent, held)
     if field is None:
         return
-    earlier = sa.select(revisions.c.content, observers.c.id).join_from(revisions, observers)
-    for columns, observer in connection.execute(earlier.where(revisions.c.observation_key == held.key)):
-        if content.difference(sent, replace(held, observer=observer, **columns)) is None:
-            return
+    if any(content.difference(sent, one) is None for one in edits.earlier(connection, [held])[held.key]):
+        return
     raise Conflict(f"id: {held.id!r} is already stored with another {field.replace('_', ' ')}", field="id")
 
 

@@ -47,6 +47,16 @@ checklists = table_of(
 _c = checklists.c
 partial_index("checklists_place", _c.program_id, _c.place, _c.observed_at, where=_c.place.is_not(None))
 
+# What a list's own columns held before a file changed them, for that import's undo.
+list_revisions = sa.Table(
+    "list_revisions",
+    metadata,
+    sa.Column("id", BigKey, primary_key=True),
+    sa.Column("checklist_key", BigKey, sa.ForeignKey(_c.key, ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("import_id", sa.Integer, nullable=False),
+    sa.Column("content", sa.JSON, nullable=False),
+)
+
 # The one name under which each spelling is stored.
 taxa = sa.Table(
     "taxa",

@@ -45,6 +45,7 @@ class Observation:
     species: str | None = None
     checklist_key: Annotated[int | None, BigKey] = None
     series: Annotated[int | None, sa.BigInteger] = None  # of a reading: see `sites.series_of`
+    source_changed_at: float | None = None  # when its source last changed it, if a file said so
     # What has been done to it since.
     revision: int = 1
     edited: bool = False  # whether its value or species ever was
@@ -133,6 +134,7 @@ revisions = sa.Table(
     sa.Column("content", sa.JSON, nullable=False),
     sa.Column("replaced_at", sa.Double, nullable=False),
     sa.Column("digest", sa.Text),  # of the edit, if it named a revision, to know a repeat by
+    sa.Column("import_id", sa.Integer, index=True),  # if a file made the edit
 )
 
 withdrawals = sa.Table(

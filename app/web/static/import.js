@@ -11,15 +11,23 @@ form.elements.file.addEventListener("change", () => {
   form.requestSubmit(form.querySelector("[value=preview]"));
 });
 
+async function showProgress() {
+  const page = await load(working.dataset.address).catch(() => null);
+  const words = page?.getElementById("progress")?.textContent;
+  working.querySelector("span").textContent = words ?? "A large file can take some minutes.";
+}
+
 form.addEventListener("submit", async (event) => {
   if (event.submitter.value === "refused") return; // a download leaves the page as it is
   event.preventDefault();
   const body = new FormData(form, event.submitter);
   [form.inert, working.hidden] = [true, false];
+  const ticking = event.submitter.value === "import" && setInterval(showProgress, 2000);
   let page;
   try {
     page = await load(form.action, { method: "POST", body, signal: null });
   } catch {}
+  clearInterval(ticking);
   [form.inert, working.hidden] = [false, true];
   if (page?.getElementById("steps")) {
     steps().replaceWith(page.getElementById("steps"));

@@ -4,7 +4,7 @@ import pytest
 
 from app.core.programs import service as programs
 from app.exchange.imports import run
-from app.files.layout import Options
+from app.files.options import Options
 from tests.support.api import key_for, ok, queue, refused, review, score
 from tests.support.files import counts, exported, imported, rows_of, send
 from tests.support.processes import run_command
