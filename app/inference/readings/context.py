@@ -49,6 +49,7 @@ class Trust:
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Trust":
         reach = saved["reach"] and Reach(**saved["reach"])
+        saved = {"outside_shoulder": 0.0} | saved  # release 0.1.0's models had none
         return replace(cls(**saved), reach=reach, strength=tuple(saved["strength"]))
 
 
@@ -218,7 +219,7 @@ def outside_factor(mean: Floats, sd: Floats, trust: Trust, scale: Scale) -> Mixt
     if scale.log:
         sd = np.log1p(sd / np.exp(np.maximum(place, 0)))
     sd = np.maximum(sd, 1e-6 * scale.span)
-    log_shares = np.log([1 - trust.outside_shoulder, trust.outside_shoulder]) + math.log1p(
+    log_shares = np.log([1 - trust.outside_shoulder, trust.outside_shoulder + 1e-300]) + math.log1p(
         -trust.outside_doubt
     )
     bumps = Mixture.of(log_shares, place[:, None], (sd[:, None] * [1, _SHOULDER]) ** 2)

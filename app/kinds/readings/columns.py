@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from app.core.observations.flags import is_future
 from app.inference.common import VERDICT_CODES, Floats, Ints, Verdict
 from app.inference.readings.data import Finding, Qualifier, Readings
+from app.kinds.readings.sites import layer_of
 from app.storage.database import fetch_as
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import Observation, observations
@@ -121,8 +122,8 @@ def matrix_of(rows: Sequence[Facts], program: Program) -> Floats:
             _QUALIFIERS[row.qualifier],
             -1 if row.event is None else _event_code(row.event),
             None if is_future(row.observed_at, row.received_at) else row.observed_at,
-            row.latitude,
-            row.longitude,
+            # Deep water has its own weather, so only what is seen to move with it counts as its neighbour.
+            *((None, None) if row.depth and layer_of(row.depth) else (row.latitude, row.longitude)),
             None
             if row.previous_at is None or not quantity.accumulates
             else _days(row.previous_at, row.observed_at or 0, zone),

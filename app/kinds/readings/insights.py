@@ -78,7 +78,7 @@ def judgements(connection: Connection, keys: Sequence[int], described: list[Row]
 def record(connection: Connection, program: Program, observer_key: int) -> Row:
     """How many of their readings of each quantity are `checked`."""
     theirs = sa.select(_c.quantity, sa.func.count()).where(_c.observer_key == observer_key, JUDGED)
-    return {"checked": dict(connection.execute(theirs.group_by(_c.quantity)).tuples().all())}
+    return {"checked": dict(connection.execute(theirs.group_by(_c.quantity)).all())}
 
 
 def of_event(connection: Connection, program: Program, row: Observation) -> list[Row]:

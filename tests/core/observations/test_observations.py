@@ -118,7 +118,7 @@ def test_one_programs_fault_does_not_keep_the_next_from_being_rescored(database,
         setup.put(connection, "birds", {"kind": "checklist"}, 0)
     stop, tried = threading.Event(), []
 
-    def fail(run):
+    def fail(run, after):
         tried.append(run.program().id)
         stop.set()
         raise ZeroDivisionError

@@ -233,6 +233,41 @@ class Readings(Machine):
         return "\n".join(["id,observer,value,observed_at,event,site", *rows])
 
 
+class Visits(Readings):
+    """Two quantities that move together, of which one is never above the other."""
+
+    SETTINGS: ClassVar = {
+        "quantities": {
+            "value": {"unit": "cm", "minimum": 0, "maximum": 200, "never_above": "depth"},
+            "depth": {"unit": "cm", "minimum": 0, "maximum": 200},
+        }
+    }
+    CHANGES: ClassVar = {"maximum": [200, 400], "never_above": [None, "depth"], "review_share": [0.05, 0.5]}
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        for _ in range(8):
+            self.do_submit()
+        self.do_train()
+        assert ok(self.client.get("/models/active"))["predicted_by"] == ["depth"]
+
+    def do_submit(self):
+        rows = []
+        for _ in range(4):
+            shared = {"observer": self.observer(), "observed_at": self.time(), "site": self.site()}
+            value = self.draw.randint(10, 60)
+            for name, more in (("value", 0), ("depth", self.draw.randint(-2, 12))):
+                rows.append(
+                    shared | {"id": f"r{next(self.numbers)}", "quantity": name, "value": value + more}
+                )
+        self.draw.shuffle(rows)
+        for part in (rows[:3], rows[3:]):
+            ok(self.client.post("/score/batch", json={"observations": part}))
+
+    def edit(self):
+        return self.draw.choice([super().edit(), {"depth": self.draw.choice([1, 8])}])
+
+
 class Checklists(Machine):
     SETTINGS: ClassVar = {"kind": "checklist"}
     CHANGES: ClassVar = {"review_share": [0.05, 0.5], "minimum_probability": [0.01, 0.3]}
@@ -279,8 +314,9 @@ class Checklists(Machine):
         return "\n".join(["checklist,observer,observed_at,site,complete,species,id", *rows])
 
 
-@pytest.mark.parametrize("kind", [Readings, Checklists])
-@pytest.mark.parametrize("run", range(2))
+@pytest.mark.parametrize(
+    ("kind", "run"), [(Readings, 0), (Readings, 1), (Visits, 0), (Checklists, 0), (Checklists, 1)]
+)
 def test_what_is_stored_follows_every_action_and_its_reverse(client, database, kind, run):
     machine = kind(client, database, seed=run + 10 * (database.path is None))
     for _ in range(STEPS):

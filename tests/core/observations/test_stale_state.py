@@ -183,7 +183,7 @@ def test_a_training_reads_one_moment_so_that_it_is_known_what_it_learnt(client, 
     monkeypatch.setattr(kind, "training_set", lambda *given: read.append(real(*given)) or read[-1])
     while_training_reads(monkeypatch, lambda: score(client, 5))
     run_now(database, 1)
-    assert (len(read[0].keys), len(listed(client))) == (50, 51)
+    assert (len(read[0].readings["value"]), len(listed(client))) == (50, 51)
 
 
 @pytest.mark.parametrize("change", ["setting", "undo"])
@@ -245,7 +245,7 @@ def test_rows_that_outlive_their_import_are_queued_as_if_it_had_never_been(clien
             programs.update(connection, program, secret=b"seeded")
         score_all(client, live)
         text = "\n".join(["id,observer,value", *(",".join(map(str, row.values())) for row in again)])
-        id = imported(client, text) if name == "undone" else None
+        id = imported(client, text, train=False) if name == "undone" else None
         score_all(client, again)
         if id:
             ok(client.delete(f"/imports/{id}"))

@@ -167,7 +167,7 @@ def test_an_erasure_leaves_no_site_or_model_that_names_or_locates_the_person(cli
     def known_to_the_model():
         with database.read() as connection:
             saved = connection.scalar(sa.select(models.c.saved).where(models.c.trained))
-        return len(saved["network"]["sites"]["table"]["key"])
+        return len(saved["quantities"]["value"]["network"]["sites"]["table"]["key"])
 
     assert known_to_the_model() == 6
     assert ok(client.post("/erasures", json={"observer": "keeper0"}))["left"] == []

@@ -63,6 +63,11 @@ def gather(pool: Pool, rows: Ints, around: Around, runs: Runs) -> Clues:
         readings.event[rows, None],
     )
     present = (found >= 0) & ((readings.event[found] != event) | (event < 0)) & pool.usable[found]
+    # A reading that was entered twice must not vouch for itself.
+    twin = (readings.time[found] == readings.time[rows, None]) & (
+        pool.value[found] == readings.value[rows, None]
+    )
+    present[:, :own] &= ~twin[:, :own] | pool.verified[found[:, :own]]
     trust = np.zeros(found.shape)
     if present.any():
         distinct, back = np.unique(found[present], return_inverse=True)

@@ -70,6 +70,7 @@ class Pool:
         measured = (self.side[own] == 0) & (
             self.readings.qualifier[own] == Qualifier.NONE
         )  # a bound repeats by nature
+        repeats[:, 1:] &= self.readings.time[own[:, 1:]] != self.readings.time[own[:, :-1]]  # replicates
         repeats[:, 1:] &= measured[:, 1:] & measured[:, :-1]
         if not repeats.any():
             return Runs(repeats, np.ones(own.shape))
