@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from app.inference.common import Bools, Floats, Ints, Verdict
-from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.posterior import Posterior
 
 Characteristics = Sequence[Mapping[str, str]]  # one mapping an observer
@@ -117,7 +116,8 @@ def unverified(readings: Readings, rows: Bools | bool = True) -> Readings:
 class Usual(NamedTuple):
     """What each reading's site usually reads at that time, on the axis on which it is predicted."""
 
-    axis: Axis
+    forward: Callable[[Floats], Floats]  # from values to the axis
+    back: Callable[[Floats], Floats]
     mean: Floats
     spread: Floats
 

@@ -18,7 +18,7 @@ STRETCH = 1.2  # on the measurement's sd, as real anomalies have heavier tails t
 
 
 def anomalies(usual: Usual, value: Floats) -> Floats:
-    return (usual.axis.forward(value) - usual.mean) / usual.spread
+    return (usual.forward(value) - usual.mean) / usual.spread
 
 
 def fit(table: Floats) -> Floats:
@@ -55,6 +55,6 @@ def measurement(covariance: Floats, others: Floats, usual: Usual) -> tuple[Float
         precision = weights @ slope[used]
         estimate[rows], sd[rows] = others[np.ix_(rows, used)] @ weights / precision, STRETCH / precision**0.5
     low, middle, high = (
-        usual.axis.back(usual.mean + usual.spread * (estimate + side * sd)) for side in (-1, 0, 1)
+        usual.back(usual.mean + usual.spread * (estimate + side * sd)) for side in (-1, 0, 1)
     )
     return middle, np.where(high > low, np.maximum(high - middle, middle - low), np.nan)

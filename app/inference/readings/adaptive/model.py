@@ -83,7 +83,12 @@ class AdaptiveModel:
             return None
         row = sites.table.rows(readings.site)
         mean, spread = sites.usual(row, readings.time)
-        return Usual(sites.axis, mean, np.hypot(spread, sites.between * (row == len(sites.table.key))))
+        return Usual(
+            sites.axis.forward,
+            sites.axis.back,
+            mean,
+            np.hypot(spread, sites.between * (row == len(sites.table.key))),
+        )
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:
         return self.observers.profiles(self.network, record, self.communities.log_prior(characteristics))
