@@ -33,7 +33,10 @@ class Amounts:
         measures = self._layout.measures
         if "" in measures and survey.labels and not self.named:
             names = ", ".join(map(quoted, sorted(survey.labels)[:10]))
-            cause = f"The column {quoted(self._layout.name('quantity'))} names quantities that the program lacks: {names}."
+            cause = (
+                f"The column {quoted(self._layout.name('quantity'))} names quantities that the program "
+                f"lacks: {names}."
+            )
             first = next(iter(self._scales))
             raise ask(
                 f"{cause} Add them to it, or say which is which.",

@@ -1,4 +1,4 @@
-"""Asking for an option. Such a message ends in a set form, which a command or a page puts in its own words."""
+"""Asking for an option. The message ends in a set form, which commands and pages reword."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The columns of a KoboToolbox export, which are named for the form's questions or, by default, their labels."""
+"""The columns of a KoboToolbox export, named for the form's questions or, by default, their labels."""
 
 import re
 from collections.abc import Callable
@@ -107,8 +107,10 @@ def guess(
     for field in _WORDS if is_labelled and form.is_live else ():
         if places.get(field) in asked and field not in options.columns:
             raise ask(
-                f"This export has labels, so a choice in {quoted(table.header[places[field]])} may not be spelt as "
-                "the form sends it, and would count as another. Export with XML values and headers, or confirm it.",
+                f"This export has labels, so a choice in {quoted(table.header[places[field]])} may "
+                "not be spelt as "
+                "the form sends it, and would count as another. Export with XML values and headers, "
+                "or confirm it.",
                 "column",
                 f"{field}=NAME",
             )

@@ -60,7 +60,7 @@ class Setting:
 
 
 class Layout:
-    """The values of a file with a column for each quantity are the fields `value.ph`, `value.oxygen` and so on."""
+    """Where each quantity has a column, their fields are `value.ph`, `value.oxygen` and so on."""
 
     def __init__(self, path: Path, setting: Setting, options: Options) -> None:
         self.setting, self.plain, kept = setting, setting.plain, setting.remembered
@@ -204,7 +204,10 @@ class Layout:
             raise ask(cause, "column", f"{field}=NAME")
         for field in _OF_ONE_READING if len(self.measures) > 1 else ():
             if field in self.places:
-                cause = f"The column {quoted(self.name(field))} does not say which of the row's quantities it is for."
+                cause = (
+                    f"The column {quoted(self.name(field))} does not say which of the row's quantities it "
+                    "is for."
+                )
                 raise ask(cause, "column", f"{field}= to leave it out, or give each reading a row")
 
     def choices(self) -> Remembered:

@@ -146,5 +146,8 @@ class TextFile:
                         raise TooLarge(f"A line is longer than the limit of {MAX_LINE:,} characters.")
                     yield line
         except UnicodeError as error:
-            cause = f"The file is not a workbook, nor {self.encoding} text throughout, and is best saved as CSV in UTF-8."
+            cause = (
+                f"The file is not a workbook, nor {self.encoding} text throughout, and is best saved as "
+                "CSV in UTF-8."
+            )
             raise ask(cause, "encoding", "the one that it has, such as cp1250") from error

@@ -48,7 +48,7 @@ class Spool:
         self._file.close()
 
     def add(self, items: Iterable[tuple[int, float | None, str | None, Any]]) -> None:
-        """Each has a number of its own, a time, the name of the bunch that it belongs to, and its plain data."""
+        """Each has its own number, a time, the name of its bunch, and its plain data."""
         packed = ((row, time, bunch, marshal.dumps(item)) for row, time, bunch, item in items)
         self._file.executemany("INSERT INTO items VALUES (?, ?, ?, ?)", packed)
 

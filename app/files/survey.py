@@ -1,4 +1,4 @@
-"""What only the whole file can show. It is settled first, so a file that is refused whole has stored nothing."""
+"""What only the whole file can show. It comes first, so a file that is refused whole has stored nothing."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -162,7 +162,8 @@ class Survey:
         if field in self._doubts and not shown:
             row, text = self._doubts[field]
             raise ask(
-                f"Row {row}, column {quoted(self.layout.table.header[self.places[field]])}: {quoted(text)} is ambiguous, "
+                f"Row {row}, column {quoted(self.layout.table.header[self.places[field]])}: "
+                f"{quoted(text)} is ambiguous, "
                 "as the file does not show whether its mark is a decimal mark or a thousands separator.",
                 "decimal",
                 "comma or point",
@@ -200,7 +201,7 @@ class Survey:
         given |= layout.read_as.labels | layout.labels
         exact = {_spelling(label): name for label, name in given.items() if name in known}
         found = {label: exact[_spelling(label)] for label in self.labels if _spelling(label) in exact}
-        # `Phosphorus, Total` is `phosphorus` only while no other phosphorus is, in this file or an earlier one.
+        # `Phosphorus, Total` is `phosphorus` only while no file has had another phosphorus.
         for name in known.keys() - {*found.values(), *layout.setting.remembered.labels.values()}:
             asked = {key(name), *(key(label) for label in layout.labels if layout.labels[label] == name)}
             like = [label for label, bare in self.labels.items() if key(bare) in asked and label not in found]
@@ -261,7 +262,7 @@ class Survey:
                     break
 
     def _find_units_row(self) -> tuple[int, list[str]]:
-        """A first row with no observer, or else no site or date, and no number is the header's second line."""
+        """A first row with no number, and with units or with no observer, is the header's second line."""
         chunk, places = next(self.layout.table.chunks(), None), self.places
         who = next((places[field] for field in ("observer", "site", "observed_at") if field in places), None)
         if chunk and who is not None:

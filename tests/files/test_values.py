@@ -29,7 +29,41 @@ def test_a_unit_is_converted_or_named():
     assert read_value("1.1 cm", "mm") == (11, None)
     assert read_value("-3 °C", "°C") == (-3, None)
     with pytest.raises(ValueError, match="'°F'"):
-        read_value("30 °F", "°C")
+        read_value("30 °F", "mm")
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "value"),
+    [
+        ("32 °F", "°C", 0),
+        ("68F", "deg C", 20),
+        ("20 ?C", "degF", 68),
+        ("16 µg/L", "mg/l", 0.016),
+        ("8 ppm", "mg/L", 8),
+        ("1.5 mS/cm", "µS/cm", 1500),
+        ("90 umho/cm", "uS/cm @25C", 90),
+        ("3 FT", "m", 0.9144),
+        ("7 s.u.", "pH", 7),
+        ("40 MPN/100mL", "MPN/100 ml", 40),
+    ],
+)
+def test_usual_units_convert_however_they_are_spelt(text, unit, value):
+    assert read_value(text, unit) == (value, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "unit"), [("7 pm", "mm"), ("7 H", "pH"), ("5 ppt", "mg/L"), ("1 mg/l as N", "mg/l")]
+)
+def test_a_unit_is_never_what_it_only_looks_like(text, unit):
+    with pytest.raises(ValueError, match="cannot be converted"):
+        read_value(text, unit)
+
+
+def test_a_result_below_the_limit_of_detection_is_a_bound():
+    assert read_value("<0,05", "mg/L") == read_value("≤ 50 ug/l", "mg/L") == (0.05, "at_most")
+    assert read_value("BDL", "mg/L", limit=0.1) == read_value("n.d.", "mg/L", limit=0.1) == (0.1, "at_most")
+    with pytest.raises(ValueError, match="detection limit"):
+        read_value("ND", "mg/L")
 
 
 def test_a_trace_and_an_overflow_keep_their_meaning():

@@ -7,6 +7,7 @@ import zipfile
 
 import openpyxl
 
+from app.exchange.imports.schemas import OUTCOMES
 from tests.support.api import ok
 
 _NAMED = re.compile(r"true value (?:would|may) be about (-?[\d,.]*\d)|a mistake for ([^.]+)\.")
@@ -22,7 +23,7 @@ def imported(client, content, **query):
 
 def counts(report):
     """Those that are not zero."""
-    return {name: report[name] for name in ("stored", "duplicate", "missing", "refused") if report[name]}
+    return {name: report[name] for name in OUTCOMES if report[name]}
 
 
 def rows_of(response):
@@ -79,3 +80,19 @@ def open_document(rows):
             part.writelines(row.encode() for row in rows)
             part.write(b"</table:table></office:document-content>")
     return content.getvalue()
+
+
+def zipped(**members):
+    """The last underscore of a name stands for its dot."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(".".join(name.rsplit("_", 1)), text)
+    return content.getvalue()
+
+
+def mended(client, report, old, new):
+    """The import's refused rows, with this text replaced."""
+    text = client.get(f"/imports/{report['id']}/refused").text
+    assert old in text
+    return text.replace(old, new)

@@ -111,7 +111,7 @@ def import_file(
 
 @router.post("/imports/preview", **takes_file(READINGS))
 def preview_file(caller: Admin, database: Db, options: Given, file: File) -> Preview:
-    """A file's first rows as an import would store them, its columns, and the quantities that it seems to hold."""
+    """A file's first rows as they would be stored, its columns, and the quantities that it seems to hold."""
     return previewing.preview(database, caller.program, file, options)
 
 

@@ -46,7 +46,7 @@ def propose(survey: Survey) -> list[Proposal]:
     names = Counter(map(key, layout.setting.quantities))
     # Of two columns for one thing, the one that was worked out from the other has more digits.
     for column, (unit, cells) in sorted(
-        found.items(), key=lambda one: -sum(n for text, n in one[1][1].items() if len(text) < 8)
+        found.items(), key=lambda one: -sum(n for text, n in one[1][1].items() if 0 < len(text) < 8)
     ):
         if proposal := _proposal(survey, column, unit, cells):
             names[key(proposal.name)] += 1

@@ -11,7 +11,6 @@ from app.files.formats import KOBO
 from app.files.layout import NOBODY
 from app.files.options import Options, ReadAs
 from app.files.spool import batched
-from app.files.survey import MARKS
 from app.files.table import RETURNED
 from app.files.values import guard, guard_cell, quoted
 from app.files.writing import csv_text
@@ -127,7 +126,10 @@ class Tally:
                 (name for name in names if folded[name.casefold()] > 1),
                 key=lambda name: (name.casefold(), name),
             ):
-                yield f"These {field}s differ only in letter case, and are kept apart: {', '.join(map(quoted, alike[:8]))}."
+                yield (
+                    f"These {field}s differ only in letter case, and are kept apart: "
+                    f"{', '.join(map(quoted, alike[:8]))}."
+                )
         if len(self.refused) >= REFUSED_KEPT:
             yield f"Only {REFUSED_KEPT:,} of the refused rows are given back."
 
@@ -174,16 +176,25 @@ def notes_on(reader: Reader) -> Iterator[str]:
         yield f"The column {quoted(layout.name('quantity'))} was read so: {', '.join(taken[:20])}."
     if table.doubtful:
         words = ", ".join(map(quoted, table.doubtful))
-        yield f"The file is not UTF-8, and its encoding was taken to be {table.encoding}. Are these spelt rightly: {words}? If not: {fix('encoding', 'the right one, such as cp1250')}"
+        yield (
+            f"The file is not UTF-8, and its encoding was taken to be {table.encoding}. Are these spelt "
+            f"rightly: {words}? If not: {fix('encoding', 'the right one, such as cp1250')}"
+        )
     if reader.zone:
         yield f"Times with no offset were read as {reader.zone}, as the file says."
     if layout.observer == NOBODY and "observer" not in layout.places:
-        yield f"The file names no observer, so its rows are those of {NOBODY!r}. {fix('observer', 'a name, if they have one')}"
+        yield (
+            f"The file names no observer, so its rows are those of {NOBODY!r}. "
+            f"{fix('observer', 'a name, if they have one')}"
+        )
     for field, names in kobo_export.STAND_INS.items():
         if layout.format is KOBO and layout.name(field) in names:
             yield f"No question is known to hold {field}, so it is taken from {quoted(layout.name(field))}."
     if layout.format is KOBO and table.is_workbook:
-        yield "KoboToolbox's workbooks drop the offsets of times, so these were read in the program's zone. Its CSV keeps them."
+        yield (
+            "KoboToolbox's workbooks drop the offsets of times, so these were read in the program's "
+            "zone. Its CSV keeps them."
+        )
     if reader.by_place:
         yield (
             "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "

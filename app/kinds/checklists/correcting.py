@@ -148,7 +148,7 @@ def take_back(connection: Connection, program: Program, import_id: int, rows: Se
 
 
 def after_undo(connection: Connection, program: Program) -> None:
-    """A list outlives its import while a later file's species are on it. Its digests then tell of other content."""
+    """A list outlives its import while a later file's species are on it, with digests that are stale."""
     c = checklists.c
     undone = sa.select(imports.c.id).where(
         imports.c.program_id == program.id, imports.c.status.in_(("undone", "undoing"))

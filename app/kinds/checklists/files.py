@@ -178,7 +178,8 @@ def _checklist(reader: Reader, rows: list[Entry]) -> Checklist | None:
             if reader.layout.format is DARWIN_CORE:
                 note(
                     row,
-                    f"Given the {field.replace('_', ' ').replace('observed at', 'time')} of their list's first record",
+                    f"Given the {field.replace('_', ' ').replace('observed at', 'time')} of their "
+                    "list's first record",
                 )
             else:
                 cause = f"differs from an earlier row of checklist {quoted(row['list'])}"

@@ -97,7 +97,7 @@ class Strays:
 def routed(
     connection: Connection, program: Program, reader: Reader, entries: Sequence[Entry]
 ) -> list[list[Entry]]:
-    """Each list's rows. Where the file names no list, a row goes to the stored one that has it, if any does."""
+    """Each list's rows. Where the file names no list, a row goes to any stored one that has it."""
     loose = [entry for entry in entries if not (entry.get("checklist") or entry.get("group"))]
     ids = {id for entry in loose for id in (entry["list"], *entry.get("other_ids", ())) if "\0" not in id}
     held = stored.find_all(connection, program, ids) if program.sequence else {}

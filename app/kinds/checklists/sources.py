@@ -12,11 +12,14 @@ from app.kinds.checklists.schemas import MOST_MINUTES
 
 MANY_ROWS = 100  # among so many records of whole lists, there are more than a few species
 
-EXTRACT = "Stored as incomplete, since the file seems to be an extract, which says nothing of other species than its own"
+EXTRACT = (
+    "Stored as incomplete, since the file seems to be an extract, which says nothing of other species "
+    "than its own"
+)
 
 
 def is_extract(reader: Reader) -> bool:
-    """Whether eBird's file is a download of some species only. Its sampling events go with what came before."""
+    """Whether eBird's file has some species only. Its sampling events go with what came before."""
     layout, survey = reader.layout, reader.survey
     if layout.format is not EBIRD or "complete" in layout.options.columns:
         return False

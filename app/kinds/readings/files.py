@@ -25,7 +25,8 @@ COLUMNS = Format.plain(
     "reading",
     {
         "value": "result result_value",
-        "quantity": "characteristic_name characteristic parameter parameter_name analyte determinand variable",
+        "quantity": "characteristic_name characteristic parameter parameter_name analyte determinand "
+        "variable",
         "unit": "units result_unit uom",
         "site": "site_id station station_id",
         "depth": "sample_depth",

@@ -16,7 +16,10 @@ from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, observ
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import UNNAMED, Program
 
-TWIN = "Kept apart from an earlier row of the same observer, place, time and quantity, which differs in another cell"
+TWIN = (
+    "Kept apart from an earlier row of the same observer, place, time and quantity, which differs in "
+    "another cell"
+)
 BESIDE = "Stored beside a reading of the same observer, place and time that has another value"
 
 _WHICH = ("observer", "quantity", "event", "site", "depth", "replicate", "sample")
@@ -113,7 +116,7 @@ def adopt(
 
 
 def _said(reader: Reader, entry: Entry) -> tuple:
-    """All that tells one reading from another, but for its time. A source that corrects may change the rest."""
+    """All that tells one reading from another, but for its time and what its source may correct."""
     if reader.layout.format.corrects:
         return tuple(map(entry.get, _WHICH))
     return (*map(entry.get, (*_WHICH, "latitude", "longitude")), entry["value"][0] + 0.0, entry["value"][1])

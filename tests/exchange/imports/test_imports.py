@@ -50,8 +50,9 @@ def test_an_interrupted_import_is_finished_by_running_it_again(client, database,
     with database.read() as connection:
         program = programs.find(connection)
 
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    def interrupt(_, step):
+        if step == "Importing":
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         run.Import(database, program, path, Options()).run(interrupt)

@@ -95,7 +95,8 @@ def test_ids_are_text(client):
 
 def test_a_time_with_no_offset_is_the_programs(client):
     ok(client.put("/programs/rainfall", json={"timezone": "Asia/Kathmandu"}))
-    imported(client, "observer,value,date,time\na,1,2026-07-14,12:30 AM\nb,1,2026-07-14T07:00Z,\nc,1,,\n")
+    imported(client, "observer,value,date,time\na,1,2026-07-14,12:30 AM\nb,1,2026-07-14T07:00Z,\n")
+    imported(client, "observer,value,date\nc,1,\n")
     imported(
         client, workbook(Rain=[["observer", "value", "observed_at"], ["d", 1, datetime(2026, 7, 14, 7)]])
     )
