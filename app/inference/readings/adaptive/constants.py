@@ -57,6 +57,7 @@ FIT_STEPS = 50  # of L-BFGS in each round
 # Rates of error before any data, as shares of all readings.
 SLIP_SHARE = 0.003  # each familiar slip
 FAULT_SHARE = 0.002  # a false zero, a stuck value, several days, a wrong day
+COPIED = 0.001  # another site's value of that day; not learnt, since round values often coincide
 NEAR_SHARE, WILD_SHARE = 0.02, 0.005
 LEAST_UNEXPLAINED = 0.004, 0.002  # near and wild, without verdicts: only those can tell them from the tails
 RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
@@ -65,9 +66,9 @@ VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, aga
 ODD_DIGITS = 3.0, 100.0
 RATE_STEPS = 20  # of EM. What the data cannot tell apart stays near where it began.
 USUAL_MISS, FEWEST_MISSES = 1.2, 30  # a near miss, in sds of all values, until this many are corrected
-COARSE_RUNS = 25.0  # times the cubed rate of repeats: how much longer a coarse kit's runs are than they look
+COARSE_RUNS = 8.0  # times the cubed rate of repeats: how much longer a coarse kit's runs are than they look
 STUCK_RUN = 0.06  # the chance that a stuck reading has a given place in a run of a given length
-NATURAL_REPEAT = 0.2  # of a site's rate of repeats: the least chance that a right reading repeats the last
+NATURAL_REPEAT = 0.05  # of a site's rate of repeats: the least chance that a right reading repeats the last
 FALSE_BOUND = 0.3  # of wild readings give a bound that does not hold, in a program that has bounds
 # The least chance given to a bound with no known site or time, and to an overflow, which is plain to see.
 TAKEN_ON_TRUST = 0.5

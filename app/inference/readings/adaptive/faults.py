@@ -27,6 +27,7 @@ class Faults:
     stuck: Floats
     several_days: Floats
     wrong_day: Floats
+    copied: Floats  # from another site's line of the same sheet, which is one way to be wild
 
 
 def faults(
@@ -45,7 +46,16 @@ def faults(
     if sites.compares_days and around.others.size:
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
     false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))
-    return Faults(repeat, false_zero, stuck, several_days, wrong_day)
+    copied = np.zeros(len(rows)) if sites.totals else _copied(pool, rows, around, clues)
+    return Faults(repeat, false_zero, stuck, several_days, wrong_day, copied)
+
+
+def _copied(pool: Pool, rows: Ints, around: Around, clues: Clues) -> Floats:
+    value, others = pool.readings.value[rows], around.others
+    trust = clues.trust[:, clues.of_own.shape[1] :] * (pool.side[others] == 0)
+    trust *= np.abs(pool.readings.time[others] - pool.readings.time[rows, None]) < c.DAY / 2
+    same = np.vecdot(trust, pool.value[others] == value[:, None])
+    return same / (trust.sum(1) + 1) / pool.ways.written_step(value)
 
 
 def matters(sites: Sites, amount: Floats) -> Floats:

@@ -68,7 +68,9 @@ def exposure(network: Network, value: Floats) -> Floats:
     """The share of these values on which each way can show: a tenth of 0 is 0, for one."""
     ways, result = network.ways, np.ones(len(network.ways))
     image = value[:, None] * ways.slope[LINES] + ways.offset[LINES]
-    result[LINES] = (~ways.scale.outside(image) & (image != value[:, None])).mean(0)
+    least = np.abs(value[value != 0]).min(initial=ways.step) / 2  # anything less is written as 0
+    shows = (image != value[:, None]) & ((np.abs(image) >= least) | (value[:, None] == 0))
+    result[LINES] = (~ways.scale.outside(image) & shows).mean(0)
     result[FAULTS] = np.mean(value != 0)
     if network.sites.totals:
         result[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = matters(network.sites, value).mean()

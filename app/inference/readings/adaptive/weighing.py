@@ -1,5 +1,6 @@
 """Bayes' rule: each way's likelihood times the local prior."""
 
+from app.inference.readings.adaptive import constants as c
 import math
 from dataclasses import dataclass
 
@@ -51,6 +52,7 @@ def weigh(
     level[trace, FALSE_ZERO] = 0  # whoever reports a trace has looked
     if faults:
         level[:, FALSE_ZERO] *= faults.false_zero
+        level[:, WILD] += c.COPIED / ways.share[WILD] * faults.copied
         level[:, STUCK], level[:, SEVERAL_DAYS], level[:, WRONG_DAY] = (
             faults.stuck,
             faults.several_days,
