@@ -33,12 +33,18 @@ def simulated_rain(count, observers, seed=0):
     return observer, value, truth
 
 
-def fill(url, count, observers, verified_share=0.1):
-    """Fill `rainfall` up to today, with a queue and verdicts on a random share, and train it."""
+def _place(observer):
+    """As the load in `service/score.lua` gives it."""
+    place = {"latitude": 27 + observer % 101 / 101, "longitude": 85 + observer % 97 / 97}
+    return {"site": f"s{observer}"} | {name: round(degrees, 4) for name, degrees in place.items()}
+
+
+def fill(url, count, observers, placed=False):
+    """Fill `rainfall` up to today, and train it. It has verdicts on a tenth, or else sites and places."""
     logs.configure()
     database = open_database(url)
     observer, value, truth = simulated_rain(count, observers)
-    verified = np.random.default_rng(1).random(count) < verified_share
+    verified = np.random.default_rng(1).random(count) < (0 if placed else 0.1)
     when = time.time() - 86_400 * np.arange(count, 0, -1) / observers
     for start in range(0, count, AT_ONCE):
         part = range(start, min(start + AT_ONCE, count))
@@ -48,6 +54,7 @@ def fill(url, count, observers, verified_share=0.1):
                 observer=f"o{observer[n]}",
                 value=float(value[n]),
                 observed_at=datetime.fromtimestamp(round(when[n]), UTC),
+                **(_place(int(observer[n])) if placed else {}),
             )
             for n in part
         ]
@@ -66,15 +73,15 @@ def fill(url, count, observers, verified_share=0.1):
     database.engine.dispose()
 
 
-def big_database(copy_to: Path, count=1_000_000, observers=10_000):
+def big_database(copy_to: Path, count=1_000_000, observers=10_000, placed=False):
     """The URL of a copy of a filled SQLite database. The original is kept for later runs."""
     format = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(FOLDER.glob("versions/*.py"))))
     folder = Path(tempfile.gettempdir()) / "fieldcheck-benchmarks"
-    original = folder / f"{count}-{observers}-{format.hexdigest()[:8]}.db"
+    original = folder / f"{count}-{observers}-{placed}-{format.hexdigest()[:8]}.db"
     if not original.exists():
         folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            fill(f"sqlite:///{scratch}/filling.db", count, observers)
+            fill(f"sqlite:///{scratch}/filling.db", count, observers, placed)
             Path(scratch, "filling.db").rename(original)
     with closing(sqlite3.connect(original)) as source, closing(sqlite3.connect(copy_to)) as copy:
         source.backup(copy)

@@ -18,6 +18,7 @@ from app.core.training.startup import open_database
 from app.exchange.exports import service as export
 from app.exchange.imports.run import Import
 from app.files.layout import Options
+from app.inference.readings import methods
 from benchmarks.readings.checks import plain_check
 from benchmarks.readings.networks import SERIES, UNFORESEEN, Network, plant
 
@@ -65,6 +66,13 @@ def judged(network: Network) -> tuple[np.ndarray, np.ndarray]:
     mistakes = [name for name in rows[0] if name.startswith("p_") and name != "p_none"]
     named = [max(mistakes, key=lambda name: float(row[name]))[2:] for row in rows]
     return np.array([float(row["error_probability"]) for row in rows]), np.array(named)
+
+
+def chances(network: Network) -> np.ndarray:
+    """The same error probabilities, straight from the model."""
+    readings, nobody = network.readings, [{}] * (network.readings.observer.max() + 1)
+    model = methods.fit("adaptive", network.quantity, readings, nobody)
+    return model.score(readings, model.profiles(readings[:0], nobody)).error_probability
 
 
 def precision(network: Network, ranking: np.ndarray, without_known: bool = False) -> float:

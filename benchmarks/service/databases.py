@@ -22,13 +22,14 @@ class Databases:
             return self.stack.enter_context(new_database(self.cluster.url))
         return f"sqlite:///{next(self._paths)}"
 
-    def filled(self, count):
-        """Trained, with 10,000 observers and a tenth of the observations verified."""
+    def filled(self, count, placed=False):
+        """Trained, with 10,000 observers, and either a tenth of the observations verified or all placed."""
         if not self.cluster:
-            return big_database(next(self._paths), count)
-        if count not in self._templates:
-            self._templates[count] = _copy(big_database(next(self._paths), count), self.empty())
-        return self.stack.enter_context(new_database(self.cluster.url, self._templates[count]))
+            return big_database(next(self._paths), count, placed=placed)
+        if (count, placed) not in self._templates:
+            source = big_database(next(self._paths), count, placed=placed)
+            self._templates[count, placed] = _copy(source, self.empty())
+        return self.stack.enter_context(new_database(self.cluster.url, self._templates[count, placed]))
 
 
 def _copy(source_url, target_url):

@@ -109,10 +109,11 @@ def million(databases):
 
 
 def training(databases):
-    for count in (MILLION // 10, MILLION):
-        url = databases.filled(count)
+    for count, placed in ((MILLION // 10, False), (MILLION, False), (MILLION, True)):
+        url = databases.filled(count, placed)
         forget_training(url)
-        print(f"{count:,} observations: %.1f s, %.0f MB" % measure(url, "train"), flush=True)
+        what = f"{count:,} observations{', with sites, places and no verdicts' * placed}"
+        print(f"{what}: %.1f s, %.0f MB" % measure(url, "train"), flush=True)
     nepal = SHARED / "readings" / "nepal-rainfall"
     for method in ("adaptive", "eisma2023") if nepal.is_dir() else ():
         url = databases.empty()

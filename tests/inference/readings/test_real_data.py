@@ -3,18 +3,13 @@
 import numpy as np
 import pytest
 
-from app.inference.readings import methods, metrics, trials
+from app.inference.readings import metrics, trials
 from benchmarks.readings import datasets, first_day
 from benchmarks.readings.checks import plain_check
+from benchmarks.readings.first_day import chances
 from benchmarks.readings.networks import SERIES, plant
 
 pytestmark = pytest.mark.usefixtures("shared")
-
-
-def chances(network):
-    readings, nobody = network.readings, [{}] * (network.readings.observer.max() + 1)
-    model = methods.fit("adaptive", network.quantity, readings, nobody)
-    return model.score(readings, model.profiles(readings[:0], nobody)).error_probability
 
 
 @pytest.mark.parametrize(("name", "least"), [("vermont-rain", 0.83), ("sunapee-conductivity", 0.74)])

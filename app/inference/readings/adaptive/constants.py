@@ -29,7 +29,8 @@ BIAS_WORTH, NOISE_WORTH, REPEAT_WORTH = 30.0, 15.0, 20.0  # the same for a site'
 LINK_WORTH = 15.0  # in shared dates: no correlation, against the one seen
 OWN_UNIT = 8.0  # in median deviations between sites: so far off, a site may be using another unit
 MOST_LINKED = 1000  # sites, the busiest; the rest rely on distance
-PILED = 0.04  # the share of readings at one extreme value that marks it as the instrument's limit
+# An instrument's limit is this many times as common as the values beside it, with at most this share beyond.
+PILED, FEWEST_PILED, BEYOND_PILE = 2.5, 8, 0.02
 TRACE = 0.1  # of a step: what a trace stands for
 # The share of zeros at which 0 gets a probability of its own: in any case, and if values come close to it.
 FEWEST_ZEROS = 0.03, 0.003
@@ -50,7 +51,6 @@ CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, t
 BURST = 0.02  # the prior's share for the highest value that two other sites reached
 STEP = 0.05  # and for a new level that the site's last two readings agree on
 VAGUE = 20.0  # over the square of the readings learnt from: a further share for any value, while they are few
-UNEXPLAINED = 0.2  # of the near and wild ways' rates counts in the fit, so that the tails take real oddities
 NEARLY_ZERO = 0.03  # of P(t = 0): for values under one step, which a finer instrument gives in its place
 FIT_STEPS = 50  # of L-BFGS in each round
 
@@ -64,6 +64,7 @@ RATES_WORTH = 200.0  # in readings: those rates, against what unverified reading
 VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
 # The most that odd digits say for a slipped point, with few verdicts and with many: kits change.
 ODD_DIGITS = 3.0, 100.0
+MISFIT = 1.4  # a slip must explain readings this much better to gain, or it would only mend the prior's shape
 RATE_STEPS = 20  # of EM. What the data cannot tell apart stays near where it began.
 USUAL_MISS, FEWEST_MISSES = 1.2, 30  # a near miss, in sds of all values, until this many are corrected
 COARSE_RUNS = 8.0  # times the cubed rate of repeats: how much longer a coarse kit's runs are than they look

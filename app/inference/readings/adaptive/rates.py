@@ -39,8 +39,10 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
         return share / share.sum()
 
     share = ways.share
+    wary = densities.copy()
+    wary[:, LINES] /= c.MISFIT
     for _ in range(c.RATE_STEPS):
-        chances = densities * share / (densities @ share)[:, None]
+        chances = wary * share / (wary @ share)[:, None]
         counts = chances.sum(0)
         counts[LINES] -= chances[:, LINES].max(0)  # one odd reading cannot vouch for the slip that suits it
         share = estimate(counts)

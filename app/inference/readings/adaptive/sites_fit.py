@@ -200,15 +200,18 @@ def _rhythm(axis: Axis, readings: Readings, table: Table) -> Sites:
 
 def _limits(readings: Readings) -> tuple[float, float]:
     """Extremes other than 0 that several sites pile up at: a limit of detection, or the top of a tube."""
-    value, found = readings.value, list(NO_LIMITS)
-    distinct, counts = np.unique(value[readings.side == 0], return_counts=True)
-    ends = np.quantile(value, [c.PILED / 2, 1 - c.PILED / 2], method="nearest")
-    for which, end in enumerate(ends if ends[0] < ends[1] else []):
-        at, there = distinct.searchsorted(end), (value == end) & (readings.side == 0)
-        beside = np.sort(counts[max(at - 2, 0) : at + 3])[:-1].max(initial=0)
-        is_shared = len(np.unique(readings.site[there])) >= min(3, len(np.unique(readings.site)))
-        if end and is_shared and there.sum() >= max(c.PILED * len(value), 2 * beside, 20):
-            found[which] = float(end)
+    measured, found = readings[readings.side == 0], list(NO_LIMITS)
+    for which, sign in enumerate((-1, 1)):
+        distinct, counts = np.unique(-sign * measured.value, return_counts=True)  # from this end inwards
+        beyond, padded = counts.cumsum() - counts, np.pad(counts, 2)
+        beside = np.max([padded[start : start + len(counts)] for start in (0, 1, 3, 4)], axis=0)
+        piled = (counts >= np.maximum(c.PILED * beside, c.FEWEST_PILED)) & (distinct != 0) & (beside > 0)
+        piled &= beyond <= np.minimum(counts / 2, c.BEYOND_PILE * len(readings))
+        if piled.any():
+            end = float(-sign * distinct[(counts * piled).argmax()])
+            readers = len(np.unique(measured.site[measured.value == end]))
+            if readers >= min(3, len(np.unique(readings.site))) and end != found[0]:
+                found[which] = end
     return found[0], found[1]
 
 

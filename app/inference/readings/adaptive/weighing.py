@@ -1,12 +1,12 @@
 """Bayes' rule: each way's likelihood times the local prior."""
 
-from app.inference.readings.adaptive import constants as c
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
+from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.constants import FALSE_BOUND, NEARLY_ZERO, TAKEN_ON_TRUST, TRACE
 from app.inference.readings.adaptive.faults import Faults
 from app.inference.readings.adaptive.prior import Prior
