@@ -51,6 +51,9 @@ CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, t
 BURST = 0.02  # the prior's share for the highest value that two other sites reached
 STEP = 0.05  # and for a new level that the site's last two readings agree on
 VAGUE = 20.0  # over the square of the readings learnt from: a further share for any value, while they are few
+# The share of the near and wild ways' rates that counts in the fit. With all, the tails miss real oddities.
+# With none, one gauge's repeated mistakes become the tail.
+UNEXPLAINED = 0.2
 NEARLY_ZERO = 0.03  # of P(t = 0): for values under one step, which a finer instrument gives in its place
 FIT_STEPS = 50  # of L-BFGS in each round
 

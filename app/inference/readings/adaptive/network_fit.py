@@ -112,7 +112,7 @@ def _targets(network: Network, pool: Pool, seen: Seen, readings: Readings) -> tu
     some, ways = readings[seen.rows], network.ways
     joint, verified = network.densities(pool, seen) * ways.share, ~np.isnan(some.true_value)
     value = best_values(some, ways.step)
-    mistaken = joint[:, 1:NEAR].sum(1)  # not the near and wild ways, so that the tails take real oddities
+    mistaken = joint[:, 1:NEAR].sum(1) + c.UNEXPLAINED * joint[:, NEAR:].sum(1)
     side = network.sites.side(some, value)
     otherwise = mistaken / ways.share[CAREFUL] + seen.faults.repeat * (side == 0)
     otherwise = np.where(verified, 0, otherwise + (value == 0) * c.SPARE_ZEROS / ways.step)

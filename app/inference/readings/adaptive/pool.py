@@ -67,9 +67,8 @@ class Pool:
         repeats = np.zeros(own.shape, bool)
         repeats[:, 1:] = (value[:, 1:] == value[:, :-1]) & (value[:, 1:] != 0)
         repeats[:, 1:] &= (event[:, 1:] != event[:, :-1]) | (event[:, 1:] < 0)
-        measured = (self.side[own] == 0) & (
-            self.readings.qualifier[own] == Qualifier.NONE
-        )  # a bound repeats by nature
+        # A bound or a trace repeats by nature.
+        measured = (self.side[own] == 0) & (self.readings.qualifier[own] == Qualifier.NONE)
         repeats[:, 1:] &= self.readings.time[own[:, 1:]] != self.readings.time[own[:, :-1]]  # replicates
         repeats[:, 1:] &= measured[:, 1:] & measured[:, :-1]
         if not repeats.any():

@@ -7,7 +7,6 @@ import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
-from app.inference.readings.adaptive.constants import FALSE_BOUND, NEARLY_ZERO, TAKEN_ON_TRUST, TRACE
 from app.inference.readings.adaptive.faults import Faults
 from app.inference.readings.adaptive.prior import Prior
 from app.inference.readings.adaptive.ways import (
@@ -66,9 +65,9 @@ def weigh(
     if ways.exact:
         at_zero[:, CAREFUL] = 0
         right = np.where((value == 0) & (prior.zero > 0), prior.zero / step, mass[:, CAREFUL])
-        right += ((value > 0) & (value < ways.step)) * NEARLY_ZERO * prior.zero / ways.step
+        right += ((value > 0) & (value < ways.step)) * c.NEARLY_ZERO * prior.zero / ways.step
         if trace.any():
-            right[trace] = prior[trace].density(TRACE * step[trace], step[trace])
+            right[trace] = prior[trace].density(c.TRACE * step[trace], step[trace])
         mass[:, CAREFUL] = np.maximum(right, faults.repeat if faults else 0) * ~scale.outside(value)
 
     kinds = np.arange(len(ways))
@@ -94,16 +93,16 @@ def weigh_bounds(ways: Ways, prior: Prior, value: Floats, side: Ints, trusted: B
     below[side < 0, 0], below[side > 0, -1] = 0, 1  # what the Gaussians put beyond the range is at its end
     mass = np.column_stack([np.diff(below) * (1 - prior.zero[:, None]), prior.zero * (side < 0)])
     mass = np.maximum(mass, _TINY)
-    mass *= np.maximum(TAKEN_ON_TRUST * trusted[:, None] / mass.sum(1, keepdims=True), 1)
+    mass *= np.maximum(c.TAKEN_ON_TRUST * trusted[:, None] / mass.sum(1, keepdims=True), 1)
     edges, zero = scale.forward(axis.back(cuts)), np.zeros(len(value))
     middle = np.column_stack([(edges[:, 1:] + edges[:, :-1]) / 2, zero + scale.forward(0.0)])
     variance = np.column_stack([np.diff(edges) ** 2 / 16, zero])
     right = Mixture.of(np.log(mass / ways.step), middle, variance)
     wrong = as_mixture(prior, scale)
-    wrong.log_weight += math.log(FALSE_BOUND / ways.step)
+    wrong.log_weight += math.log(c.FALSE_BOUND / ways.step)
     wrong.kind[:] = len(ways) + WILD
     density = np.full((len(value), len(ways)), _TINY)
-    density[:, CAREFUL], density[:, WILD] = mass.sum(1) / ways.step, FALSE_BOUND / ways.step
+    density[:, CAREFUL], density[:, WILD] = mass.sum(1) / ways.step, c.FALSE_BOUND / ways.step
     return Weighed(right.plus(wrong), density)
 
 

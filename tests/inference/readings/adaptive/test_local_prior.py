@@ -80,6 +80,35 @@ def test_sites_may_sit_at_the_top_of_their_tube():
     assert judged(Quantity("cm", 0, 2000), network(values.round(), 7))["none"].min() > 0.5
 
 
+def test_a_few_counts_may_reach_the_top_of_their_tray():
+    random = np.random.default_rng(0)
+    values = np.exp(random.normal(3.5, 1, (WEEKS, SITES)))
+    values[::40, :4] = 2420
+    assert (
+        judged(Quantity("MPN", 0, 100_000), network(values.round(), 7))["none"][values.ravel() == 2420].min()
+        > 0.5
+    )
+
+
+def test_a_lone_gauges_drizzle_is_not_taken_for_inches():
+    values = (12 * np.maximum(np.random.default_rng(0).normal(-0.3, 1, 900), 0) ** 1.8).round(1)
+    alone = Readings.of(np.zeros(900), values, time=1.6e9 + np.arange(900) * 86_400.0, key=np.arange(900))
+    assert judged(RAIN, alone)["inches"].max() < 0.5
+
+
+def test_a_value_copied_from_another_site_is_doubted_more_than_one_just_beside_it():
+    random = np.random.default_rng(0)
+    values = np.geomspace(300, 600, SITES) * np.exp(
+        random.normal(0, 0.04, (WEEKS, 1)) + random.normal(0, 0.03, (WEEKS, SITES))
+    )
+    values[[50, 100], 2] = values[[50, 100], 3] + [0, 0.3]
+    copied, beside = (
+        1
+        - judged(Quantity("µS/cm", 0, 10_000), network(values, 7))["none"][[50 * SITES + 2, 100 * SITES + 2]]
+    )
+    assert copied > 3 * beside
+
+
 def test_a_coarse_kit_may_repeat_itself():
     values = (7 + heat() / 25) // 0.5 * 0.5
     assert judged(Quantity("pH", 0, 14), network(values, 7))["none"].min() > 0.5
