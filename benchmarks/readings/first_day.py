@@ -24,6 +24,7 @@ from benchmarks.readings.networks import SERIES, UNFORESEEN, Network, plant
 
 TOP = 0.03
 TUNING_SEED = 100
+WITH_PEERS = "vermont-rain", "back-bay-temperature", "sunapee-conductivity"
 
 
 def exported(network: Network) -> list[dict[str, str]]:
@@ -95,7 +96,7 @@ def untouched(network: Network) -> dict[str, str]:
     }
 
 
-def planted(network: Network, kinds: tuple[str, ...], seeds: int) -> dict[str, str]:
+def planted(network: Network, kinds: tuple[str, ...], seeds: int, with_peers: bool) -> dict[str, str]:
     from benchmarks.readings import peers
 
     runs = [plant(network, kinds, seed) for seed in range(seeds)]
@@ -106,10 +107,13 @@ def planted(network: Network, kinds: tuple[str, ...], seeds: int) -> dict[str, s
 
     figures = {"AP": mean(chances), "AP without the known errors": mean(chances, without_known=True)}
     figures["AP of the plain check"] = mean(map(plain_check, runs))
-    tuning = plant(network, kinds, TUNING_SEED)
-    for name, settings in (("titanlib", peers.buddy_checks), ("ioos_qc", peers.qartod_checks)):
-        best = int(np.argmax([precision(tuning, ranking) for ranking in settings(tuning)]))
-        figures[f"AP of {name}"] = mean([list(settings(run))[best] for run in runs])
+    tuning, checks = (
+        plant(network, kinds, TUNING_SEED),
+        {"titanlib": peers.buddy_checks, "ioos_qc": peers.qartod_checks},
+    )
+    for name, settings in checks.items() if with_peers else ():
+        best = int(np.argmax([precision(tuning, ranking()) for ranking in settings(tuning)]))
+        figures[f"AP of {name}"] = mean([list(settings(run))[best]() for run in runs])
     top = np.concatenate([chance >= np.quantile(chance, 1 - TOP) for chance in chances])
     chance, name, kind = map(np.concatenate, (chances, named, [run.planted for run in runs]))
     for one in np.unique(kind[kind != ""]):
@@ -131,7 +135,9 @@ def report(name: str, console: Console, seeds: int) -> None:
     )
     table = Table(name, "")
     for row in (
-        planted(network, kinds, seeds) | {"AP, unforeseen kinds": unforeseen} | untouched(network)
+        planted(network, kinds, seeds, name in WITH_PEERS)
+        | {"AP, unforeseen kinds": unforeseen}
+        | untouched(network)
     ).items():
         table.add_row(*row)
     console.print(table)

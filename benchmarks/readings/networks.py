@@ -194,7 +194,7 @@ def plant(network: Network, kinds: tuple[str, ...], seed: int) -> Network:
 RAIN = ("false_zero", "several_days", "times_ten", "tenth", "wrong_day")
 HEAT = ("fahrenheit", "times_ten", "ten_off", "stuck")
 WATER = ("times_ten", "tenth", "other_site", "stuck")
-# Kinds that the model has no error type for, first tried once its design was fixed.
+# Kinds that the model has no error type for, and was not tuned on.
 UNFORESEEN = ("swapped_digits", "doubled_or_halved", "other_time")
 
 SERIES: dict[str, tuple[Callable[[], Network], tuple[str, ...]]] = {
@@ -204,7 +204,6 @@ SERIES: dict[str, tuple[Callable[[], Network], tuple[str, ...]]] = {
     "back-bay-ph": (partial(back_bay, "pH (standard units)", Quantity("pH", 0, 14)), WATER),
     "back-bay-salinity": (partial(back_bay, "Salinity (ppt)", Quantity("ppt", 0, 40)), WATER),
     "sunapee-turbidity": (partial(sunapee, "TURBIDITY", Quantity("NTU", 0, 1000)), WATER),
-    # These were first looked at once the design was fixed.
     "trentino-rain": (trentino, RAIN),
     "back-bay-oxygen": (partial(back_bay, "Dissolved Oxygen (mg/L)", Quantity("mg/L", 0, 25)), WATER),
     "back-bay-secchi": (partial(back_bay, "Secchi Depth (m)", Quantity("m", 0, 10)), WATER),

@@ -1,6 +1,6 @@
 """What a program would use instead: LightGBM, titanlib's buddy check, and ioos_qc's tests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -119,8 +119,8 @@ def _neighbours(data: Data, readings: Readings) -> np.ndarray:
     return result
 
 
-def buddy_checks(network: Network) -> Iterator[np.ndarray]:
-    """titanlib's rankings, one for each setting. Sites with no place are put side by side."""
+def buddy_checks(network: Network) -> Iterator[Callable[[], np.ndarray]]:
+    """A way to titanlib's ranking for each setting. Sites with no place are put side by side."""
     readings = network.readings
     place = {name: getattr(readings, name) for name in ("latitude", "longitude")}
     readings = replace(
@@ -128,11 +128,11 @@ def buddy_checks(network: Network) -> Iterator[np.ndarray]:
     )
     for values in (evened(network), anomalies(network)):
         for radius, least_sd in product((30e3, 100e3), values.std() * np.array([0.1, 0.3, 1])):
-            yield buddy_check(values, readings, readings.time // DAY, radius, least_sd)
+            yield partial(buddy_check, values, readings, readings.time // DAY, radius, least_sd)
 
 
-def qartod_checks(network: Network) -> Iterator[np.ndarray]:
-    """ioos_qc's rankings, one for each setting: range and spikes of the anomalies, and flat lines."""
+def qartod_checks(network: Network) -> Iterator[Callable[[], np.ndarray]]:
+    """A way to ioos_qc's ranking for each setting: range and spikes of the anomalies, and flat lines."""
     from ioos_qc import qartod
 
     order = np.argsort(network.readings.site, kind="stable")
@@ -146,4 +146,4 @@ def qartod_checks(network: Network) -> Iterator[np.ndarray]:
         for ranking, worth in product(
             (far, spikes, (far + spikes) / 2, np.minimum(far, spikes)), (0, 6, 10, 14)
         ):
-            yield np.maximum(ranking, worth * flat)[back]
+            yield partial(np.take, np.maximum(ranking, worth * flat), back)
