@@ -20,7 +20,10 @@ def test_the_page_proposes_quantities_and_adds_those_that_are_confirmed(client, 
     ok(client.put("/programs/stream", json={"quantities": {}, "default": True}))
     page = upload(admin, VISITS, "preview")
     assert found(r'name="take-(\d)" checked', page) == ["0", "1"]
-    typed = dict(found(r'<input (?:type="hidden" )?name="(\w+-\d)" value="([^"]*)"', page)) | {"take-0": "on", "take-1": "on"}
+    typed = dict(found(r'<input (?:type="hidden" )?name="(\w+-\d)" value="([^"]*)"', page)) | {
+        "take-0": "on",
+        "take-1": "on",
+    }
     assert "above the lowest" in words(upload(admin, VISITS, "confirm", **typed | {"maximum-1": "0"}))
     typed |= {"measure-1": "°C", "minimum-1": "0", "maximum-1": "40"}
     assert "Friday 1 May 2026, 00:00 water_temp 10 °C" in words(upload(admin, VISITS, "confirm", **typed))
@@ -29,7 +32,9 @@ def test_the_page_proposes_quantities_and_adds_those_that_are_confirmed(client, 
 
 
 def test_the_page_names_its_own_controls(admin):
-    sheets = workbook(May=[["observer", "value", "date"], ["o", 1, "03/04/2026"]], June=[["observer", "value"], ["o", 1]])
+    sheets = workbook(
+        May=[["observer", "value", "date"], ["o", 1, "03/04/2026"]], June=[["observer", "value"], ["o", 1]]
+    )
     page = upload(admin, sheets, "preview")
     assert "Choose one under “Sheet”" in words(page) and '<option value="June"' in page.text
     page = upload(admin, sheets, "preview", sheet="May")

@@ -62,7 +62,7 @@ def preview(database: Database, program: Program, path: Path, options: Options) 
         layout.require()
         reader = Reader(survey)
     except Refusal as refusal:
-        return shown.model_copy(update={"problem": str(refusal)})
+        return shown.model_copy(update={"refusal": str(refusal)})
     reader.stop_after(ROWS)
     entries, kind = list(reader.entries()), kind_of(program)
     if not layout.only_verdicts():

@@ -80,7 +80,7 @@ class Preview(BaseModel):
     covariates: list[str]
     lacking: list[str] = Field(description="Fields that need a column before the file can be imported.")
     unused_columns: list[str]
-    problem: str | None = Field(default=None, description="What else would refuse the file.")
+    refusal: str | None = Field(default=None, description="What else would refuse the file.")
     stored: list[dict[str, str]] = Field(
         default=[], description="The first rows as they would be stored, in words."
     )

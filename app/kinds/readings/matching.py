@@ -22,8 +22,8 @@ TWIN = (
 )
 BESIDE = "Stored beside a reading of the same observer, place and time that has another value"
 
-_WHICH = ("observer", "quantity", "event", "site", "depth", "replicate", "sample")
 _WHERE = ("site", "latitude", "longitude")
+_WHICH = (*_WHERE, "quantity", "depth", "replicate", "sample")
 _c = observations.c
 
 
@@ -41,7 +41,9 @@ def numbered(reader: Reader, entries: Iterable[Entry], in_order: bool) -> Iterat
             if in_order and when != latest:
                 seen, latest = {}, when
             # With another time of change, it is the same reading at another revision.
-            variants = seen.setdefault((when, entry.get("changed_at"), *_said(reader, entry)), {})
+            value = None if reader.layout.format.corrects else entry["value"]
+            said = when, value, entry["observer"], entry.get("event"), entry.get("changed_at")
+            variants = seen.setdefault((*said, _which(reader, entry)), {})
             if twin := variants.setdefault((entry.get("rest"), entry["value"]), len(variants)):
                 entry["twin"] = twin
                 note(entry, TWIN)
@@ -61,13 +63,18 @@ def ids(program: Program, reader: Reader, entry: Entry) -> tuple[str, str]:
         return erased.keyed(program, reader.digest + whose, 8) + place, (reader.digest + place) * is_old
     # The time as written, so that the row is still known after the program's zone has been corrected.
     written = when if entry["clock_time"] is None else entry["clock_time"]
-    said = repr((written, entry["clock_time"] is None, entry.get("twin", 0), *_said(reader, entry)))
-    # Starts with the time, so that the index of ids grows at one end.
-    id = f"{int(written) % 2**40:010x}{erased.keyed(program, said, 8)}"
-    if not (program.sequence and is_old):
-        return id, ""
-    plain = f"{entry['observer']}\0{when}\0{entry['value'][0] + 0.0}\0{entry.get('event') or ''}"
-    return id, f"{int(when) % 2**40:010x}{blake2b(plain.encode(), digest_size=8).hexdigest()}"
+    value = "" if reader.layout.format.corrects else entry["value"][0] + 0.0
+    which, bound = _which(reader, entry), "offset" * (entry["clock_time"] is None)
+    more = repr((which, bound, entry.get("twin"))) if which or bound or "twin" in entry else ""
+    start, plain = _plain(entry, written, value)
+    id = start + erased.keyed(program, plain + more, 8)
+    return id, "".join(_plain(entry, when, entry["value"][0] + 0.0)) if program.sequence and is_old else ""
+
+
+def _plain(entry: Entry, when: float, value: float | str) -> tuple[str, str]:
+    """Release 0.1.0's id. Its first part is the time, so that the index of ids grows at one end."""
+    said = f"{entry['observer']}\0{when}\0{value}\0{entry.get('event') or ''}"
+    return f"{int(when) % 2**40:010x}", blake2b(said.encode(), digest_size=8).hexdigest()
 
 
 def adopt(
@@ -115,11 +122,12 @@ def adopt(
                 note(entry, BESIDE)
 
 
-def _said(reader: Reader, entry: Entry) -> tuple:
-    """All that tells one reading from another, but for its time and what its source may correct."""
+def _which(reader: Reader, entry: Entry) -> tuple:
+    """What tells a reading from others of its observer, time, value and event, and is never corrected."""
+    told = [(field, entry[field]) for field in _WHICH if entry.get(field) not in (None, UNNAMED)]
     if reader.layout.format.corrects:
-        return tuple(map(entry.get, _WHICH))
-    return (*map(entry.get, (*_WHICH, "latitude", "longitude")), entry["value"][0] + 0.0, entry["value"][1])
+        return tuple(one for one in told if one[0] not in _WHERE[1:])
+    return (*told, *filter(None, entry["value"][1:]))
 
 
 def _is_at(row: Observation, entry: Entry) -> bool:

@@ -44,8 +44,8 @@ def test_rows_of_one_species_on_a_list_are_added_up_and_said_to_be(birds):
 
 def test_inaturalists_export_is_recognised_and_takes_a_new_identification(birds):
     content = (
-    ""
-    "id,observed_on,time_observed_at,time_zone,user_login,quality_grade,captive_cultivated,scientific_name\n"
+        ""
+        "id,observed_on,time_observed_at,time_zone,user_login,quality_grade,captive_cultivated,scientific_name\n"
     )
     content += "7,2026-01-09,2026-01-10 03:15:00 UTC,Pacific Time (US & Canada),ann,needs_id,false,Rana\n"
     content += (
@@ -140,8 +140,8 @@ def test_a_row_whose_list_is_unknown_leaves_no_list_complete(birds, bad):
 
 def test_ebirds_own_download_is_recognised(birds):
     content = (
-    "Submission ID,Common Name,Scientific Name,Count,Location ID,Date,Time,Duration (Min),All Obs "
-    "Reported\n"
+        "Submission ID,Common Name,Scientific Name,Count,Location ID,Date,Time,Duration (Min),All Obs "
+        "Reported\n"
     )
     content += "S9,Dark-eyed Junco (Oregon),Junco hyemalis oreganus,3,L5,02-03-2026,04:15 PM,45,1\n"
     imported(birds, zipped(MyEBirdData_csv=content))

@@ -10,8 +10,8 @@ STATION = (
 )
 FIRST, CORRECTED = f"{STATION} 3.00, 2026-03-04 02:10 PM\n", f"{STATION} 0.30, 2026-03-05 09:00 AM\n"
 KOBO = (
-"start;Your name;Date of the reading;How much fell "
-"(cm)?;_uuid;_submission_time;_validation_status;_submitted_by\n"
+    "start;Your name;Date of the reading;How much fell "
+    "(cm)?;_uuid;_submission_time;_validation_status;_submitted_by\n"
 )
 KOBO += "2026-07-15T09:00:00-07:00;Asha;2026-07-14;1.2;u1;2026-07-15T16:00:00;;shared\n"
 
@@ -42,8 +42,8 @@ def test_the_header_row_can_be_picked_and_the_preview_is_in_words(rain):
 
 def test_totals_and_undated_rows_are_no_readings(rain):
     rows = (
-    "o;2026-05-30;20\nTotal;;20\no;2026-06-01;4\nMean;;12\nJune total;2026-06-30;4\no;;7\nFrom the "
-    "hill group;;\n"
+        "o;2026-05-30;20\nTotal;;20\no;2026-06-01;4\nMean;;12\nJune total;2026-06-30;4\no;;7\nFrom the "
+        "hill group;;\n"
     )
     assert counts(imported(rain, "observer;date;value\n" + rows)) == {"stored": 2, "refused": 4, "missing": 1}
     assert counts(imported(rain, "value,observer\n1,o\n1,Sum\n1,Average\n")) == {"stored": 1, "refused": 2}

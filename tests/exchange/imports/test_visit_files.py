@@ -156,7 +156,10 @@ def test_a_proposed_range_holds_what_is_real_and_is_not_stretched_by_errors(size
     ("path", "outside"),
     [
         ("back-bay-water/visits.csv", {"water_temp": [42.5, 43, 59, 60, 74]}),
-        ("sunapee-water/chemistry.csv", {"ph": [637.53], "cond": [9308], "tp": [-0.005, -0.004], "turbidity": [509, 515]}),
+        (
+            "sunapee-water/chemistry.csv",
+            {"ph": [637.53], "cond": [9308], "tp": [-0.005, -0.004], "turbidity": [509, 515]},
+        ),
     ],
 )
 def test_real_visits_are_proposed_and_every_cell_is_accounted_for(new_program, shared, path, outside):
