@@ -5,13 +5,13 @@ import argparse
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.readings import first_day, paper
+from benchmarks.readings import first_day, paper, visits
 from benchmarks.readings.networks import SERIES
 from benchmarks.readings.parts import CONTENDERS, PARTS
 
 
 def main() -> None:
-    names = [*PARTS, *SERIES, "paper"]
+    names = [*PARTS, *SERIES, "visits", "paper"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.readings")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
@@ -23,6 +23,9 @@ def main() -> None:
     for name in arguments.parts or names:
         if name == "paper":
             paper.compare(console)
+            continue
+        if name == "visits":
+            visits.report(console, arguments.seeds)
             continue
         if name in SERIES:
             first_day.report(name, console, arguments.seeds)

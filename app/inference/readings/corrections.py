@@ -50,9 +50,9 @@ def peaks(value: float, true_value: dict[str, Any], minimum: float, maximum: flo
     """A score's likely true values, likeliest first, rounded to the digits that a person would write.
 
     One that is not `sharp` stands for all of an error type's wide humps: a place to look, and no answer.
-    An impossible value says nothing of the true one, so it has none.
+    An impossible value that looks like a code says nothing of the true one, so it has none.
     """
-    if not minimum <= value <= maximum:
+    if is_code(value) and not minimum <= value <= maximum:
         return []
     log, span, is_measured = true_value["scale"] == "log1p", maximum - minimum, not is_code(value)
     # An answer that release 0.1.0 stored does not say.
@@ -75,9 +75,9 @@ def peaks(value: float, true_value: dict[str, Any], minimum: float, maximum: flo
 
 
 def correction(value: float, answer: dict[str, Any], quantity: Quantity) -> dict[str, Any] | None:
-    """The one value that the answer's reason names, if any stands out."""
+    """The one value that the reason names, if any stands out. Only a person mends an impossible one."""
     error = answer["error_probability"]
-    if error < POSSIBLY:
+    if error < POSSIBLY or not quantity.minimum <= value <= quantity.maximum:
         return None
     found = peaks(value, answer["true_value"], quantity.minimum, quantity.maximum)
     best = next((peak for peak in found if peak["sharp"] and peak["value"] != value), None)

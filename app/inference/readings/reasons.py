@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from app.inference.common import Bools
+from app.inference.readings.corrections import is_code
 from app.inference.readings.data import Qualifier, Quantity, Readings
 from app.inference.wording import POSSIBLY, PROBABLY, doubt
 
@@ -45,6 +46,15 @@ def _mistake(answer: dict[str, Any], labels: dict[str, str], unit: str) -> str:
     return f"{lead}: the true value {verb} be about {named['value']:,.15g} {unit}."
 
 
+def _slip(value: float, answer: dict[str, Any], labels: dict[str, str]) -> list[str]:
+    """How an impossible value came about, if that is clear."""
+    types = {
+        name: chance for name, chance in answer["error_types"].items() if name not in ("none", "unknown")
+    }
+    likely = [name for name, chance in types.items() if chance > PROBABLY and not is_code(value)]
+    return [f"It is probably {labels[name]}." for name in likely]
+
+
 def reasons(
     readings: Readings,
     answers: list[dict[str, Any]],
@@ -58,7 +68,10 @@ def reasons(
     result = [
         [_mistake(answer, labels, unit)]
         if quantity.minimum <= value <= quantity.maximum
-        else [f"{value:,.10g} {unit} is outside the program's range, {limits}."]
+        else [
+            f"{value:,.10g} {unit} is outside the program's range, {limits}.",
+            *_slip(value, answer, labels),
+        ]
         for value, answer in zip(readings.value.tolist(), answers, strict=True)
     ]
     for row in (readings.days > 1).nonzero()[0].tolist():

@@ -19,14 +19,14 @@ SLACK = 0.001  # seconds, as a time may be rounded on its way through JSON
 _ASKED = {
     "sqlite": "SELECT json_extract(value, '$[0]') AS which, json_extract(value, '$[1]') AS at "
     "FROM json_each(:asked)",
-    "postgresql": "SELECT CAST(value->>0 AS {}) AS which, CAST(value->>1 AS float) AS at "
+    "postgresql": "SELECT CAST(value->>0 AS bigint) AS which, CAST(value->>1 AS float) AS at "
     "FROM json_array_elements(CAST(:asked AS json))",
 }
 
 
-def asked(dialect: str, type: str) -> Any:
+def asked(dialect: str) -> Any:
     """The columns `which` and `at` of the pairs in the JSON parameter `asked`."""
-    return sa.text(_ASKED[dialect].format(type)).columns(sa.column("which"), at=sa.Double).subquery("asked").c
+    return sa.text(_ASKED[dialect]).columns(which=sa.BigInteger, at=sa.Double).subquery("asked").c
 
 
 def around(connection: Connection, program: Program, matrix: Floats, count: int) -> Floats:
@@ -40,7 +40,7 @@ def around(connection: Connection, program: Program, matrix: Floats, count: int)
 
 @cache
 def _query(dialect: str, count: int) -> Prepared:
-    pairs = asked(dialect, "bigint")
+    pairs = asked(dialect)
     near, other = observations.alias("near").c, observations.alias("other").c
     counted = sa.select(other.observed_at).where(
         other.series == pairs.which, ~other.withdrawn, other.observed_at <= other.received_at + CLOCK_SLACK

@@ -11,16 +11,17 @@ from sqlalchemy import Connection
 from app.files.values import convert
 from app.inference.common import Floats, Ints
 from app.inference.readings import relations
-from app.inference.readings.data import Visit
+from app.inference.readings.data import Readings, Visit
 from app.inference.readings.lines import is_right
 from app.kinds.readings.columns import STORED, Facts, alone, read
 from app.kinds.readings.models import Models, Relation, by_quantity
 from app.kinds.readings.series import SLACK, asked
-from app.kinds.readings.sites import layer_of
+from app.kinds.readings.sites import key_of, layer_of
 from app.storage.database import to_json
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import observations
 from app.storage.tables.programs import Program
+from app.storage.tables.sites import sites
 
 FITTED_TO = 60_000  # the latest readings
 _CERTAIN = 1e-9  # the chance that a verified reading is wrong, as nothing may be impossible
@@ -34,20 +35,16 @@ _LATEST = STORED.where(
 def stored(connection: Connection, program: Program, rows: Iterable[Facts]) -> list[Facts]:
     """The readings of these rows' visits."""
     wanted = {_visit(row) for row in rows if row.observed_at is not None}
-    named = {(place, time) for _, time, place in wanted if isinstance(place, str)}
+    at_sites = {(key_of(program, place), time) for _, time, place in wanted if isinstance(place, str)}
     others = {(observer, time) for observer, time, place in wanted if not isinstance(place, str)}
     return [
         row
-        for column, pairs in (("site", named), ("observer_key", others))
+        for by_site, pairs in ((True, at_sites), (False, others))
         if pairs
         for row in read(
-            connection,
-            program,
-            _query(connection.dialect.name, column),
-            asked=to_json([*pairs]),
-            program_id=program.id,
+            connection, program, _query(connection.dialect.name, by_site), asked=to_json([*pairs])
         )
-        if _visit(row) in wanted and (column == "site") == (row.site is not None)
+        if _visit(row) in wanted and by_site == (row.site is not None)
     ]
 
 
@@ -72,11 +69,13 @@ class Visits:
                     self._places[_visit(row)][name].append(place)
         self.anomalies = cache(self._anomalies)
 
-    def said(self, rows: Sequence[Facts], doubt: Callable[[list[Facts]], Floats] | None) -> Visit:
+    def said(
+        self, rows: Sequence[Facts], readings: Readings, doubt: Callable[[list[Facts]], Floats] | None
+    ) -> Visit:
         """Of these readings of one quantity. `doubt` gives the chance that others are wrong, rules aside."""
         name, (mean, sd) = rows[0].quantity, np.full((2, len(rows)), np.nan)
         if (relation := self._models.relations.get(name)) and (
-            usual := self._models.of[name].usual(alone(rows, self._program))
+            usual := self._models.of[name].usual(readings)
         ):
             mean, sd = relations.measurement(relation.covariance, self.table(rows, relation.others), usual)
         leeway, notes = np.ones(len(rows)), []
@@ -171,13 +170,12 @@ def _distance(row: Facts, other: Facts) -> tuple[float, bool, int]:
 
 
 @cache
-def _query(dialect: str, column: str) -> Prepared:
-    pairs, near = asked(dialect, "text" if column == "site" else "bigint"), observations.alias("near").c
+def _query(dialect: str, by_site: bool) -> Prepared:
+    """By site where there is one, as a file may give one observer for thousands of them."""
+    pairs, near, site = asked(dialect), observations.alias("near").c, sites.alias("site").c
+    at_site = (site.key == pairs.which) & (near.program_id == site.program_id) & (near.site == site.id)
     keys = sa.select(near.key).where(
-        near[column] == pairs.which, near.observed_at.between(pairs.at - SLACK, pairs.at + SLACK)
-    )
-    # Without the sum, a database might seek by program and time, past everyone else's readings.
-    keys = keys.where(
-        (near.program_id if column == "site" else near.program_id + 0) == sa.bindparam("program_id")
+        at_site if by_site else near.observer_key == pairs.which,
+        near.observed_at.between(pairs.at - SLACK, pairs.at + SLACK),
     )
     return Prepared(STORED.where(_c.key.in_(keys), ~_c.withdrawn))

@@ -220,3 +220,12 @@ def test_the_settings_page_adds_and_changes_quantities(client):
     admin.post("settings", {"program": "lake"}, **first | second | {"maximum-1": "9 m"})
     secchi = ok(client.get("/programs/lake"))["quantities"]["secchi"]
     assert secchi.items() >= LAKE["secchi"].items()
+
+
+@only_sqlite
+def test_an_impossible_reading_has_its_slip_named_and_only_a_person_puts_a_number_to_it(client, database):
+    trained_streams(client, database)
+    shared = {"observer": "volunteer-1", "site": "Mill bridge", "observed_at": "2026-08-20T09:00:00Z"}
+    answer = visit(client, "", shared, **{"water temperature": 64.4})["water temperature"]
+    assert "It is probably in Fahrenheit" in answer["reasons"][1] and answer["correction"] is None
+    assert "It was 18 °C" in words(Person.signed_in(client).get("review", id="water temperature"))
