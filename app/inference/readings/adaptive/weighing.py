@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.inference.common import Bools, Floats, Ints
+from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.constants import FALSE_BOUND, NEARLY_ZERO, TAKEN_ON_TRUST, TRACE
 from app.inference.readings.adaptive.faults import Faults
 from app.inference.readings.adaptive.prior import Prior
@@ -51,6 +52,7 @@ def weigh(
     level[trace, FALSE_ZERO] = 0  # whoever reports a trace has looked
     if faults:
         level[:, FALSE_ZERO] *= faults.false_zero
+        level[:, WILD] += c.COPIED / ways.share[WILD] * faults.copied
         level[:, STUCK], level[:, SEVERAL_DAYS], level[:, WRONG_DAY] = (
             faults.stuck,
             faults.several_days,
