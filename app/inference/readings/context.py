@@ -25,6 +25,7 @@ NEAR = Reach(kilometres=15.0, seconds=6 * 3600.0, count=8)
 _LADDER = 0.6 ** np.arange(9)  # bumps that tile the way from a bound to the range's end
 _FALSE_BOUND = 0.02
 _SHOULDER = 4.0  # in its sds: how far off an outside estimate is when it is poor, but not unrelated
+_AGREEING, _UNDOUBTED = 1.5, 0.005  # in a measurement's sds, and as a chance of error
 _MOST = 128  # components kept after each source
 _LOST = -25.0  # the log mass of a mistake that no error type explains
 _VERBS = (
@@ -89,7 +90,7 @@ class Context:
         if visit and ruled:
             against = np.log(visit.leeway)[:, None] * (mixture.kind == 0)
             mixture = replace(mixture, log_weight=mixture.log_weight + against)
-        if visit and len(rows := np.flatnonzero(np.isfinite(visit.sd))):
+        if visit and len(rows := self._open_to(visit, mixture, readings.value[:count])):
             factor = outside_factor(visit.mean[rows], visit.sd[rows], Trust(), scale)
             sources.append((rows, factor, "The visit's other quantities"))
         if not sources:
@@ -160,6 +161,12 @@ class Context:
         if outside := self._outside(readings, count):
             sources.append((*outside, "The outside estimate"))
         return sources
+
+    def _open_to(self, visit: Visit, mixture: Mixture, value: Floats) -> Ints:
+        """The rows whose visit says something. It need not back a reading that nothing else doubts."""
+        rows = np.flatnonzero(np.isfinite(visit.sd))
+        agrees = np.abs(value[rows] - visit.mean[rows]) < _AGREEING * visit.sd[rows]
+        return rows[~agrees | (_log_right(mixture[rows], self.scale) < math.log1p(-_UNDOUBTED))]
 
     def _outside(self, readings: Readings, count: int) -> tuple[Ints, Mixture] | None:
         """A row's own outside estimate, or else its event's sharpest. One source never counts twice."""

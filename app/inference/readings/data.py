@@ -175,7 +175,7 @@ class ReadingModel(Protocol):
         Empty if the model predicts no readings.
         """
 
-    def usual(self, readings: Readings) -> Usual | None:
+    def usual(self, site: Ints, time: Floats) -> Usual | None:
         """None if the model does not know."""
 
     def profiles(self, record: Readings, characteristics: Characteristics) -> Floats:

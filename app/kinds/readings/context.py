@@ -103,7 +103,7 @@ def score(
             matrix = np.concatenate([matrix, own, near])
             matrix = matrix[np.sort(np.unique(matrix[:, KEY], return_index=True)[1])]
         readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
-        said = visited.said(group, readings[: len(group)], doubt if rules else None) if visited else None
+        said = visited.said(group, doubt if rules else None) if visited else None
         parts[name] = model.score(readings, known[:, models.columns[name]], len(group), said)
     return parts[name] if len(parts) == 1 else JoinedScores(parts, [row.quantity for row in rows])
 

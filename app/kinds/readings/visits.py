@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 from app.files.values import convert
 from app.inference.common import Floats, Ints
 from app.inference.readings import relations
-from app.inference.readings.data import Readings, Visit
+from app.inference.readings.data import Usual, Visit
 from app.inference.readings.lines import is_right
-from app.kinds.readings.columns import STORED, Facts, alone, read
+from app.kinds.readings.columns import STORED, Facts, read
 from app.kinds.readings.models import Models, Relation, by_quantity
 from app.kinds.readings.series import SLACK, asked
 from app.kinds.readings.sites import key_of, layer_of
@@ -62,21 +62,17 @@ class Visits:
     def __init__(self, program: Program, models: Models, rows: Iterable[Facts]) -> None:
         self._program, self._models = program, models
         self._rows = by_quantity(row for row in rows if row.verdict != "rejected")
-        self._places: dict[Hashable, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._places: dict[Hashable, dict[str, list[int]]] = defaultdict(dict)
         for name, group in self._rows.items():
             for place, row in enumerate(group):
                 if row.observed_at is not None:
-                    self._places[_visit(row)][name].append(place)
-        self.anomalies = cache(self._anomalies)
+                    self._places[_visit(row)].setdefault(name, []).append(place)
+        self._anomalies: dict[str, Floats] = {}
 
-    def said(
-        self, rows: Sequence[Facts], readings: Readings, doubt: Callable[[list[Facts]], Floats] | None
-    ) -> Visit:
+    def said(self, rows: Sequence[Facts], doubt: Callable[[list[Facts]], Floats] | None) -> Visit:
         """Of these readings of one quantity. `doubt` gives the chance that others are wrong, rules aside."""
         name, (mean, sd) = rows[0].quantity, np.full((2, len(rows)), np.nan)
-        if (relation := self._models.relations.get(name)) and (
-            usual := self._models.of[name].usual(readings)
-        ):
+        if (relation := self._models.relations.get(name)) and (usual := self._usual(name, rows)):
             mean, sd = relations.measurement(relation.covariance, self.table(rows, relation.others), usual)
         leeway, notes = np.ones(len(rows)), []
         if doubt and (broken := list(self._broken(rows))):
@@ -89,29 +85,29 @@ class Visits:
         """For each reading, the anomalies of these other quantities on its visit."""
         return np.stack([self.anomalies(name)[self._beside(rows, name)] for name in names], 1)
 
-    def _anomalies(self, name: str) -> Floats:
-        """With a last one for no reading."""
-        rows, quantity = self._rows[name], self._program.quantities[name]
-        readings = alone(rows, self._program)
-        if not rows or (usual := self._models.of[name].usual(readings)) is None:
-            return np.full(len(rows) + 1, np.nan)
-        verified = np.isfinite(readings.true_value)
-        value = np.where(verified, readings.true_value, readings.value)
-        usable = (value >= quantity.minimum) & (value <= quantity.maximum) & (readings.qualifier == 0)
-        return np.append(np.where(usable, relations.anomalies(usual, value), np.nan), np.nan)
+    def anomalies(self, name: str) -> Floats:
+        """Of this quantity's readings, with a last one for no reading."""
+        if name not in self._anomalies:
+            rows, quantity = self._rows[name], self._program.quantities[name]
+            found = self._anomalies[name] = np.full(len(rows) + 1, np.nan)
+            if usual := self._usual(name, rows):
+                value = np.array([None if row.qualifier else _best(row) for row in rows], float)
+                usable = (value >= quantity.minimum) & (value <= quantity.maximum)
+                found[:-1] = np.where(usable, relations.anomalies(usual, value), np.nan)
+        return self._anomalies[name]
+
+    def _usual(self, name: str, rows: Sequence[Facts]) -> Usual | None:
+        site, time = np.array([row.series for row in rows], np.int64), [row.observed_at for row in rows]
+        return self._models.of[name].usual(site, np.array(time, float))
 
     def _beside(self, rows: Sequence[Facts], name: str) -> Ints:
         """Where each one's fellow of that quantity is, or -1: the nearest in depth, of its replicate."""
         group, found = self._rows[name], []
         for row in rows:
-            places = self._places[_visit(row)][name]
-            if row.depth is not None:
-                layer = layer_of(row.depth)
-                places = [
-                    at for at in places if group[at].depth is None or layer_of(group[at].depth) == layer
-                ]
-            if len(places) > 1:
-                places = [min((_distance(row, group[at]), at) for at in places)[1]]
+            places = self._places[_visit(row)].get(name, [])
+            if row.depth is not None or len(places) > 1:
+                near = [(_distance(row, group[at]), at) for at in places if _in_one_layer(row, group[at])]
+                places = [at for _, at in sorted(near)]
             found.append(places[0] if places else -1)
         return np.array(found, np.int64)
 
@@ -131,7 +127,7 @@ class Visits:
                 if at < 0:
                     continue
                 other = self._rows[name][at]
-                known = other if other.true_value is None else other._replace(value=other.true_value)
+                known = other._replace(value=_best(other))
                 low, high = (row, known) if is_lower else (known, row)
                 is_open = low.qualifier == "at_most" or high.qualifier == "at_least"
                 if is_open or not (lower.allows(low.value) and upper.allows(high.value)):
@@ -163,6 +159,15 @@ def fit(program: Program, models: Models, rows: Sequence[Facts]) -> dict[str, Re
 
 def _visit(row: Facts) -> tuple[int, float | None, Hashable]:
     return row.observer_key, row.observed_at, row.site or (row.latitude, row.longitude)
+
+
+def _best(row: Facts) -> float:
+    return row.value if row.true_value is None else row.true_value
+
+
+def _in_one_layer(row: Facts, other: Facts) -> bool:
+    """One with no depth, such as the air's temperature, goes with any."""
+    return row.depth is None or other.depth is None or layer_of(row.depth) == layer_of(other.depth)
 
 
 def _distance(row: Facts, other: Facts) -> tuple[float, bool, int]:

@@ -77,12 +77,12 @@ class AdaptiveModel:
         )
         return -np.log(chance.clip(c.ANYWHERE, 1))
 
-    def usual(self, readings: Readings) -> Usual | None:
+    def usual(self, site: Ints, time: Floats) -> Usual | None:
         sites = self.network.sites
         if sites.totals or not self.report["trained"]:
             return None
-        row = sites.table.rows(readings.site)
-        mean, spread = sites.usual(row, readings.time)
+        row = sites.table.rows(site)
+        mean, spread = sites.usual(row, time)
         return Usual(
             sites.axis.forward,
             sites.axis.back,

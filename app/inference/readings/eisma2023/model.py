@@ -85,7 +85,7 @@ class PublishedModel:
         posterior, names = Posterior.of(mixture, self.context.scale), self.communities.names
         return MixtureScores(readings, posterior, self.quantity, self.lines, names, membership, notes)
 
-    def usual(self, readings: Readings) -> None:
+    def usual(self, site: Ints, time: Floats) -> None:
         return None
 
     def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
