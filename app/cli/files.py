@@ -1,4 +1,4 @@
-"""`fieldcheck import`, `score`, `export` and `taxonomy`."""
+"""`fieldcheck import`, `score` and `taxonomy`."""
 
 import shutil
 import sys
@@ -141,13 +141,6 @@ def score(
         say(f"{unscored:,} of {scoring.rows:,} rows have no score: the column `problem` says why.")
     if scoring.refused and not scoring.scored:
         raise Refusal("No row could be scored.")
-
-
-def export(estimates_above: Above = None, program_name: ProgramName = None) -> None:
-    """Print the program's observations with their scores and verdicts, as CSV."""
-    from app.exchange.exports.service import lines
-
-    print_csv(lines(*open_program(program_name), estimates_above))
 
 
 def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:

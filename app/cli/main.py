@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import analyze, backup, evaluate, files, imports, keys, programs, serve, training
+from app.cli import analyze, backup, evaluate, exports, files, imports, keys, programs, serve, training
 from app.cli.common import say
 
 cli = typer.Typer(
@@ -23,7 +23,7 @@ cli.command()(evaluate.evaluate)
 cli.command()(backup.backup)
 cli.command()(backup.restore)
 cli.command()(files.score)
-cli.command()(files.export)
+cli.command()(exports.export)
 cli.command()(files.taxonomy)
 cli.add_typer(imports.commands, name="imports")
 cli.add_typer(analyze.commands, name="analyze")

@@ -1,4 +1,4 @@
-"""An import's report and what can be done with it, and the export."""
+"""An import's report and what can be done with it."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -7,8 +7,6 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from app.common.problems import Conflict, Refusal
-from app.core.reports import overview
-from app.exchange.exports import service as export
 from app.exchange.imports import queueing, service, undoing
 from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
@@ -47,17 +45,6 @@ def undo(visit: Admin, id: Serial) -> Response:
         cause = str(refusal).partition(". ")[0]
         return _show(visit, id, Conflict(f"{cause}. Tick this box to undo it all the same.", field="force"))
     return visit.redirect("import/report", f"Removed {count(undone.observations, 'observation')}.", id=id)
-
-
-@router.get("/export")
-def export_page(visit: Admin) -> Response:
-    with visit.database.read() as connection:
-        return visit.page("export.html", stored=overview.stored(connection, visit.program))
-
-
-@router.get("/export/download")
-def export_file(visit: Admin, estimates_above: float | None = None) -> Response:
-    return download("export", export.lines(visit.database, visit.program, estimates_above))
 
 
 def _show(visit: Visit, id: int, refusal: Refusal | None = None) -> Response:

@@ -13,6 +13,7 @@ from app.common import limits
 from app.common.problems import NotFound, Refusal, Unauthorized
 from app.web import demo_photos as photos
 from app.web import (
+    exports,
     form_servers,
     imports,
     keys,
@@ -32,7 +33,7 @@ from app.web.visit import Guest
 
 PREFIX = "/ui"
 PAGES = (review, plots, listing, observers, model, sign_in, photos)
-ADMIN_PAGES = (overview, trainings, uploads, imports, form_servers, webhooks, keys, programs)
+ADMIN_PAGES = (overview, trainings, uploads, imports, exports, form_servers, webhooks, keys, programs)
 
 
 def install(app: FastAPI) -> None:

@@ -13,7 +13,6 @@ from starlette.datastructures import UploadFile
 from app.api.callers import Admin, Db, Reviewer
 from app.api.routing import Cursor, Limit, Serial, new_router
 from app.common.problems import Refusal
-from app.exchange.exports import service as export
 from app.exchange.imports import described, queueing, service, sites, undoing
 from app.exchange.imports.run import Import
 from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, SitesReport, Undone
@@ -188,10 +187,3 @@ def score_file(
     """The file's rows in order, with their scores. Stores nothing."""
     scoring = Scoring(database, caller.program, file, options, estimates_above=estimates_above)
     return StreamingResponse(scoring.lines(), media_type="text/csv")
-
-
-@router.get("/export", **CSV)
-def export_program(caller: Reviewer, database: Db, estimates_above: Above = None) -> Response:
-    """Every observation with the active model's estimates and its verdict, streamed."""
-    lines = export.lines(database, caller.program, estimates_above)
-    return StreamingResponse(lines, media_type="text/csv", headers=_download("export"))

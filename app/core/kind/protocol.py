@@ -154,8 +154,10 @@ class Kind(Protocol):
     def exported(self, connection: Connection, program: Program) -> list[str]:
         """The names of an export's columns, up to the estimates."""
 
-    def unlisted(self, connection: Connection, program: Program, after: int) -> list[Row]:
-        """The next rows of an export that are no observation, by their `key`."""
+    def unlisted(
+        self, connection: Connection, program: Program, which: sa.ColumnElement[bool], after: int
+    ) -> list[Row]:
+        """The next rows of an export that are no observation, by their `key`. `which` is about `SENT`."""
 
     def estimates(self, program: Program, model: Any, above: float | None) -> Estimates: ...
 

@@ -19,7 +19,7 @@ from app.files.layout import Options
 from app.files.spool import Spool
 from app.files.table import key
 from app.files.values import guard, guard_cell
-from app.files.writing import csv_text
+from app.files.writing import cell, csv_text
 from app.inference.common import Progress, no_progress
 from app.storage.database import Database
 from app.storage.tables.programs import Program
@@ -82,7 +82,7 @@ class Scoring:
         if "answer" in entry:
             self.scored += 1
             row = replace(entry["observation"], verdict=None)
-            return [*self._estimates.cells(row, orjson.loads(entry["answer"])), None]
+            return [*map(cell, self._estimates.cells(row, orjson.loads(entry["answer"]))), None]
         if "refused" in entry:
             self.refused += 1
             field, cause = entry["refused"]

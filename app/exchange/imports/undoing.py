@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from app.common.problems import Conflict
 from app.core.access import actions
 from app.core.kind.protocol import kind_of
-from app.core.models import trainings, versions
-from app.core.observations import flags, rescoring, store
+from app.core.models import versions
+from app.core.observations import deleting, flags, rescoring, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
@@ -23,7 +23,6 @@ from app.storage.paging import in_parts
 from app.storage.tables.checklists import checklists
 from app.storage.tables.imports import imports, repeats
 from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, in_program, observations, revisions
-from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews as review_table
 
@@ -62,7 +61,7 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
     with database.write() as connection:
         program = programs.lock(connection, program_id)
         stored = service.find(connection, program, import_id)
-        undone.training = _retrain(connection, program, stored["created_at"])
+        undone.training = deleting.retrain(connection, program, stored["created_at"], "import undone")
         if stored["status"] != "undone":  # the worker may have helped with a long one, and finished first
             programs.purge(connection, program)
             kind_of(program).after_undo(connection, program)
@@ -135,7 +134,7 @@ def _remove(
         *connection.scalars(observations.delete().where(theirs, ~_c.withdrawn).returning(_c.observer_key)),
         *connection.scalars(checklists.delete().where(emptied).returning(_list.observer_key)),
     }
-    _forget_orphans(connection, whose)
+    deleting.forget_orphans(connection, whose)
     profiles.touch(connection, whose)
     programs.purge(connection, program)
 
@@ -168,21 +167,3 @@ def _hand_over_verdicts(connection: Connection, which: sa.ColumnElement[bool]) -
     connection.execute(
         review_table.update().where(which, again.exists()).values(import_id=again.scalar_subquery())
     )
-
-
-def _forget_orphans(connection: Connection, keys: set[int]) -> None:
-    """A wrongly mapped column makes observers of whom nothing else is known."""
-    unused = [
-        ~sa.exists().where(table.c.observer_key == observers.c.key)
-        for table in (observations, revisions, checklists)
-    ]
-    orphans = [one.key for one in profiles.load(connection, keys) if not one.described]
-    connection.execute(observers.delete().where(observers.c.key.in_(orphans), *unused))
-
-
-def _retrain(connection: Connection, program: Program, since: float) -> int | None:
-    """If there has been a training since the import, and anything is left to learn from."""
-    remains = connection.scalar(sa.select(sa.exists().where(in_program(program.id))))
-    if remains and trainings.has_started_since(connection, program, since):
-        return trainings.request(connection, program.id, "import undone", time.time())["id"]
-    return None

@@ -9,8 +9,6 @@ from sqlalchemy import Connection
 from app.core.observations.estimates import BEST, best_cells, qartod_flag
 from app.core.observers import profiles
 from app.files.layout import covariate_field
-from app.files.values import guard
-from app.files.writing import cell
 from app.kinds.checklists.content import fields_of
 from app.storage.database import Row, fetch_as
 from app.storage.tables.checklists import ListRow, checklists
@@ -33,15 +31,21 @@ def exported(connection: Connection, program: Program) -> list[str]:
     ]
 
 
-def unlisted(connection: Connection, program: Program, after: int) -> list[Row]:
+def unlisted(
+    connection: Connection, program: Program, which: sa.ColumnElement[bool], after: int
+) -> list[Row]:
     """Empty lists have no observation, yet a complete one tells of absences."""
     empty = ~sa.exists().where(_record.checklist_key == _c.key, ~_record.withdrawn)
-    query = checklists.select().where(_c.program_id == program.id, _c.key > after, ~_c.withdrawn, empty)
-    lists = fetch_as(ListRow, connection, query.order_by(_c.key).limit(LISTS_AT_ONCE))
-    names = {one.key: one.id for one in profiles.load(connection, {row.observer_key for row in lists})}
+    return lists(connection, program, which & empty, after)
+
+
+def lists(connection: Connection, program: Program, which: sa.ColumnElement[bool], after: int) -> list[Row]:
+    query = checklists.select().where(_c.program_id == program.id, _c.key > after, which)
+    found = fetch_as(ListRow, connection, query.order_by(_c.key).limit(LISTS_AT_ONCE))
+    names = {one.key: one.id for one in profiles.load(connection, {row.observer_key for row in found})}
     return [
         fields_of(row, program) | {"key": row.key, "checklist": row.id, "observer": names[row.observer_key]}
-        for row in lists
+        for row in found
     ]
 
 
@@ -56,9 +60,9 @@ class Estimates:
     def cells(self, row: Observation, score: Row) -> list[Any]:
         instead = score["likely_instead"]
         return [
-            *map(cell, best_cells(row.species, row.verdict, row.true_species, score, self._above)),
+            *best_cells(row.species, row.verdict, row.true_species, score, self._above),
             *(qartod_flag(row, score), score["flag_reason"]),
-            *(score["error_probability"], cell(score["needs_verification"]), score["frequency"]),
-            cell(instead[0]["name"]) if instead else None,
-            *(score["model_version"], guard(" ".join(score["reasons"]))),
+            *(score["error_probability"], score["needs_verification"], score["frequency"]),
+            instead[0]["name"] if instead else None,
+            *(score["model_version"], " ".join(score["reasons"])),
         ]

@@ -1,5 +1,6 @@
 """What a reading says: as it is submitted, edited and shown, and as a verdict corrects it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -52,9 +53,17 @@ def difference(
     One with no time was given its time of arrival, which a retry cannot repeat.
     """
     for name in (*SUBMITTED, "observer"):
-        if (value := getattr(sent, name)) != getattr(held, name) and not (value is None and name in optional):
+        value, other = getattr(sent, name), getattr(held, name)
+        if value != other and not (value is None and name in optional) and not _is_near(name, value, other):
             return name
     return None
+
+
+def _is_near(name: str, value: object, other: object) -> bool:
+    """A workbook keeps 15 digits of a number, and a time to the millisecond."""
+    if not (isinstance(value, float) and isinstance(other, float)):
+        return False
+    return math.isclose(value, other, rel_tol=1e-14, abs_tol=0.0006 if name == "observed_at" else 0)
 
 
 def submitted(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:

@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observations.estimates import BEST, FAIL, PASS, best_cells, qartod_flag
-from app.files.values import guard
-from app.files.writing import cell
 from app.inference.readings.lines import is_right
 from app.kinds.readings.content import is_possible
 from app.storage.database import Row
@@ -23,7 +22,9 @@ def exported(connection: Connection, program: Program) -> list[str]:
     ]
 
 
-def unlisted(connection: Connection, program: Program, after: int) -> list[Row]:
+def unlisted(
+    connection: Connection, program: Program, which: sa.ColumnElement[bool], after: int
+) -> list[Row]:
     """Every reading is an observation."""
     return []
 
@@ -48,11 +49,11 @@ class Estimates:
         if possible and row.verdict == "corrected" and self._was_right(row):
             flag = PASS
         return [
-            *map(cell, (*best, *interval)),
+            *(*best, *interval),
             *(flag, score["flag_reason"]),
-            *(score["error_probability"], cell(score["needs_verification"]), score["expected_error"]),
+            *(score["error_probability"], score["needs_verification"], score["expected_error"]),
             *(round(types.get(name, 0), 6) for name in self._types),
-            *(score["model_version"], guard(" ".join(score["reasons"]))),
+            *(score["model_version"], " ".join(score["reasons"])),
         ]
 
     def _was_right(self, row: Observation) -> bool:

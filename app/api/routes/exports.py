@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
+
+from app.api.callers import Db, Reviewer
+from app.api.routes.files import Above
+from app.api.routing import new_router
+from app.common.problems import validated
+from app.exchange.exports import service
+from app.exchange.exports.schemas import Format, Wanted
+
+router = new_router("Files")
+
+FILES = {media_type: {"schema": {"type": "string"}} for _, media_type, _ in service.FORMATS.values()}
+Several = Annotated[list[str] | None, Query(description="Repeat it for several.")]
+
+
+@router.get("/export", response_class=Response, responses={200: {"content": FILES}})
+def export_program(
+    caller: Reviewer,
+    database: Db,
+    format: Annotated[Format, Query(description="`dwc` is a Darwin Core archive of checklists.")] = "csv",
+    since: Annotated[str | None, Query(description="The first day, or a time.")] = None,
+    until: Annotated[str | None, Query(description="The last day, or the time to stop before.")] = None,
+    site: Several = None,
+    observer: Several = None,
+    estimates_above: Above = None,
+) -> Response:
+    """The observations with the active model's estimates and their verdicts, streamed."""
+    chosen = {"since": since, "until": until, "site": site or [], "observer": observer or []}
+    wanted = validated(Wanted, format=format, estimates_above=estimates_above, **chosen)
+    file = service.export(database, caller.program, wanted)
+    headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
+    return StreamingResponse(file.content, media_type=file.media_type, headers=headers)

@@ -1,0 +1,59 @@
+"""`fieldcheck export`."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.common import ProgramName, open_program
+from app.cli.files import Above
+
+Several = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these. Repeat it for several.")]
+
+
+def export(
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="Write this file, in place of printing."),
+    ] = None,
+    format: Annotated[
+        Literal["csv", "xlsx", "dwc"] | None,
+        typer.Option(help="dwc is a Darwin Core archive. Left out, by the file's name, or else csv."),
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="DAY", help="The first day, or a time.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DAY", help="The last day, or the time to stop before.")
+    ] = None,
+    site: Several = None,
+    observer: Several = None,
+    estimates_above: Above = None,
+    program_name: ProgramName = None,
+) -> None:
+    """Print the program's observations with their scores and verdicts, as CSV, a workbook or Darwin Core."""
+    from app.common.problems import Refusal, validated
+    from app.exchange.exports import service
+    from app.exchange.exports.schemas import Wanted
+
+    by_suffix = {suffix: name for name, (suffix, _, _) in service.FORMATS.items()}
+    named = format or by_suffix.get(output.suffix.lower() if output else "", "csv")
+    chosen = {"since": since, "until": until, "site": site or [], "observer": observer or []}
+    wanted = validated(Wanted, format=named, estimates_above=estimates_above, **chosen)
+    if output is None and wanted.format != "csv" and sys.stdout.isatty():
+        raise Refusal("This format is not text. Name a file for it with --output.")
+    content = service.export(*open_program(program_name), wanted).content
+    if output is None:
+        sys.stdout.buffer.writelines(content)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        # An export that fails halfway must not take the place of the last one.
+        with tempfile.TemporaryFile(prefix="fieldcheck-") as whole:
+            whole.writelines(content)
+            whole.seek(0)
+            with output.open("wb") as file:
+                shutil.copyfileobj(whole, file)
+    except OSError as error:
+        raise Refusal(f"{output} could not be written: {error.strerror}.") from None
