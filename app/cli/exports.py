@@ -29,6 +29,7 @@ def export(
     ] = None,
     site: Several = None,
     observer: Several = None,
+    quantity: Several = None,
     estimates_above: Above = None,
     program_name: ProgramName = None,
 ) -> None:
@@ -39,8 +40,10 @@ def export(
 
     by_suffix = {suffix: name for name, (suffix, _, _) in service.FORMATS.items()}
     named = format or by_suffix.get(output.suffix.lower() if output else "", "csv")
-    chosen = {"since": since, "until": until, "site": site or [], "observer": observer or []}
-    wanted = validated(Wanted, format=named, estimates_above=estimates_above, **chosen)
+    chosen = {"site": site or [], "observer": observer or [], "quantity": quantity or []}
+    wanted = validated(
+        Wanted, format=named, since=since, until=until, estimates_above=estimates_above, **chosen
+    )
     if output is None and wanted.format != "csv" and sys.stdout.isatty():
         raise Refusal("This format is not text. Name a file for it with --output.")
     content = service.export(*open_program(program_name), wanted).content

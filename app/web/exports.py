@@ -14,7 +14,7 @@ from app.web.visit import Admin, Visit
 
 router = APIRouter(prefix="/export")
 
-SEVERAL = ("site", "observer")
+SEVERAL = ("site", "observer", "quantity")
 
 
 @router.get("")

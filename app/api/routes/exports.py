@@ -25,11 +25,14 @@ def export_program(
     until: Annotated[str | None, Query(description="The last day, or the time to stop before.")] = None,
     site: Several = None,
     observer: Several = None,
+    quantity: Several = None,
     estimates_above: Above = None,
 ) -> Response:
     """The observations with the active model's estimates and their verdicts, streamed."""
-    chosen = {"since": since, "until": until, "site": site or [], "observer": observer or []}
-    wanted = validated(Wanted, format=format, estimates_above=estimates_above, **chosen)
+    chosen = {"site": site or [], "observer": observer or [], "quantity": quantity or []}
+    wanted = validated(
+        Wanted, format=format, since=since, until=until, estimates_above=estimates_above, **chosen
+    )
     file = service.export(database, caller.program, wanted)
     headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
     return StreamingResponse(file.content, media_type=file.media_type, headers=headers)

@@ -28,4 +28,5 @@ class Wanted(Input):
     until: Annotated[Time, BeforeValidator(_after_the_day)] | None = None
     site: Ids = Field(default=[])
     observer: Ids = Field(default=[])
+    quantity: Ids = Field(default=[])
     estimates_above: float | None = None

@@ -27,6 +27,7 @@ class Selection:
             raise Refusal("until: is before the start", field="until")
         _require(connection, program, "observer", observers.c.id, wanted.observer)
         _require(connection, program, "site", self._sent.c.site, wanted.site)
+        self._quantities = [program.quantity(name).name for name in wanted.quantity]
         self._people = sa.select(observers.c.key).where(
             observers.c.program_id == program.id, observers.c.id.in_(wanted.observer)
         )
@@ -51,6 +52,8 @@ class Selection:
             conditions.append(c.observer_key.in_(self._people))
         if self._wanted.site:
             conditions.append(c.site.in_(self._wanted.site))
+        if self._quantities:
+            conditions.append(c.quantity.in_(self._quantities))
         return sa.and_(*conditions)
 
 

@@ -53,6 +53,8 @@ def _code(row: Row, program: Program) -> str | None:
     if not value or value > 0:
         return None
     text = f"{value:.15g}"
-    if is_missing(text) or (is_missing_code(text) and not kind_of(program).is_possible(program, value)):
+    if is_missing(text) or (
+        is_missing_code(text) and not kind_of(program).is_possible(program, value, row.get("quantity"))
+    ):
         return np.format_float_scientific(value, min_digits=3)
     return None

@@ -119,6 +119,19 @@ def test_a_part_is_chosen_by_the_programs_days_and_by_site_and_observer(client, 
         assert cause in refused(client.get("/export", params=query), 422)
 
 
+def test_a_part_is_chosen_by_quantity(client):
+    limits = {"unit": "mg/L", "minimum": 0, "maximum": 25}
+    ok(client.put("/programs/rainfall", json={"quantities": {"oxygen": limits, "nitrate": limits}}))
+    for quantity in ("value", "oxygen", "nitrate"):
+        score(client, id=quantity, quantity=quantity, site="mill")
+    assert exported(client, "id", quantity=["Oxygen", "nitrate"]) == ["oxygen", "nitrate"]
+    assert exported(client, "id", quantity="value", site="mill") == ["value"]
+    assert "'ph' is not known" in refused(client.get("/export", params={"quantity": "ph"}), 422)
+    admin = Person.signed_in(client)
+    assert found(r'name="quantity" value="(\w+)"', admin.get("export")) == ["value", "oxygen", "nitrate"]
+    assert admin.get("export/download", quantity="oxygen").text.count("\n") == 2
+
+
 def test_a_part_of_the_checklists_has_its_own_empty_lists_only(birds):
     assert exported(birds, "checklist", site="wood") == ["c2", "empty"]
     assert exported(birds, "checklist", observer="=bir") == ["c2"]
