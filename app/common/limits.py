@@ -23,4 +23,5 @@ WAITING_REQUESTS = 2_000  # for one process's next transaction
 FAILED_SIGN_INS = 10  # a minute, from one address
 WEBHOOKS = 20  # for one program
 PHOTO_BYTES = 20 << 20
+FORM_READINGS = 1_000  # from one submission
 FORM_PAGE_BYTES = 32 << 20  # one answer of a form server that is polled

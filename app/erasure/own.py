@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from app.core.observations import rescoring, store
 from app.core.observers import erased
 from app.core.observers.names import Name
+from app.exchange.forms import seen
 from app.files.spool import batched
 from app.kinds.readings.sites import series_of
 from app.storage.database import Row, fetch, fetch_as, to_json, update_many
@@ -66,8 +67,7 @@ def rename(connection: Connection, program: Program, name: Name, keys: list[int]
         for row in rows:
             row |= {which: _with_id(texts[row["key"]][which], row["id"]) for which in ("first", "latest")}
         update_many(connection, scores, rows, ["first", "latest"])
-        seen = form_submissions.c
-        old = (seen.program_id == program.id) & seen.id.in_([row["old"] for row in rows])
+        old = seen.behind(program, [row["old"] for row in rows])
         connection.execute(form_submissions.delete().where(old))
 
 

@@ -6,6 +6,9 @@ from fastapi import APIRouter, Response
 
 from app.core.models import trainings, versions
 from app.core.reports import overview
+from app.exchange.forms import service as forms
+from app.exchange.forms.servers import SERVERS
+from app.exchange.webhooks import service as webhooks
 from app.web.visit import Admin
 
 router = APIRouter()
@@ -27,4 +30,7 @@ def show(visit: Admin) -> Response:
             audit_days=overview.AUDIT_DAYS,
             model=versions.get(connection, program, program.active_version),
             trainings=trainings.search(connection, program, 1)["items"],
+            forms=forms.every(connection, program),
+            servers=SERVERS,
+            webhooks=webhooks.every(connection, program),
         )

@@ -15,6 +15,7 @@ from app.web import demo_photos as photos
 from app.web import (
     exports,
     form_servers,
+    form_settings,
     imports,
     keys,
     listing,
@@ -33,7 +34,18 @@ from app.web.visit import Guest
 
 PREFIX = "/ui"
 PAGES = (review, plots, listing, observers, model, sign_in, photos)
-ADMIN_PAGES = (overview, trainings, uploads, imports, exports, form_servers, webhooks, keys, programs)
+ADMIN_PAGES = (
+    overview,
+    trainings,
+    uploads,
+    imports,
+    exports,
+    form_servers,
+    form_settings,
+    webhooks,
+    keys,
+    programs,
+)
 
 
 def install(app: FastAPI) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from hashlib import blake2b
 
 import sqlalchemy as sa
@@ -31,6 +32,7 @@ def upgrade() -> None:
     _erasures()
     _sites()
     _quantities()
+    _forms()
     _retire_models()
 
 
@@ -361,6 +363,32 @@ def _quantities() -> None:
             new["description"] = old.description | {"quantities": {"value": old.description}}
             new["saved"] = {"quantities": {"value": old.saved}, "relations": {}}
         connection.execute(models.update().where(this).values(new))
+
+
+def _forms() -> None:
+    """A Kobo form that has a token is polled from now on, and what it then finds of its past is history."""
+    for table, name, kind, default in (
+        ("forms", "asked_at", sa.Double(), "0"),
+        ("forms", "paused", sa.Boolean(), sa.false()),
+        ("forms", "swept_at", sa.Double(), "0"),
+        ("forms", "sweep_at", sa.Double(), "0"),
+        ("forms", "cleared", sa.Integer(), "0"),
+        ("form_submissions", "service", sa.Text(), "kobo"),
+        ("form_submissions", "versions", sa.JSON(), "[]"),
+        ("form_submissions", "missing", sa.Boolean(), sa.false()),
+        ("form_submissions", "readings", sa.JSON(), '{"": null}'),
+        ("form_submissions", "withdrawn", sa.JSON(), "[]"),
+    ):
+        op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+    op.add_column("form_submissions", sa.Column("serial", sa.BigInteger()))
+    op.add_column("sessions", sa.Column("draft", sa.JSON()))
+    op.execute("UPDATE form_submissions SET service = 'odk' WHERE revision > 1")  # Central's are times
+    op.execute("""UPDATE form_submissions SET withdrawn = '[""]' WHERE withdrew""")
+    op.drop_column("form_submissions", "withdrew")
+    op.execute(f"UPDATE forms SET asked_at = {time.time()}")
+    op.execute("UPDATE forms SET connected_at = asked_at WHERE service = 'kobo'")
+    known = sa.column("serial").is_not(None)
+    _partial_index("form_submissions_serial", "form_submissions", ["program_id", "serial"], known)
 
 
 def _series(program_id: int, secret: bytes, observer_key: int, *place: float | None) -> int:

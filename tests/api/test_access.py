@@ -41,7 +41,8 @@ ONLY_ADMIN = table("""
     GET /imports, POST /imports, POST /imports/preview, POST /imports/observers, POST /imports/taxonomy
     GET /imports/{id}, DELETE /imports/{id}, GET /imports/{id}/refused, POST /imports/{id}/queue
     PUT /sites/{id}, POST /imports/sites
-    GET /forms, PUT /forms/kobo, PUT /forms/odk, POST /forms/odk/poll, DELETE /forms/{name}
+    GET /forms, PUT /forms/kobo, PUT /forms/odk, POST /forms/{name}/poll, DELETE /forms/{name}
+    POST /forms/kobo/preview, POST /forms/odk/preview, POST /forms/{name}/reread, POST /forms/{name}/undo
     GET /forms/unread, DELETE /forms/unread, DELETE /forms/unread/{id}, POST /forms/unread/retry
     GET /webhooks, POST /webhooks, PUT /webhooks/{id}, DELETE /webhooks/{id}
     GET /webhooks/{id}/deliveries, POST /webhooks/{id}/test, POST /webhooks/{id}/retry
@@ -60,6 +61,7 @@ ADMINS_PAGES = table("""
     GET /ui/import/refused, POST /ui/import/queue, POST /ui/import/undo, GET /ui/export
     GET /ui/export/download, GET /ui/forms, GET /ui/forms/settings, POST /ui/forms/settings
     POST /ui/forms/remove, POST /ui/forms/poll, POST /ui/forms/retry, POST /ui/forms/discard
+    POST /ui/forms/reread, POST /ui/forms/undo
     GET /ui/webhooks, POST /ui/webhooks, GET /ui/webhook, POST /ui/webhook, POST /ui/webhook/test
     POST /ui/webhook/retry, POST /ui/webhook/remove, GET /ui/keys, POST /ui/keys, POST /ui/keys/revoke
     POST /ui/keys/void, GET /ui/activity, GET /ui/settings, GET /ui/settings/new, POST /ui/settings

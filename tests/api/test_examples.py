@@ -1,13 +1,18 @@
+from unittest.mock import AsyncMock
+
 import jsonschema_rs
 import pytest
 
+from app.exchange.forms import odk
 from tests.support.api import refused
 from tests.support.examples import CALLS, DOCUMENT
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)
-def test_each_example_works_and_its_answer_fits_the_schema(world, call):
+def test_each_example_works_and_its_answer_fits_the_schema(world, call, monkeypatch):
     query = {} if call.program == "rainfall" else {"program": call.program}
+    if call.path == "/forms/odk/preview":
+        monkeypatch.setattr(odk, "latest", AsyncMock(return_value=[]))
     response = call.send(world.client, world.keys["admin", "rainfall"], **query)
     if call.path.endswith("/photo"):  # it would need a form server
         assert "has no photo" in refused(response, 404)

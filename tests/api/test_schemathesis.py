@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,7 @@ parameters = {{ "query.program" = "birds" }}
 include-name = "DELETE /keys/{{id}}"
 enabled = false
 """
+CALLS_OUT = "/photo$|^/forms/.*/preview$"  # they fetch from an address that a call has made up
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
@@ -32,9 +34,9 @@ def test_no_generated_call_gives_a_500_or_an_answer_outside_the_schema(postgres_
         populate(server.client)
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
         options = ["--checks", CHECKS, "--phases", "coverage,fuzzing", "--suppress-health-check", "all"]
-        options += ["--exclude-path-regex", "/photo$"]  # it fetches from an address that a call has set
+        options += ["--exclude-path-regex", CALLS_OUT]
         run = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=1800)
         assert run.returncode == 0, run.stdout + run.stderr
         statuses = [line["status"] for line in server.lines() if line["event"] == "request"]
         assert sum(status < 300 for status in statuses) > 500
-        assert not any(line.get("route", "").endswith("/photo") for line in server.lines())
+        assert not any(re.search(CALLS_OUT, line.get("route", "")) for line in server.lines())

@@ -4,11 +4,13 @@ import json
 import re
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 JPEG = b"\xff\xd8\xff\xe0 the rest of a photo"
@@ -129,8 +131,11 @@ class Central(Remote):
         }
 
     def edit(self, id, amount, at):
-        self.submissions[id]["rain"]["amount"] = amount
-        self.mark(id, updatedAt=stamp(at), reviewState="edited")
+        """`__id` stays, and the form's own id for it changes."""
+        one = self.submissions[id]
+        one["rain"]["amount"], edits = amount, one["__system"]["edits"] + 1
+        one["meta"] = {"instanceID": f"uuid:{id}-{edits}"}
+        self.mark(id, updatedAt=stamp(at), reviewState="edited", edits=edits)
 
     def mark(self, id, **system):
         self.submissions[id]["__system"] |= system
@@ -169,8 +174,100 @@ class Central(Remote):
             and place(one) < call.query.get("$skiptoken", "~")
         ]
         top = int(call.query["$top"])
-        page = {"value": found[:top]}
+        page = {"value": [self.shown(one, call.query.get("$expand") == "*") for one in found[:top]]}
         if len(found) > top:
             query = urlencode(call.query | {"$skiptoken": place(found[top - 1])})
             page["@odata.nextLink"] = f"{self.public_url}{call.path}?{query}"
         return 200, page
+
+    def shown(self, group, expand):
+        """A repeat is a link, and its rounds come only on request."""
+        shown = {}
+        for name, value in group.items():
+            if isinstance(value, list) and name != "coordinates":
+                shown[f"{name}@odata.navigationLink"] = f"Submissions('uuid')/{name}"
+                if expand:
+                    shown[name] = [
+                        self.shown(one, expand) | {"__id": f"{at:040x}"} for at, one in enumerate(value)
+                    ]
+            else:
+                shown[name] = self.shown(value, expand) if isinstance(value, dict) else value
+        return shown
+
+
+class Kobo(Remote):
+    """KoboToolbox's API, with one project. It does not tell when a submission changed, or that one went."""
+
+    TOKEN, DATA = "the-token-for-kobo", "/api/v2/assets/aRain7/data/"
+
+    def __init__(self):
+        super().__init__()
+        self.submissions = {}
+        self.serials = count(501, 3)  # all the server's projects share them
+        self.has_roots = True  # since 2025
+        self.before_page = lambda call: None
+
+    def settings(self, **changes):
+        fields = {"observer": "who/name", "value": "rain/amount"}
+        return {"url": self.url, "form": "aRain7", "token": self.TOKEN, "fields": fields} | changes
+
+    def submit(self, id, amount, at, name="asha", **answers):
+        """Gives what its REST service would post. Numbers are text, and a skipped question is left out."""
+        given = {"who/name": name, "rain/amount": amount, **answers}
+        self.submissions[id] = {
+            "_id": next(self.serials),
+            "formhub/uuid": "0f3c",
+            **{
+                path: one if isinstance(one, list) else str(one)
+                for path, one in given.items()
+                if one is not None
+            },
+            "__version__": "vA1",
+            "meta/instanceID": f"uuid:{id}",
+            **({"meta/rootUuid": f"uuid:{id}"} if self.has_roots else {}),
+            "_xform_id_string": "aRain7",
+            "_uuid": id,
+            "_attachments": [],
+            "_status": "submitted_via_web",
+            "_geolocation": [None, None],
+            "_submission_time": stamp(at)[:19],
+            "_tags": [],
+            "_notes": [],
+            "_validation_status": {},
+            "_submitted_by": None,
+        }
+        return dict(self.submissions[id])
+
+    def edit(self, id, amount, at=None, **answers):
+        """It gets a new uuid, and keeps its serial and its time."""
+        old = self.submissions[id]
+        new = {"_uuid": f"{old['_uuid']}e", "meta/instanceID": f"uuid:{old['_uuid']}e"}
+        new |= {"meta/deprecatedID": old["meta/instanceID"], "rain/amount": amount and str(amount), **answers}
+        self.submissions[id] = {
+            path: one for path, one in (old | new).items() if one is not None or path[0] == "_"
+        }
+        return dict(self.submissions[id])
+
+    def validate(self, id, status):
+        """As `approved`, `not_approved` or `on_hold`."""
+        given = {"uid": f"validation_status_{status}", "by_whom": "owner", "timestamp": int(time.time())}
+        self.submissions[id]["_validation_status"] = given
+
+    def answer(self, call):
+        if call.headers.get("authorization") != f"Token {self.TOKEN}":
+            return 401, {"detail": "Invalid token."}
+        if (call.method, call.path) != ("GET", self.DATA):
+            return 404, {"detail": "Not found."}
+        if call.query.get("format") != "json":
+            return 200, b"<html>"
+        return self.before_page(call) or self.page(call)
+
+    def page(self, call):
+        after = json.loads(call.query.get("query", '{"_id": {"$gt": 0}}'))["_id"]["$gt"]
+        order = json.loads(call.query["sort"])["_id"]
+        found = sorted(self.submissions.values(), key=lambda one: order * one["_id"])
+        found = [one for one in found if one["_id"] > after]
+        start, limit = int(call.query.get("start", 0)), min(int(call.query.get("limit", 100)), 1000)
+        link = f"{self.url}{call.path}?{urlencode(call.query | {'start': start + limit})}"
+        more = {"next": link if start + limit < len(found) else None, "previous": None}
+        return 200, {"count": len(found), **more, "results": found[start : start + limit]}

@@ -1,11 +1,15 @@
 import csv
 import io
+import time
 
 import pytest
 
+from app.exchange.forms import polling
+from app.exchange.forms import service as forms
+from app.exchange.webhooks import outbox, sending
 from tests.support.api import key_for, listed, ok, review, score
 from tests.support.pages import Person, found, hidden, words
-from tests.support.remote import closed_port
+from tests.support.remote import Central, closed_port
 
 SETTINGS = {"timezone": "UTC", "review_share": "7", "audit_share": "2,5 %"}
 RIVER = SETTINGS | {"name": "river", "kind": "reading", "unit": "cm", "minimum": "0", "maximum": "900"}
@@ -179,25 +183,97 @@ def test_what_kobo_sent_is_shown_and_read_once_the_mapping_is_mended(client, adm
         ok(client.post("/forms/kobo/submissions", json={"_uuid": id, "wer": "asha", "regen": amount}))
     assert "2 submissions could not be read" in words(admin.get("forms"))
     mapping = {"fields.observer": "wer", "fields.value": "regen", "fields.characteristics": "name=wer"}
-    admin.post("forms/settings", {"name": "kobo"}, **mapping)
+    shown = admin.post("forms/settings", {"name": "kobo"}, **mapping)
+    assert "asha 12 mm" in words(shown) and "'lots' is not a number" in words(shown)
+    admin.post("forms/settings", {"name": "kobo"}, **mapping, **saving(shown))
     assert 'value="name=wer"' in admin.get("forms/settings", name="kobo").text
     assert "Read 1 submission; 1 still unread" in words(admin.post("forms/retry"))
     assert "Discarded 1 submission" in words(admin.post("forms/discard"))
     assert [item["value"] for item in listed(client)] == [12]
 
 
-def test_a_password_for_odk_is_kept_and_never_shown(client, admin, nowhere):
-    given = {"url": nowhere, "project": "3", "form": "rain", "email": "a@b.test"}
-    answers = [admin.post("forms/settings", {"name": "odk"}, **given | {"project": "x"}, password="hush")]
-    assert found(r'class="error" id="about-(\w+)"', answers[0]) == ["project"]
-    answers.append(admin.post("forms/settings", {"name": "odk"}, **given, password="hush"))
-    answers.append(admin.post("forms/settings", {"name": "odk"}, **given | {"form": "snow"}))
-    answers += [admin.post("forms/poll"), admin.get("forms/settings", name="odk"), admin.get("activity")]
-    assert not any("hush" in answer.text for answer in answers)
-    form = ok(client.get("/forms"))["odk"]
-    assert (form["form"], form["has_secret"]) == ("snow", True)
+def saving(preview):
+    """What its page sends when the button under a preview is pressed."""
+    return {"save": found(r'name="save" value="([^"]+)"', preview)[0], "again": "1"}
+
+
+def test_a_form_is_linked_only_after_its_preview_and_its_password_is_never_shown(client, admin):
+    def send(**fields):
+        answers.append(admin.post("forms/settings", {"name": "odk"}, **given | fields))
+        return answers[-1]
+
+    with Central() as central, Central() as elsewhere:
+        central.submit("a", 3, time.time())
+        given, answers = (
+            {"url": central.url, "project": "3", "form": "rain gauge", "email": central.EMAIL},
+            [],
+        )
+        assert found(r'class="error" id="about-(\w+)"', send(project="x", password="hush")) == ["project"]
+        assert "refused the email and password" in words(send(password="hush"))
+        shown = send(password=central.PASSWORD)
+        assert "field phone 3 mm" in words(shown) and "the account that sent it" in words(shown)
+        assert "needed for a new server" in words(send(url=elsewhere.url, **saving(shown)))
+        shown = send(**saving(shown), unit="cm")
+        assert "30 mm" in words(shown) and ok(client.get("/forms"))["odk"] is None
+        assert "About to be asked" in words(send(**saving(shown), unit="cm"))
+        assert "3 mm" in words(send()) and elsewhere.calls == []
+    for page in ("poll", "reread", "undo"):
+        answers.append(admin.post(f"forms/{page}", {"name": "odk"}))
+    assert "Paused" in words(answers[-1]) and all(answer.is_success for answer in answers[-3:])
+    answers += [admin.get("forms/settings", name="odk"), admin.get("activity")]
+    assert not any(secret in answer.text for answer in answers for secret in ("hush", central.PASSWORD))
     admin.post("forms/remove", {"name": "odk"})
     assert ok(client.get("/forms"))["odk"] is None
+
+
+def test_each_quantitys_questions_are_mapped_on_the_page(client, admin):
+    ok(
+        client.put(
+            "/programs/rainfall", json={"quantities": {"ph": {"unit": "pH", "minimum": 0, "maximum": 14}}}
+        )
+    )
+    ok(
+        client.post(
+            "/forms/kobo/submissions", json={"_uuid": "v", "observer": "asha", "top": "7", "low": "6"}
+        )
+    )
+    rows = {"quantity": ["value", "ph", "ph"], "question": ["", "top", "low"], "depth": ["", "0,5", "4"]}
+    typed = {
+        f"rows.{name}": texts for name, texts in (rows | {"unit": [""] * 3, "replicate": [""] * 3}).items()
+    }
+    shown = admin.post("forms/settings", {"name": "kobo"}, **typed)
+    assert "ph: 7 pH, 0.5 m deep ph: 6 pH, 4 m deep" in words(shown)
+    admin.post("forms/settings", {"name": "kobo"}, **typed, **saving(shown))
+    assert found(r'name="rows.depth" value="([^"]*)"', admin.get("forms/settings", name="kobo")) == [
+        "",
+        "0.5",
+        "4",
+        "",
+    ]
+
+
+def test_the_overview_says_what_is_failing(client, database, admin, nowhere, monkeypatch):
+    assert 'class="problem"' not in admin.get("overview").text
+    ok(client.put("/forms/kobo", json={"url": nowhere, "form": "aForm", "token": "hush"}))
+    ok(client.post("/forms/kobo/submissions", json={"_uuid": "u1"}))
+    webhook = ok(client.post("/webhooks", json={"url": nowhere, "name": "ours"}))["id"]
+    score(client, 900)
+    polling.poll(database, 1)
+    for turn in outbox.collect(database, time.time()):
+        sending.attempt(database, turn["id"], turn["turn"])
+    said = words(admin.get("overview"))
+    assert "Nothing can be fetched from KoboToolbox" in said and "1 submission from forms could not" in said
+    assert f"ours is failing, with 1 message waiting. {nowhere} could not be reached" in said
+
+    ok(client.put(f"/webhooks/{webhook}", json={"enabled": False}))
+    for number in range(5):
+        score(client, 900, f"o{number}")
+    assert "switched off" in words(admin.post("webhook/test", {"id": webhook}))
+    monkeypatch.setattr(forms, "SILENT_SECONDS", -1)
+    said = words(admin.get("overview"))
+    assert (
+        "ours is switched off, with 6 messages waiting" in said and "Check that the worker is running" in said
+    )
 
 
 def test_erasing_a_person_needs_the_box_ticked(client, admin):

@@ -3,21 +3,23 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import Body, Request, Response
+from fastapi import Body, Path, Query, Request, Response
 from starlette.datastructures import MutableHeaders
 
 from app.api.callers import Admin, Caller, Db, Reviewer, Submitter
 from app.api.routing import Cursor, KeyedRoute, Limit, PathId, Serial, new_router
 from app.common.problems import TooFast, Unauthorized, Unavailable
-from app.exchange.forms import kobo, photos, receiving, service, unread
+from app.exchange.forms import history, kobo, photos, preview, receiving, service, unread
 from app.exchange.forms.schemas import (
     FormOut,
     FormsOut,
     KoboSettings,
     OdkSettings,
+    PreviewOut,
     RetriedOut,
     Service,
     TakenOut,
+    UndoneOut,
     UnreadOut,
 )
 from app.storage.database import Database
@@ -25,6 +27,7 @@ from app.storage.paging import Page
 
 router = new_router("Form servers")
 
+Polled = Annotated[Service, Path(examples=["odk"])]
 EXAMPLE = {
     "_uuid": "5b1f0c1e-7c55-4a43-9d1b-2f6f3c0a9e11",
     "_submission_time": "2026-07-14T01:20:00",
@@ -93,7 +96,7 @@ def get_forms(caller: Admin, database: Db) -> dict:
 
 @router.put("/forms/kobo", response_model=FormOut)
 def configure_kobo(wanted: KoboSettings, caller: Admin, database: Db) -> dict:
-    """Map the questions of the program's KoboToolbox form, and say where its photos are."""
+    """Map the questions of the program's KoboToolbox form, and have the worker poll it."""
     return _configure(wanted, caller, database)
 
 
@@ -103,11 +106,41 @@ def configure_odk(wanted: OdkSettings, caller: Admin, database: Db) -> dict:
     return _configure(wanted, caller, database)
 
 
-@router.post("/forms/odk/poll", status_code=202, response_model=FormOut)
-def poll_odk(caller: Admin, database: Db) -> dict:
-    """Have the worker poll now."""
+@router.post("/forms/kobo/preview", response_model=PreviewOut)
+def preview_kobo(wanted: KoboSettings, caller: Admin, database: Db) -> dict:
+    """How these settings would read the form's latest submissions. Stores nothing."""
+    return preview.preview(database, caller.program, wanted)
+
+
+@router.post("/forms/odk/preview", response_model=PreviewOut)
+def preview_odk(wanted: OdkSettings, caller: Admin, database: Db) -> dict:
+    """How these settings would read the form's latest submissions. Stores nothing."""
+    return preview.preview(database, caller.program, wanted)
+
+
+@router.post("/forms/{name}/poll", status_code=202, response_model=FormOut)
+def poll_form(name: Polled, caller: Admin, database: Db) -> dict:
+    """Have the worker poll now, for edits and rejections too."""
     with database.write() as connection:
-        return service.poll_soon(connection, caller.program)
+        return service.poll_soon(connection, caller.program, name)
+
+
+@router.post("/forms/{name}/reread", status_code=202, response_model=FormOut)
+def read_form_again(name: Polled, caller: Admin, database: Db) -> dict:
+    """Have the worker read the form's whole history again, with its present mapping."""
+    with database.write() as connection:
+        return history.read_again(connection, caller.program, name, time.time())
+
+
+@router.post("/forms/{name}/undo", response_model=UndoneOut)
+def undo_form(
+    name: Service,
+    caller: Admin,
+    database: Db,
+    force: Annotated[bool, Query(description="Even if that loses verdicts.")] = False,
+) -> dict:
+    """Delete the readings that the form brought, and stop polling it until its settings are saved again."""
+    return history.undo(database, caller.program, name, force)
 
 
 @router.get("/forms/unread", response_model=Page[UnreadOut])

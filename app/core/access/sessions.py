@@ -60,3 +60,12 @@ def spend(connection: Connection, session: Session, ticket: str) -> None:
 
 def end(connection: Connection, session: Session) -> None:
     connection.execute(sessions.delete().where(sessions.c.digest == session.digest))
+
+
+def keep_draft(connection: Connection, session: Session, draft: dict[str, str] | None) -> None:
+    """For what a page needs again, but must not send back to the browser."""
+    connection.execute(sessions.update().where(sessions.c.digest == session.digest).values(draft=draft))
+
+
+def draft_of(connection: Connection, session: Session) -> dict[str, str]:
+    return connection.scalar(sa.select(sessions.c.draft).where(sessions.c.digest == session.digest)) or {}

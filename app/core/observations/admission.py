@@ -56,6 +56,4 @@ def note_repeats(
 ) -> None:
     """These rows, each a key and the import that stored it, have come again from an import or a call."""
     again = {"table_name": table.name, "import_id": import_id}
-    insert_many(
-        connection, repeats, [again | {"key": key} for key, first in rows if first not in (None, import_id)]
-    )
+    insert_many(connection, repeats, [again | {"key": key} for key, first in rows if first != import_id])

@@ -1,19 +1,21 @@
 """Erasing a person from what form servers have sent, and from what they will send again."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from hashlib import blake2b
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observers.erased import stored
-from app.exchange.forms import service
-from app.exchange.forms.mapping import Answers
+from app.exchange.forms import seen, service
+from app.exchange.forms.mapping import Visit
+from app.exchange.forms.servers import SERVERS
 from app.exchange.forms.submission import Submission
+from app.files.spool import batched
 from app.files.values import read_id
-from app.storage.database import Row, among, fetch
-from app.storage.tables.forms import form_erasures, unread
-from app.storage.tables.observations import Observation
+from app.storage.database import Row, among, fetch, update_many
+from app.storage.tables.forms import form_erasures, form_submissions, unread
+from app.storage.tables.observations import Observation, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
@@ -27,6 +29,14 @@ def erase(connection: Connection, program: Program, observer: str, now: float) -
     connection.execute(form_erasures.insert().values(**this, erased_at=now))
     if theirs := [{"gone": row["id"]} for row in unread_of(connection, program, observer)]:
         connection.execute(unread.delete().where(unread.c.id == sa.bindparam("gone")), theirs)
+    # With the database in hand, a name could be tried against the marks of their readings.
+    whose = (observers.c.program_id == program.id) & (observers.c.id == observer)
+    ids = connection.scalars(sa.select(observations.c.id).join(observers).where(whose)).all()
+    for part in batched(ids, 1_000):
+        rows = fetch(connection, form_submissions.select().where(seen.behind(program, part)))
+        for row in rows:
+            row["readings"] = dict.fromkeys(row["readings"])
+        update_many(connection, form_submissions, rows, ["readings"])
 
 
 def has_any(connection: Connection, program: Program) -> bool:
@@ -48,13 +58,11 @@ def gone(connection: Connection, program: Program, ids: Iterable[str]) -> set[st
 
 def unread_of(connection: Connection, program: Program, observer: str) -> list[Row]:
     """The person's unread submissions."""
-    mappings = {
-        name: service.mapping_of(service.find(connection, program.id, name)) for name in service.SERVICES
-    }
+    mappings = {name: service.mapping_of(service.find(connection, program.id, name)) for name in SERVERS}
     theirs = []
     for row in fetch(connection, unread.select().where(unread.c.program_id == program.id)):
         submission = Submission(**row["content"])
-        sender = Answers(submission, mappings[row["service"]], program).observer()
+        sender = Visit(submission, mappings[row["service"]], program).observer()
         # The mapping may be wrong, so a name counts in any answer. A number could be a mere value.
         if observer in _senders(submission, sender if observer.isdigit() else None):
             theirs.append(row)
@@ -72,18 +80,20 @@ class Erased:
             row["key"] for row in fetch(connection, _ERASED, among={row.observer_key for row in stored})
         }
 
-    def covers(self, submission: Submission, observer: str | None, stored: Observation | None) -> bool:
-        if stored and stored.observer_key in self._keys:
+    def covers(
+        self, submission: Submission, observer: Callable[[], str | None], stored: Iterable[Observation]
+    ) -> bool:
+        if any(row.observer_key in self._keys for row in stored):
             return True
         return bool(self._times) and any(
             submission.submitted_at <= self._times.get(_digest(self._program, sender), 0)
-            for sender in _senders(submission, observer)
+            for sender in _senders(submission, observer())
         )
 
 
 def _senders(submission: Submission, observer: str | None) -> Collection[str]:
     """Where the mapping cannot tell who sent it, any of its answers may be their name."""
-    return [observer] if observer else {read_id(text) for text in submission.answers.values()}
+    return [observer] if observer else {read_id(text) for text in submission.texts()}
 
 
 def _digest(program: Program, observer: str) -> str:

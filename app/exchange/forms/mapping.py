@@ -1,113 +1,227 @@
-"""Reading a submission's answers as the fields of a reading."""
+"""Reading a submission as a visit: a reading for each answer that its mapping takes for a value."""
 
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from app.common import limits
 from app.common.problems import Refusal, validated
-from app.exchange.forms.schemas import Mapping
+from app.exchange.forms.answers import Answers, is_asked, path_of
+from app.exchange.forms.schemas import Mapping, Question
 from app.exchange.forms.submission import LOCATION, Submission
 from app.files import values
 from app.files.formats import KOBO
-from app.files.table import key
 from app.files.times import DayOrder, read_time
 from app.kinds.readings.schemas import Reading
-from app.storage.tables.programs import Program
+from app.storage.database import Row
+from app.storage.tables.programs import UNNAMED, Program, Quantity
 
 # The names that a Kobo export's columns go by, so that a form reads the same by either way in.
 # A question called `event` is seldom one true value that several read, so that is never assumed.
-USUAL_NAMES = KOBO.names() | {"location": [LOCATION], "event": []}
+USUAL_NAMES = KOBO.names() | {"location": [LOCATION], "event": [], "quantity": []}
+USUAL_NAMES |= {"depth": ["depth_m", "sample_depth", "depth"], "replicate": ["replicate"]}
 USUAL_NAMES["observer"] = [*USUAL_NAMES["observer"], "__system/submitterName"]
 
-_key = lru_cache(maxsize=10_000)(key)
+
+class Answered(NamedTuple):
+    reading: Reading  # it sets only the fields that the form speaks of
+    number: int  # among the form's questions and rounds for its quantity, answered or not
+    is_plain: bool  # the answer to `value`, in a form for one quantity
 
 
-class Answers:
+class _Slot(NamedTuple):
+    """Where a reading may be."""
+
+    answers: Answers
+    path: str | None
+    quantity: str | None  # none for the field `value`
+    how: Question
+
+
+class Visit:
     """One submission, seen through a mapping."""
 
     def __init__(self, submission: Submission, mapping: Mapping, program: Program) -> None:
         self._submission, self._mapping, self._program = submission, mapping, program
+        self._fields, self._top = mapping.fields, Answers([submission.answers])
+        self._values: set[str] = set()  # the paths that hold one
+        self.uses: dict[str, str] = {}  # what `read` took each question for, by its path
 
     def observer(self) -> str | None:
         """Who sent it, if the mapping can tell."""
         try:
-            return self._read("observer", values.read_id)
+            return self._read(self._top, "observer", values.read_id)
         except Refusal:
             return None
 
-    def reading(self) -> Reading:
-        """Sets only the fields that the form speaks of, so that an edit leaves the others alone."""
+    def read(self) -> tuple[list[Answered], list[str]]:
+        """The readings, and why others could not be read. One bad answer costs no other its reading."""
         if self._submission.fault:
-            raise Refusal(self._submission.fault)
-        given = self._read("unit", str) or self._mapping.unit or ""
-        observer = self._needed("observer", values.read_id)
-        value, qualifier = self._needed(
-            "value", lambda text: values.read_value(text, self._program.quantity().unit, given=given)
+            return [], [self._submission.fault]
+        too_many = f"It has more than the limit of {limits.FORM_READINGS:,} readings or rounds of repeats."
+        if len(self._submission.repeats) > limits.FORM_READINGS:
+            return [], [too_many]
+        try:
+            slots = list(self._slots())
+        except Refusal as refusal:
+            return [], [str(refusal)]
+        if len(slots) > limits.FORM_READINGS:
+            return [], [too_many]
+        self._values = {slot.path for slot in slots if slot.path}
+        answered, faults, numbers = [], [], Counter[str]()
+        for slot in slots:
+            try:
+                if quantity := self._quantity(slot):
+                    numbers[quantity.name] += 1
+                    if reading := self._reading(slot, quantity):
+                        is_plain = not (slot.quantity or self._fields.quantity)
+                        answered.append(Answered(reading, numbers[quantity.name], is_plain))
+            except Refusal as refusal:
+                faults.append(str(refusal))
+        return answered, list(dict.fromkeys(faults if answered or faults else [self._why_none(slots)]))
+
+    def _slots(self) -> Iterator[_Slot]:
+        mapping, fields, default = self._mapping, self._fields, self._program.default_quantity
+        given = [(name, how) for name, questions in mapping.quantities.items() for how in questions]
+        for name, how in given:
+            yield from self._find(name, [how.question], how)
+        # A quantity that is not mapped takes the question of its name, unless that is something else's.
+        mapped = [*fields.questions(), *(how.question for _, how in given)]
+        taken = {path for question in mapped for path in self._paths(question)}
+        by_value = default and fields.value and not fields.quantity and default.name
+        has_own = bool(default and default.name in mapping.quantities)
+        for quantity in self._program.quantities.values():
+            if quantity.name not in (*mapping.quantities, by_value, UNNAMED):
+                for slot in self._find(
+                    quantity.name, [quantity.name], Question(question=quantity.name), taken
+                ):
+                    if slot.path:
+                        has_own |= quantity is default
+                        yield slot
+        if fields.value or fields.quantity or (default and not has_own):
+            names = [fields.value] if fields.value else USUAL_NAMES["value"]
+            others = {*self._program.quantities} - {UNNAMED}
+            taken = (
+                set()
+                if fields.value
+                else {
+                    path
+                    for name in (*others, *(how.question for _, how in given))
+                    for path in self._paths(name)
+                }
+            )
+            yield from self._find(None, names, Question(question=names[0], unit=mapping.unit), taken)
+
+    def _find(
+        self, quantity: str | None, names: list[str], how: Question, taken: set[str] | None = None
+    ) -> list[_Slot]:
+        """One slot, or one for each round of the repeat that holds the question."""
+        field, rounds = quantity or "value", self._submission.repeats
+        if path := self._top.first(field, names, taken or ()):
+            return [_Slot(self._top, path, quantity, how)]
+        paths = {place: Answers([own]).first(field, names, taken or ()) for place, own in rounds.items()}
+        found = [_Slot(self._round(place), path, quantity, how) for place, path in paths.items() if path]
+        return found or [_Slot(self._top, None, quantity, how)]
+
+    def _round(self, place: str) -> Answers:
+        around = (place.rsplit(".", cuts)[0] for cuts in range(place.count(".") + 1))
+        return Answers([*(self._submission.repeats[one] for one in around), self._submission.answers])
+
+    def _paths(self, question: str) -> set[str]:
+        layers = (self._submission.answers, *self._submission.repeats.values())
+        return {path for layer in layers if (path := path_of(question, question, layer))}
+
+    def _quantity(self, slot: _Slot) -> Quantity | None:
+        if slot.quantity or not self._fields.quantity:
+            return self._program.quantity(slot.quantity)
+        if slot.answers.read("value", slot.path, str) is None:
+            return None
+        return self._program.quantity(self._needed(slot.answers, "quantity", values.read_id))
+
+    def _why_none(self, slots: list[_Slot]) -> str:
+        if self.observer() is None:
+            try:
+                self._needed(self._top, "observer", values.read_id)
+            except Refusal as refusal:
+                return str(refusal)
+        if len(slots) != 1:
+            asked = [slot.path or slot.how.question for slot in slots if slot.path or slot.quantity]
+            if asked:
+                return (
+                    f"value: none of the questions {', '.join(map(repr, dict.fromkeys(asked)))} has an answer"
+                )
+            return str(self._top.lack("value", None))
+        answers, path, quantity, how = slots[0]
+        return str(
+            answers.lack(quantity or "value", path or (how.question if quantity else self._fields.value))
         )
+
+    def _reading(self, slot: _Slot, quantity: Quantity) -> Reading | None:
+        answers, name, how = slot.answers, slot.quantity or "value", slot.how
+        given = (None if slot.quantity else self._read(answers, "unit", str)) or how.unit or ""
+        self.uses |= {slot.path: name} if slot.path else {}
+        found = answers.read(
+            name, slot.path, lambda text: values.read_value(text, quantity.unit, given=given)
+        )
+        if found is None:
+            return None
+        fields = self._shared(answers) | {"quantity": quantity.name, "value": found[0], "qualifier": found[1]}
         # Kobo leaves out a skipped question, so a misspelt mapping looks the same. Neither may be assumed.
-        if self._mapping.fields.unit and value and not given:
-            self._needed("unit", str)
-        observed_at = (self._needed if self._mapping.fields.observed_at else self._read)(
-            "observed_at", self._time
-        )
-        latitude, longitude = self._location()
+        if not slot.quantity and self._fields.unit and found[0] and not given:
+            self._needed(answers, "unit", str)
+        if not slot.quantity and self._fields.prior_mean:
+            mean, sd = (self._read(answers, one, values.read_number) for one in ("prior_mean", "prior_sd"))
+            fields["prior"] = None if mean is None else {"mean": mean, "sd": sd}
+        if isinstance(how.depth, float):
+            fields["depth"] = self._depth(f"{how.depth:f}")
+        elif how.depth or self._path(answers, "depth"):
+            fields["depth"] = self._read(answers, "depth", self._depth, how.depth)
+        if how.replicate or self._path(answers, "replicate"):
+            fields["replicate"] = how.replicate or self._read(answers, "replicate", values.read_id)
+        return validated(Reading, **fields)
+
+    def _shared(self, answers: Answers) -> Row:
+        observer = self._needed(answers, "observer", values.read_id)
+        read = self._needed if self._fields.observed_at else self._read
+        observed_at = read(answers, "observed_at", lambda text: self._time(answers, text))
+        latitude, longitude = self._location(answers)
         fields = {
-            "id": self._submission.id,
             "observer": observer,
-            "value": value,
-            "qualifier": qualifier,
             "observed_at": observed_at or datetime.fromtimestamp(self._submission.submitted_at, UTC),
             "latitude": latitude,
             "longitude": longitude,
             "photo_url": self._photo(),
             "characteristics": {
-                name: self._answer(name, question, values.read_text)
-                for name, question in self._mapping.fields.characteristics.items()
+                name: self._read(answers, name, values.read_text, question)
+                for name, question in self._fields.characteristics.items()
             },
         }
-        if self._mapping.fields.event:
-            fields["event"] = self._read("event", values.read_id)
-        if self._question("site"):
-            fields["site"] = self._read("site", values.read_id)
-        if self._mapping.fields.prior_mean:
-            mean, sd = (self._read(name, values.read_number) for name in ("prior_mean", "prior_sd"))
-            fields["prior"] = None if mean is None else {"mean": mean, "sd": sd}
-        return validated(Reading, **fields)
+        for name in ("event", "site"):
+            if getattr(self._fields, name) or self._path(answers, name):
+                fields[name] = self._read(answers, name, values.read_id)
+        return fields
 
-    def _needed(self, field: str, read: Callable[[str], Any]) -> Any:
-        if (found := self._read(field, read)) is not None:
+    def _needed(self, answers: Answers, field: str, read: Callable[[str], Any]) -> Any:
+        if (found := self._read(answers, field, read)) is not None:
             return found
-        question, answers = self._question(field), self._submission.answers
-        if question and question.startswith("_") and not getattr(self._mapping.fields, field):
-            question = None  # the server's own field was only a last resort
-        if question and _path(field, question, answers):
-            raise Refusal(f"{field}: the question {question!r} has no answer")
-        lack = f"{question!r} is not among its answers" if question else "no question is mapped to it"
-        found = ", ".join([path for path in answers if not path.startswith(("_", "meta/", "formhub/"))][:40])
-        raise Refusal(f"{field}: {lack}. It has: {found or 'nothing'}.")
+        path = self._path(answers, field)
+        # The server's own fields are only a last resort.
+        raise answers.lack(field, getattr(self._fields, field) or (path if path and is_asked(path) else None))
 
-    def _read(self, field: str, read: Callable[[str], Any]) -> Any:
-        question = self._question(field)
-        return question and self._answer(field, question, read)
+    def _read(
+        self, answers: Answers, field: str, read: Callable[[str], Any], question: str | None = None
+    ) -> Any:
+        path = answers.path(field, question) if question else self._path(answers, field)
+        self.uses |= {path: field} if path else {}
+        return answers.read(field, path, read)
 
-    def _answer(self, field: str, question: str, read: Callable[[str], Any]) -> Any:
-        """None for a question that was skipped."""
-        path = _path(field, question, self._submission.answers)
-        text = self._submission.answers[path] if path else ""
-        # A person or a place may be called NA.
-        if text.strip() in ("", "NaN") or (read is not values.read_id and values.is_missing(text)):
-            return None
-        try:
-            return read(text)
-        except ValueError as error:
-            raise Refusal(f"{field}: {error}") from None
+    def _path(self, answers: Answers, field: str) -> str | None:
+        if question := getattr(self._fields, field):
+            return answers.path(field, question)
+        return answers.first(field, USUAL_NAMES.get(field, []), self._values)
 
-    def _question(self, field: str) -> str | None:
-        usual = (name for name in USUAL_NAMES.get(field, []) if _path(field, name, self._submission.answers))
-        return getattr(self._mapping.fields, field) or next(usual, None)
-
-    def _time(self, text: str) -> datetime:
+    def _time(self, answers: Answers, text: str) -> datetime:
         shown = DayOrder()
         shown.see([1], [text])
         try:
@@ -115,35 +229,29 @@ class Answers:
         except Refusal:
             cause = "is ambiguous: it does not show whether the day or the month comes first"
             raise ValueError(f"{values.quoted(text)} {cause}") from None
-        clock = self._read("time", str) if self._mapping.fields.time or ":" not in text else None
+        clock = self._read(answers, "time", str) if self._fields.time or ":" not in text else None
         return read_time(text, self._program.zone, order, clock or "")
 
-    def _location(self) -> tuple[float | None, float | None]:
-        if not self._mapping.fields.location:
-            latitude, longitude = (self._read(name, values.read_number) for name in ("latitude", "longitude"))
+    def _depth(self, text: str) -> float:
+        metres, qualifier = values.read_value(text, "m", given=self._mapping.depth_unit or "")
+        if qualifier:
+            raise ValueError(f"{values.quoted(text)} is not a depth")
+        return metres
+
+    def _location(self, answers: Answers) -> tuple[float | None, float | None]:
+        if not self._fields.location:
+            latitude, longitude = (
+                self._read(answers, name, values.read_number) for name in ("latitude", "longitude")
+            )
             if latitude is not None and longitude is not None:
                 return latitude, longitude
-        return self._read("location", _place) or (None, None)
+        return self._read(answers, "location", _place) or (None, None)
 
     def _photo(self) -> str | None:
-        photos, question = self._submission.photos, self._mapping.fields.photo
-        if question is None:
-            return next(iter(photos.values()), None)
-        return photos.get(_path("photo", question, photos) or "")
-
-
-def _path(field: str, question: str, paths: Collection[str]) -> str | None:
-    """Find a question by its whole path or its last part, however it is spelt."""
-    if question in paths:
-        return question
-    wanted = _key(question)
-    found = [path for path in paths if _key(path) == wanted]
-    found = found or [path for path in paths if _key(path.rpartition("/")[2]) == wanted]
-    if len(found) > 1:
-        raise Refusal(
-            f"{field}: {question!r} could be {found[0]!r} or {found[1]!r}. Map it by its whole path."
-        )
-    return found[0] if found else None
+        photos, question = self._submission.photos, self._fields.photo
+        path = next(iter(photos), None) if question is None else path_of("photo", question, photos)
+        self.uses |= {path: "photo"} if path else {}
+        return photos.get(path or "")
 
 
 def _place(text: str) -> tuple[float, float] | None:

@@ -1,18 +1,32 @@
 """ODK Central's API: signing in, its submissions, and where it keeps photos."""
 
-import asyncio
 import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
-import orjson
+import httpx
 
 from app.common import limits, remote
-from app.common.remote import Answer, RemoteFault
-from app.exchange.forms import service
-from app.exchange.forms.submission import Submission, answers_of, seconds_at, text_of
-from app.storage.database import Database, Row
+from app.common.remote import Answer, RemoteFault, origin_of
+from app.exchange.forms.submission import (
+    Page,
+    Submission,
+    answers_of,
+    content_of,
+    repeats_of,
+    seconds_at,
+    text_of,
+)
+from app.storage.database import Row
 
+NAME = "ODK Central"
+SECRET = "password"
+# Central stamps a submission before it is committed, so one can appear with a time that we have passed.
+OVERLAP_SECONDS = 600
 ANSWER_SECONDS = 60
 ENCRYPTED = "It is encrypted, so Central does not give its answers."
 
@@ -24,36 +38,49 @@ def form_address(settings: Row) -> str:
     return f"{settings['url']}/v1/projects/{settings['project']}/forms/{quote(settings['form'], safe='')}"
 
 
-async def get(database: Database, form: Row, address: str, limit: int) -> Answer:
-    """Call Central. One session serves every process for the day that it lasts."""
+def credentials(form: Row) -> dict[str, str]:
+    return {"Authorization": f"Bearer {form['session']}"}
+
+
+async def get(form: Row, address: str, limit: int) -> Answer:
+    """It may put a new session in the form. Saved, that serves every process for the day that it lasts."""
 
     async def call() -> Answer:
-        headers = {"Authorization": f"Bearer {form['session']}"}
-        return await remote.call("GET", address, ANSWER_SECONDS, limit, headers=headers)
-
-    def save() -> None:
-        with database.write() as connection:
-            service.update(connection, form, session=form["session"])
+        return await remote.call("GET", address, ANSWER_SECONDS, limit, headers=credentials(form))
 
     if form["session"] and (answer := await call()).status != 401:
         return answer
     form["session"] = await _sign_in(form)
-    await asyncio.to_thread(save)
     return await call()
 
 
-def content_of(answer: Answer, name: str, kind: type) -> dict[str, Any]:
-    """A successful answer's JSON, which must have this field."""
-    if answer.status != 200:
-        advice = " Give the address that it redirects to." if answer.location else ""
-        raise RemoteFault(f"Central answered {answer}.{advice}")
-    try:
-        content = orjson.loads(answer.body)
-    except orjson.JSONDecodeError:
-        content = None
-    if not (isinstance(content, dict) and isinstance(content.get(name), kind)):
-        raise RemoteFault("The answer was not one of ODK Central's. Check the server's address.")
-    return content
+async def latest(form: Row, count: int) -> list[Submission]:
+    answer = await get(form, _first_page(form | {"since": 0}, count), limits.FORM_PAGE_BYTES)
+    return [submission_of(form["settings"], one) for one in _listing(answer)["value"][:count]]
+
+
+async def page(form: Row, count: int) -> Page:
+    """What has changed. Central gives the newest first, so `since` may move only after the last page."""
+    address = form["paging"]["next"] if form["paging"] else _first_page(form, count, "deletedAt")
+    answer = await get(form, address, limits.FORM_PAGE_BYTES)
+    if answer.status in (400, 501) and not form["paging"]:  # an older Central cannot list what was deleted
+        answer = await get(form, _first_page(form, count), limits.FORM_PAGE_BYTES)
+    content = _listing(answer)
+    submissions = [submission_of(form["settings"], one) for one in content["value"]]
+    by_id = {one.id: one for one in sorted(submissions, key=lambda one: one.revision)}
+    ordered = sorted(by_id.values(), key=lambda one: one.submitted_at)
+
+    paging = form["paging"] or {"began": _server_time(answer), "newest": form["since"], "next": None}
+    deletions = [seconds_at(one["__system"].get("deletedAt")) or 0 for one in content["value"]]
+    newest = max([paging["newest"], *deletions, *(one.revision for one in ordered)])
+    link = content.get("@odata.nextLink")
+    if not (link and ordered):
+        since = max(form["since"], min(newest, paging["began"] - OVERLAP_SECONDS))
+        return Page(ordered, {"paging": None, "since": since})
+    following = _on_our_server(address, link)
+    if following == paging["next"]:
+        raise RemoteFault("Central's link to the next page led to the same page.")
+    return Page(ordered, {"paging": paging | {"newest": newest, "next": following}})
 
 
 def submission_of(settings: Row, content: Any) -> Submission:
@@ -75,6 +102,8 @@ def submission_of(settings: Row, content: Any) -> Submission:
         revision=max(stamps),
         removed=system.get("reviewState") == "rejected" or bool(system.get("deletedAt")),
         fault=ENCRYPTED if system.get("status") else None,
+        repeats=repeats_of(content, whole_paths=False),
+        polled=True,
     )
 
 
@@ -95,4 +124,37 @@ async def _sign_in(form: Row) -> str:
     answer = await remote.call("POST", f"{settings['url']}/v1/sessions", ANSWER_SECONDS, 1 << 20, json=given)
     if answer.status == 401:
         raise RemoteFault("Central refused the email and password.")
-    return quote(content_of(answer, "token", str)["token"], safe="!$+/=")
+    return quote(content_of(answer, NAME, "token", str)["token"], safe="!$+/=")
+
+
+def _listing(answer: Answer) -> dict[str, Any]:
+    if answer.status in (403, 404):
+        raise RemoteFault(
+            f"Central answered {answer}. Check the project's number and the form's id, "
+            "and that this user is a viewer of the project."
+        )
+    return content_of(answer, NAME, "value", list)
+
+
+def _first_page(form: Row, count: int, *also: str) -> str:
+    since = (
+        datetime.fromtimestamp(form["since"], UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    )
+    changed = " or ".join(f"__system/{name} ge {since}" for name in ("submissionDate", "updatedAt", *also))
+    query = urlencode({"$top": count, "$filter": changed, "$expand": "*"}, safe="$*", quote_via=quote)
+    return f"{form_address(form['settings'])}.svc/Submissions?{query}"
+
+
+def _on_our_server(address: str, link: object) -> str:
+    """Central writes its public name in links. Whatever that is, the session goes only to the admin's."""
+    try:
+        return origin_of(address) + httpx.URL(address).join(str(link)).raw_path.decode()
+    except (httpx.InvalidURL, ValueError):
+        raise RemoteFault("Central's link to the next page is not an address.") from None
+
+
+def _server_time(answer: Answer) -> float:
+    """Its clock, not ours, is the one that stamps submissions."""
+    with suppress(ValueError):
+        return parsedate_to_datetime(answer.headers.get("date", "")).timestamp()
+    return time.time()

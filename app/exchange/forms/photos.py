@@ -14,7 +14,8 @@ from app.common import limits, remote
 from app.common.problems import NotFound
 from app.common.remote import Answer, RemoteFault, origin_of
 from app.core.observations import store
-from app.exchange.forms import kobo, odk, service
+from app.exchange.forms import service
+from app.exchange.forms.servers import SERVERS
 from app.storage.database import Database, Row
 from app.storage.tables.programs import Program
 
@@ -70,22 +71,20 @@ async def fetch(database: Database, program: Program, observation_id: str) -> Ph
 
 
 def _locate(connection: Connection, program: Program, link: str | None) -> tuple[Row, str] | None:
-    for name in service.SERVICES:
+    for name, server in SERVERS.items():
         form = service.find(connection, program.id, name)
-        address_of = odk.photo_address if name == "odk" else kobo.photo_address
-        if link and form and (address := address_of(form["settings"], link)):
+        if link and form and (address := server.photo_address(form["settings"], link)):
             return form, address
     return None
 
 
 async def _download(database: Database, form: Row, address: str) -> Answer:
     """Either service may redirect to where it stores files. Once off its origin, credentials stay behind."""
-    if form["service"] == "odk":
-        answer = await odk.get(database, form, address, limits.PHOTO_BYTES)
-        headers = {"Authorization": f"Bearer {form['session']}"}
-    else:
-        headers = {"Authorization": f"Token {form['secret']}"}
-        answer = await remote.call("GET", address, ANSWER_SECONDS, limits.PHOTO_BYTES, headers=headers)
+    server, session = SERVERS[form["service"]], form["session"]
+    answer = await server.get(form, address, limits.PHOTO_BYTES)
+    if form["session"] != session:
+        await asyncio.to_thread(_save_session, database, form)
+    headers = server.credentials(form)
     for _ in range(REDIRECTS):
         if not answer.location:
             break
@@ -97,3 +96,8 @@ async def _download(database: Database, form: Row, address: str) -> Answer:
             headers = {}
         answer = await remote.call("GET", address, ANSWER_SECONDS, limits.PHOTO_BYTES, headers=headers)
     return answer
+
+
+def _save_session(database: Database, form: Row) -> None:
+    with database.write() as connection:
+        service.update(connection, form, session=form["session"])

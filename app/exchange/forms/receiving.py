@@ -1,10 +1,8 @@
-"""Receiving submissions: each revision once, and never an older over a newer."""
+"""Receiving submissions: bringing each one's readings into line with what its server says."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from hashlib import blake2b
+from dataclasses import asdict, dataclass, field, replace
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.problems import Refusal
@@ -13,24 +11,19 @@ from app.core.kind.submissions import History
 from app.core.observations import admission, store, withdrawals
 from app.core.programs import service as programs
 from app.core.reviews import edits
-from app.exchange.forms import erasure, service
-from app.exchange.forms.mapping import Answers
+from app.exchange.forms import erasure, seen, service
+from app.exchange.forms.mapping import Answered, Visit
 from app.exchange.forms.schemas import Service, Status
 from app.exchange.forms.submission import Submission
+from app.kinds.readings import content
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
-from app.storage.database import Row, among, fetch, to_json, update_many
-from app.storage.tables.forms import form_submissions, unread
+from app.storage.database import Row
+from app.storage.tables.forms import unread
 from app.storage.tables.observations import Observation, observations
-from app.storage.tables.programs import Program
 
 AT_ONCE = 25  # in one transaction, which stays short even if all are edits
-RECENT_SECONDS = 30 * 86_400  # what was older than this when Central was connected is history
-
-_NOTED = ("revision", "digests", "removed", "withdrew")
-_SEEN = form_submissions.select().where(
-    form_submissions.c.program_id == sa.bindparam("program_id"), among(form_submissions.c.id)
-)
+RECENT_SECONDS = 30 * 86_400  # what was older than this when the form was connected is history
 
 
 @dataclass
@@ -39,8 +32,18 @@ class Received:
 
     submission: Submission
     seen: Row  # its row of `form_submissions`
+    held: dict[str, Observation] = field(default_factory=dict)  # by what their ids add to its own
     status: Status = "ignored"
-    cause: str | None = None
+    causes: list[str] = field(default_factory=list)  # why it, or some of its answers, could not be read
+
+    @property
+    def cause(self) -> str | None:
+        return "; ".join(list(dict.fromkeys(self.causes))[:10]) or None
+
+    def refuse(self, refusal: Refusal) -> None:
+        if refusal.status >= 500:
+            raise refusal
+        self.causes.append(str(refusal))
 
 
 def receive(
@@ -54,133 +57,186 @@ def receive(
     again: bool = False,
 ) -> list[Received]:
     """Store, edit or withdraw, or else keep as unread. Ids must differ. `again` is for those so kept."""
-    program = programs.lock(connection, program_id)
-    program.require("reading")
-    form = service.find(connection, program_id, source)
-    mapping = service.mapping_of(form)
-    ids = [submission.id for submission in submissions]
-    seen = {one["id"]: one for one in fetch(connection, _SEEN, among=ids, program_id=program_id)}
-    stored = store.find_all(connection, program, ids)
-    erased = erasure.Erased(connection, program, stored.values())
+    return _Batch(connection, program_id, source, now, app, again).take(submissions)
 
-    received = [Received(one, seen.get(one.id) or _unseen(program, one.id)) for one in submissions]
-    new: dict[History | None, list[tuple[Received, Reading]]] = {}
-    for one in received:
-        submission, row = one.submission, stored.get(one.submission.id)
-        if row and not reaches(app, row):
-            if row.import_id and not submission.revision:  # the form's export came first
-                one.status = "duplicate"
-                admission.note_repeats(connection, observations, [(row.key, row.import_id)], None)
-            else:
-                one.status, one.cause = "unread", f"id: {submission.id!r} is taken by another sender"
-            continue
-        answers = Answers(submission, mapping, program)
-        if erased.covers(submission, answers.observer(), row):
-            continue
-        if not again and not _is_news(program, one):
-            one.status = "duplicate"
-            continue
-        if submission.revision and not again:
-            earlier = unread.delete().filter_by(program_id=program_id, submission_id=submission.id)
-            connection.execute(earlier.where(unread.c.app_id.in_(app.ids)) if app else earlier)
-        if not _is_wanted(connection, program, one, row, now):
-            continue
-        try:
-            reading = answers.reading()
-            if row and submission.revision:
-                fields = reading.model_dump(exclude_unset=True)
-                edits.edit(connection, program_id, row.id, fields, now, app)
-                one.status = "edited"
-            else:
-                new.setdefault(_history(form, submission), []).append((one, reading))
-        except Refusal as refusal:
-            _keep_unread(one, refusal)
 
-    for history, pairs in new.items():
-        outcomes = submit(
-            connection,
-            program_id,
-            [reading for _, reading in pairs],
-            now,
-            senders=[app] * len(pairs),
-            history=history,
+class _Batch:
+    def __init__(
+        self,
+        connection: Connection,
+        program_id: int,
+        source: Service,
+        now: float,
+        app: App | None,
+        again: bool,
+    ) -> None:
+        self.connection, self.source, self.now, self.app, self.again = connection, source, now, app, again
+        self.program = programs.lock(connection, program_id)
+        self.program.require("reading")
+        self.form = service.find(connection, program_id, source)
+        self.mapping = service.mapping_of(self.form)
+        self.new: dict[History | None, list[tuple[Received, str, Reading]]] = {}
+        self.edited: list[tuple[Observation, Observation]] = []
+
+    def take(self, submissions: Sequence[Submission]) -> list[Received]:
+        received = self._load(submissions)
+        erased = erasure.Erased(
+            self.connection, self.program, (row for one in received for row in one.held.values())
         )
-        for (one, _), outcome in zip(pairs, outcomes, strict=True):
-            if outcome.refusal:
-                _keep_unread(one, outcome.refusal)
+        noted = []
+        for one in received:
+            visit, before = Visit(one.submission, self.mapping, self.program), {**one.seen}
+            if self._is_anothers(one) or erased.covers(one.submission, visit.observer, one.held.values()):
+                continue
+            if one.submission.serial and not self.again:
+                one.seen["serial"] = one.submission.serial
+            if is_news := self.again or seen.is_news(self.program, one.submission, one.seen):
+                self._follow(one, visit)
             else:
-                one.status = "stored" if outcome.status == "stored" else "duplicate"
-    _save(connection, program, source, app, received, now, again)
-    return received
+                one.status = "duplicate"
+            if is_news or one.seen != before:  # in a sweep, few are
+                noted.append(one.seen)
+        edits.revise(self.connection, self.program, self.edited, self.now)
+        self._store()
+        seen.save(self.connection, noted)
+        self._keep_unread([one for one in received if one.cause])
+        return received
 
+    def _load(self, submissions: Sequence[Submission]) -> list[Received]:
+        """With their own readings, and those that an import of the form's export may have stored."""
+        rows = seen.load(self.connection, self.program, self.source, [one.id for one in submissions])
+        usual = ["", *(f"/{name}" for name in self.program.quantities)]
+        ends = {id: dict.fromkeys([*usual, *row["readings"]]) for id, row in rows.items()}
+        stored = store.find_all(self.connection, self.program, [id + end for id in ends for end in ends[id]])
+        return [
+            Received(
+                one,
+                rows[one.id],
+                {end: stored[one.id + end] for end in ends[one.id] if one.id + end in stored},
+            )
+            for one in submissions
+        ]
 
-def _unseen(program: Program, id: str) -> Row:
-    blank = {"revision": 0, "digests": [], "removed": False, "withdrew": False}
-    return blank | {"program_id": program.id, "id": id}
-
-
-def _is_news(program: Program, one: Received) -> bool:
-    """Note this revision, and say whether it brings anything. Approving one in Central does not."""
-    submission, seen = one.submission, one.seen
-    if submission.revision < seen["revision"]:
-        return False
-    said = sorted(item for item in submission.answers.items() if not item[0].startswith("__"))
-    digest = blake2b(to_json(said).encode(), key=program.secret, digest_size=8).hexdigest()
-    # A later revision may well return to what an earlier one said.
-    known = seen["digests"][-1:] if submission.revision > seen["revision"] else seen["digests"]
-    news = digest not in known or submission.removed != seen["removed"]
-    seen |= {"revision": submission.revision, "removed": submission.removed}
-    if digest not in known:
-        seen["digests"] = [*seen["digests"][-99:], digest]
-    return news
-
-
-def _is_wanted(
-    connection: Connection, program: Program, one: Received, row: Observation | None, now: float
-) -> bool:
-    """Follow a rejection or deletion on the server, and its undoing. A withdrawal made here stands."""
-    if one.submission.removed:
-        if row and not row.withdrawn:
-            withdrawals.withdraw(connection, program, [row], None, now)
-            one.status, one.seen["withdrew"] = "withdrawn", True
-        return False
-    if row and one.seen["withdrew"]:
-        one.seen["withdrew"] = False
-        withdrawals.restore(connection, program, [row], now)
+    def _is_anothers(self, one: Received) -> bool:
+        """A key reaches only what its app sent. Yet a poll or the form's export may come before its post."""
+        others = [row for row in one.held.values() if not reaches(self.app, row)]
+        if not others:
+            return False
+        if one.seen["serial"] or (all(row.import_id for row in others) and not one.submission.revision):
+            one.status = "duplicate"
+            self._note_repeats(others)
+        else:
+            one.causes.append(f"id: {one.submission.id!r} is taken by another sender")
         return True
-    return not (row and row.withdrawn)
+
+    def _follow(self, one: Received, visit: Visit) -> None:
+        """A withdrawal that was made here stands, whatever the server says."""
+        submission = one.submission
+        if submission.supersedes and not self.again:
+            earlier = unread.delete().filter_by(program_id=self.program.id, submission_id=submission.id)
+            self.connection.execute(earlier.where(unread.c.app_id.in_(self.app.ids)) if self.app else earlier)
+        if submission.removed:
+            return self._withdraw(one, list(one.held))
+        gone = {end for end, row in one.held.items() if row.withdrawn and end not in one.seen["withdrawn"]}
+        if gone and gone == one.held.keys():
+            return
+        answered, faults = visit.read()
+        one.causes += faults
+        ends = {_end_of(one, each): each.reading for each in answered}
+        for end, reading in ends.items():
+            if end in gone:
+                continue
+            if end in one.held and submission.supersedes:
+                self._edit(one, end, reading)
+            else:
+                sent = reading.model_copy(update={"id": submission.id + end})
+                self.new.setdefault(self._history(submission), []).append((one, end, sent))
+        # While an answer cannot be read, there is no telling which readings it has dropped.
+        if submission.supersedes and not faults:
+            self._withdraw(one, [end for end in one.seen["readings"] if end in one.held and end not in ends])
+
+    def _withdraw(self, one: Received, ends: list[str]) -> None:
+        if ends := [end for end in ends if not one.held[end].withdrawn]:
+            withdrawals.withdraw(
+                self.connection, self.program, [one.held[end] for end in ends], None, self.now
+            )
+            one.seen["withdrawn"] = [*one.seen["withdrawn"], *ends]
+            one.status = "withdrawn" if one.submission.removed else "edited"
+
+    def _edit(self, one: Received, end: str, reading: Reading) -> None:
+        row, fields = one.held[end], reading.model_dump(exclude_unset=True)
+        if row.withdrawn:
+            withdrawals.restore(self.connection, self.program, [row], self.now)
+            one.seen["withdrawn"] = [other for other in one.seen["withdrawn"] if other != end]
+            row, one.status = replace(row, withdrawn=False), "edited"
+        if (before := one.seen["readings"].get(end)) is not None:
+            changes = seen.changes(self.program, fields, before)
+        else:  # a file or release 0.1.0 stored it, so what the server said then is not known
+            changes = {
+                name: value for name, value in fields.items() if value is not None or not row.import_id
+            }
+            if row.edited and not one.submission.revision:
+                changes |= {"value": row.value, "qualifier": row.qualifier}
+            self._note_repeats([row])
+        try:
+            edited = content.edit(self.connection, self.program, row, changes, self.app) if changes else row
+        except Refusal as refusal:
+            return one.refuse(refusal)
+        one.seen["readings"] = one.seen["readings"] | {end: seen.marks_of(self.program, fields)}
+        if edited != row:
+            self.edited.append((row, edited))
+            one.status = "edited"
+        elif one.status == "ignored":
+            one.status = "duplicate"
+
+    def _store(self) -> None:
+        for history, items in self.new.items():
+            readings = [reading for _, _, reading in items]
+            senders = [self.app] * len(items)
+            outcomes = submit(
+                self.connection, self.program.id, readings, self.now, senders=senders, history=history
+            )
+            for (one, end, reading), outcome in zip(items, outcomes, strict=True):
+                if outcome.refusal:
+                    one.refuse(outcome.refusal)
+                    continue
+                marks = seen.marks_of(self.program, reading.model_dump(exclude_unset=True, exclude={"id"}))
+                one.seen["readings"] = one.seen["readings"] | {end: marks}
+                if outcome.status == "stored":
+                    one.status = "edited" if one.held else "stored"
+                elif one.status == "ignored":
+                    one.status = "duplicate"
+
+    def _history(self, submission: Submission) -> History | None:
+        """Years of a form's past must not flood the queue, nor send volunteers messages."""
+        form = self.form
+        if form and submission.polled and submission.submitted_at < form["connected_at"] - RECENT_SECONDS:
+            return History(queue=form["settings"].get("queue_history", False))
+        return None
+
+    def _note_repeats(self, rows: Sequence[Observation]) -> None:
+        admission.note_repeats(
+            self.connection, observations, [(row.key, row.import_id) for row in rows], None
+        )
+
+    def _keep_unread(self, received: Sequence[Received]) -> None:
+        for one in received:
+            one.status = one.status if one.status in ("stored", "edited") else "unread"
+        common: Row = {"program_id": self.program.id, "service": self.source, "received_at": self.now}
+        common["app_id"] = self.app and self.app.id
+        kept = [
+            common
+            | {"submission_id": one.submission.id, "cause": one.cause, "content": asdict(one.submission)}
+            for one in received
+        ]
+        if kept and not self.again:
+            self.connection.execute(unread.insert(), kept)
 
 
-def _history(form: Row | None, submission: Submission) -> History | None:
-    """Years of a form's past must not flood the queue, nor send volunteers messages."""
-    if form and form["service"] == "odk" and submission.submitted_at < form["connected_at"] - RECENT_SECONDS:
-        return History(queue=form["settings"]["queue_history"])
-    return None
-
-
-def _keep_unread(one: Received, refusal: Refusal) -> None:
-    if refusal.status >= 500:
-        raise refusal
-    one.status, one.cause = "unread", str(refusal)
-
-
-def _save(
-    connection: Connection,
-    program: Program,
-    source: Service,
-    app: App | None,
-    received: Sequence[Received],
-    now: float,
-    again: bool,
-) -> None:
-    update_many(connection, form_submissions, [one.seen for one in received if "key" in one.seen], _NOTED)
-    if first := [one.seen for one in received if "key" not in one.seen]:
-        connection.execute(form_submissions.insert(), first)
-    common = {"program_id": program.id, "service": source, "app_id": app and app.id, "received_at": now}
-    kept = [
-        common | {"submission_id": one.submission.id, "cause": one.cause, "content": asdict(one.submission)}
-        for one in received
-        if one.cause
-    ]
-    if kept and not again:
-        connection.execute(unread.insert(), kept)
+def _end_of(one: Received, answered: Answered) -> str:
+    """What a reading's id adds to its submission's. A stored reading keeps its id under any mapping."""
+    quantity, plain = answered.reading.quantity, one.held.get("")
+    if answered.number > 1:
+        return f"/{quantity}/{answered.number}"
+    is_plain = plain.quantity == quantity if plain else answered.is_plain
+    return "" if is_plain and f"/{quantity}" not in one.held else f"/{quantity}"

@@ -67,7 +67,12 @@ def discard(connection: Connection, program: Program, id: int | None = None) -> 
 def view(program: Program, row: Row) -> Row:
     return {
         **{name: row[name] for name in ("id", "service", "submission_id", "cause")},
-        "answers": row["content"]["answers"],
+        "answers": row["content"]["answers"]
+        | {
+            f"{path} ({place})": text
+            for place, answers in row["content"].get("repeats", {}).items()
+            for path, text in answers.items()
+        },
         "received_at": time_of(row["received_at"], program.zone),
     }
 

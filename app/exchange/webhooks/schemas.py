@@ -37,8 +37,9 @@ class WebhookOut(Output):
     origin: str = Field(description="The start of its address. The rest may hold a token, so is not shown.")
     types: list[Type]
     enabled: bool
-    pending: int
+    pending: int = Field(description="Messages that it is owed.")
     failed: int
+    error: str | None = Field(description="Why its latest attempt failed.")
     created_at: str
 
 

@@ -24,7 +24,7 @@ from app.storage.tables.webhooks import PENDING, deliveries, webhooks
 _FAILED = deliveries.c.status == "failed"
 _COUNT = sa.select(sa.func.count()).where(deliveries.c.webhook_id == webhooks.c.id)
 _SHOWN = sa.select(
-    *webhooks.c["id", "name", "url", "types", "enabled", "created_at"],
+    *webhooks.c["id", "name", "url", "types", "enabled", "created_at", "last_change"],
     _COUNT.where(PENDING).scalar_subquery().label("pending"),
     _COUNT.where(_FAILED).scalar_subquery().label("failed"),
 ).order_by(webhooks.c.id)
@@ -53,14 +53,13 @@ def create(connection: Connection, program: Program, wanted: NewWebhook, now: fl
 
 
 def every(connection: Connection, program: Program) -> list[Row]:
-    return [
-        _view(program, row) for row in fetch(connection, _SHOWN.where(webhooks.c.program_id == program.id))
-    ]
+    rows = fetch(connection, _SHOWN.where(webhooks.c.program_id == program.id))
+    return [_view(connection, program, row) for row in rows]
 
 
 def get(connection: Connection, program: Program, id: int) -> Row:
     for row in fetch(connection, _SHOWN.where(webhooks.c.program_id == program.id, webhooks.c.id == id)):
-        return _view(program, row)
+        return _view(connection, program, row)
     raise NotFound(f"Program {program.name!r} has no webhook {id}.")
 
 
@@ -85,7 +84,7 @@ def remove(connection: Connection, program: Program, id: int) -> None:
 
 
 def send_test(connection: Connection, program: Program, id: int, now: float) -> Row:
-    _lock(connection, program, id)
+    _require_on(_lock(connection, program, id))
     actions.record(connection, program.name, "webhook tested", id=id)
     insert = deliveries.insert().values(webhook_id=id, type=TEST, due_at=now, created_at=now)
     return _delivery_view(program, fetch(connection, insert.returning(deliveries))[0])
@@ -93,7 +92,7 @@ def send_test(connection: Connection, program: Program, id: int, now: float) -> 
 
 def send_again(connection: Connection, program: Program, id: int, now: float) -> int:
     """Try now all that has failed or is waiting for its next attempt. Gives how many."""
-    _lock(connection, program, id)
+    _require_on(_lock(connection, program, id))
     count = _make_due(connection, id, _FAILED | (PENDING & (deliveries.c.due_at > now)), now)
     actions.record(connection, program.name, "webhook retried", id=id, deliveries=count)
     return count
@@ -122,6 +121,11 @@ def _lock(connection: Connection, program: Program, id: int) -> Row:
     return get(connection, program, id)
 
 
+def _require_on(webhook: Row) -> None:
+    if not webhook["enabled"]:
+        raise Conflict("The webhook is switched off, so it sends nothing. Switch it on first.")
+
+
 def _make_due(connection: Connection, id: int, which: sa.ColumnElement[bool], now: float) -> int:
     anew = {"status": "pending", "turn": deliveries.c.turn + 1, "due_at": now}
     return connection.execute(
@@ -129,9 +133,27 @@ def _make_due(connection: Connection, id: int, which: sa.ColumnElement[bool], no
     ).rowcount
 
 
-def _view(program: Program, row: Row) -> Row:
+def _view(connection: Connection, program: Program, row: Row) -> Row:
+    # It is also owed the changes that have no delivery yet: all, while it is off or no worker runs.
+    owed = sa.select(sa.func.count()).where(
+        changes.c.program_id == program.id,
+        changes.c.id > row.pop("last_change"),
+        changes.c.type.in_(row["types"]),
+    )
     origin = origin_of(row.pop("url"))
-    return row | {"origin": origin, "created_at": time_of(row["created_at"], program.zone)}
+    return row | {
+        "origin": origin,
+        "pending": row["pending"] + connection.scalar(owed),
+        "error": _error(connection, row["id"]),
+        "created_at": time_of(row["created_at"], program.zone),
+    }
+
+
+def _error(connection: Connection, id: int) -> str | None:
+    """Why the latest attempt failed. Retries are out of order, so it looks at several messages."""
+    tried = sa.select(deliveries.c.attempts).where(deliveries.c.webhook_id == id, deliveries.c.turn > 0)
+    logs = connection.scalars(tried.order_by(deliveries.c.id.desc()).limit(20))
+    return max((log[-1] for log in logs if log), key=lambda one: one["at"], default={"error": None})["error"]
 
 
 def _delivery_view(program: Program, row: Row) -> Row:

@@ -17,7 +17,7 @@ imports = sa.Table(
     sqlite_autoincrement=True,
 )
 
-# Observations, lists and verdicts that one import stored and that came again later, so its undo leaves them.
+# Observations, lists and verdicts that came again later by another way, so that an undo leaves them.
 repeats = sa.Table(
     "repeats",
     metadata,

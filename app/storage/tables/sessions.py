@@ -11,4 +11,5 @@ sessions = sa.Table(
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Column("steps", sa.JSON, nullable=False),  # what Undo can take back: see `app.core.reviews.steps`
     sa.Column("spent", sa.JSON, nullable=False, default=list),  # the latest forms that work only once
+    sa.Column("draft", sa.JSON(none_as_null=True)),  # a password between a page's preview and its saving
 )

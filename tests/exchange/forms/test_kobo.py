@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from app.common.problems import Refusal, Unavailable
 from app.core.programs import service as programs
 from app.core.training.startup import open_database
 from app.exchange.forms import erasure, kobo, receiving
-from app.exchange.forms.mapping import Answers
+from app.exchange.forms.mapping import Visit
 from app.exchange.forms.schemas import Mapping
 from app.storage.database import to_json
 from tests.support.api import key_for, listed, ok, refused, review
@@ -145,6 +146,27 @@ class TestOnOneDatabase:
         assert ok(client.post("/forms/unread/retry")) == {"read": 0, "unread": 2}
         assert listed(client)[0]["value"] == 1
 
+    def test_edits_posted_in_any_order_leave_the_last(self, client):
+        map_fields(client)
+        for number, order in enumerate([*permutations((1, 2, 3)), (1, 4, 2, 3), (1, 2, 4, 3), (4, 1, 3, 2)]):
+            for revision in order:
+                chain = {
+                    "_uuid": f"{number}r{revision}",
+                    "meta/deprecatedID": f"uuid:{number}r{revision - 1}",
+                }
+                post(client, submission(str(revision), f"{number}r1") | (chain if revision > 1 else {}))
+            assert ok(client.get(f"/observations/{number}r1"))["value"] == max(order), order
+
+    def test_people_whom_enketo_does_not_know_are_not_one_observer(self, client):
+        unknown = {"username": "username not found", "deviceid": "deviceid not found"}
+        assert post(client, submission(**unknown)) == "unread"
+        assert unread(client)[0]["cause"] == "observer: the question 'username' has no answer"
+        assert post(client, submission(id="u2", _submitted_by="bir", **unknown)) == "stored"
+        for question in unknown:
+            map_fields(client, observer=question)
+            assert post(client, submission(id=question, _submitted_by="bir", **unknown)) == "unread"
+        assert [one["observer"] for one in listed(client)] == ["bir"]
+
     def test_an_edit_in_kobo_mends_an_unread_submission(self, client):
         map_fields(client)
         assert [post(client, submission("lots")), post(client, edit("40", "u2", "u1"))] == [
@@ -187,7 +209,10 @@ def read(sqlite_template):
 
     def read(content, numbers_in=None, **fields):
         mapping = Mapping(fields=FIELDS | fields, unit=numbers_in)
-        return Answers(kobo.submission_of(content, 0), mapping, program).reading()
+        answered, faults = Visit(kobo.submission_of(content, 0), mapping, program).read()
+        if faults:
+            raise Refusal("; ".join(faults))
+        return answered[0].reading
 
     return read
 
@@ -250,6 +275,6 @@ def test_any_json_is_read_or_can_be_kept(read, changes):
     content = submission() | changes
     assert "\\u0000" not in to_json(kobo.submission_of(content, 0))
     try:
-        assert read(content).id
+        assert read(content).observer
     except Refusal as refusal:
         assert str(refusal)

@@ -4,34 +4,9 @@ import pytest
 
 from app.exchange.forms import odk, polling
 from tests.support.api import listed, ok, queue, refused
-from tests.support.remote import Central, Remote, stamp
+from tests.support.remote import Remote, stamp
 
 YESTERDAY = time.time() - 86_400
-
-
-@pytest.fixture
-def central(client, monkeypatch):
-    monkeypatch.setattr(polling, "PAGE_ROWS", 2)
-    with Central() as central:
-        ok(client.put("/forms/odk", json=central.settings()))
-        yield central
-
-
-@pytest.fixture
-def poll(client, database):
-    """Do the worker's part, and give each observation's value."""
-
-    def due():
-        with database.read() as connection:
-            return polling.due(connection)
-
-    def poll():
-        ok(client.post("/forms/odk/poll"))
-        while ids := due():
-            polling.poll(database, *ids)
-        return {one["id"]: one["value"] for one in listed(client)}
-
-    return poll
 
 
 def error(client):
@@ -115,7 +90,7 @@ class TestOnOneDatabase:
             central.submit(f"s{number}", 1, YESTERDAY + number)
         central.before_page = lambda call: (502, b"<html>") if "$skiptoken" in call.query else None
         for _ in range(4):
-            assert (len(poll()), error(client)) == (2, "Central answered 502 Bad Gateway.")
+            assert (len(poll()), error(client)) == (2, "ODK Central answered 502 Bad Gateway.")
         central.before_page = lambda call: None
         assert (len(poll()), error(client)) == (5, None)
 
@@ -153,6 +128,19 @@ class TestOnOneDatabase:
         poll()
         assert {one["id"] for one in queue(client)} == {"new", "asked"}
         assert {item["data"].get("id") for item in ok(client.get("/changes"))["items"]} - {None} == {"new"}
+
+    def test_a_skipped_question_hides_no_other_of_its_usual_names(self, client, central, poll):
+        ok(client.put("/forms/odk", json=central.settings(fields={})))
+        skipped = dict.fromkeys(("date", "observer", "value", "site")) | {"a": {"station": None}}
+        given = {"start": "2026-07-01T07:00:00.000+05:45", "username": "bir", "b": {"station": "mill"}}
+        central.submit("a", 1, YESTERDAY, **skipped, **given)
+        assert poll() == {"a": 1}
+        [one] = listed(client)
+        assert (one["observed_at"], one["observer"], one["site"]) == (
+            "2026-07-01T01:15:00+00:00",
+            "bir",
+            "mill",
+        )
 
     def test_an_unreadable_submission_holds_up_no_other(self, client, central, poll):
         central.submit("blank", None, YESTERDAY)

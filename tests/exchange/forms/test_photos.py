@@ -44,7 +44,7 @@ def central(client, database):
         central.submit("c1", 3, time.time(), picture="वर्षा #1.jpg")
         ok(client.put("/forms/odk", json=central.settings()))
         with database.read() as connection:
-            [id] = polling.due(connection)
+            id = max(polling.due(connection))
         polling.poll(database, id)
         yield central
 
