@@ -13,7 +13,7 @@ from app.common.settings import Settings
 from app.exchange.webhooks import sending
 from tests.support.api import listed, ok, score, score_all
 from tests.support.processes import Process, eventually
-from tests.support.remote import Central, Remote
+from tests.support.remote import Central, Kobo, Remote
 
 
 def subscribe(client, receiver):
@@ -29,6 +29,7 @@ def test_two_workers_do_each_job_once_while_a_receiver_hangs(client, database_ur
         Remote() as hanging,
         Remote() as receiver,
         Central() as central,
+        Kobo() as kobo,
         Process(database_url, "worker", worker_name="one") as one,
         Process(database_url, "worker", worker_name="two") as two,
     ):
@@ -38,14 +39,16 @@ def test_two_workers_do_each_job_once_while_a_receiver_hangs(client, database_ur
         score_all(client, [{"id": f"r{number}", "observer": "asha", "value": 900} for number in range(40)])
         central.submit("c1", 900, time.time())
         ok(client.put("/forms/odk", json=central.settings()))
+        kobo.submit("k1", 900, time.time())
+        ok(client.put("/forms/kobo", json=kobo.settings()))
         training = ok(client.post("/retrain"))["id"]
 
-        eventually(lambda: statuses(client, live) == {"delivered": 41})
+        eventually(lambda: statuses(client, live) == {"delivered": 42})
         eventually(lambda: ok(client.get(f"/trainings/{training}"))["finished_at"])
         assert sorted(call.json()["data"]["id"] for call in receiver.calls) == sorted(
             observation["id"] for observation in listed(client)
         )
-        assert statuses(client, dead) == {"pending": 41}
+        assert statuses(client, dead) == {"pending": 42}
 
 
 @pytest.mark.parametrize("jobs_are_lost", [False, True])
