@@ -130,7 +130,7 @@ class Amounts:
         is_value, written = field.startswith("value"), self._survey.ending_of(layout.places[field])
         scale = _DEPTH if field in DEPTHS else self._scales.get(quantity)
         usual = layout.read_as.units.get(field) or layout.setting.remembered.units.get(key(name))
-        usual = usual or (layout.unit if is_value else "")
+        usual = usual or layout.usual_unit(field)
         fits = units.converter(written, scale.unit) if scale else units.is_known(written)
         # Such as the C of `Gauge C`, or the 24 h of `Rain (24 h)` once the user has explained it.
         if not fits and (usual or (len(written) == 1 and not bracketed(name))):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from app.common.problems import Refusal
 from app.files.asking import ask
 from app.files.formats import KOBO
 from app.files.options import Options
@@ -29,12 +30,19 @@ class Form(NamedTuple):
     """How the program reads what KoboToolbox posts."""
 
     questions: dict[str, str]  # by field
-    unit: str
-    is_live: bool  # whether anything has reached the program otherwise than in a file
+    units: dict[str, str | None]
+    is_plain: bool  # whether each quantity has one question, with no depth or replicate of its own
+    is_live: bool  # whether the program may have had submissions otherwise than in a file
 
 
 def names(form: Form) -> dict[str, list[str]]:
     """The questions that the program has mapped for Kobo's posts come first, so both ways read alike."""
+    if not form.is_plain:
+        raise Refusal(
+            "The linked form has several questions for a quantity, or a depth or replicate for one, "
+            "which its "
+            "export cannot be read by. Let the program poll the form instead."
+        )
     questions = form.questions
     last = {field: path.rpartition("/")[2] for field, path in questions.items()}
     own = {field: [questions[field], last[field]] for field in questions.keys() - {"location", "photo"}}

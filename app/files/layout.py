@@ -83,7 +83,6 @@ class Layout:
         self.labels: dict[str, str] = {}  # what the options say the quantity's column calls each
         self.unsure: list[str] = []  # fields that some column seems to hold
         self.covariates = _covariates(table, self.plain, options, kept)
-        self.unit = setting.form.unit if format is formats.KOBO else format.unit
         self._place_all()
         self.measures = self._measures()  # the field of each quantity's values; under "" if a column names it
         has_visits = len(setting.quantities) > 1 and "site" in self.places
@@ -96,7 +95,7 @@ class Layout:
             known = ", ".join([*self.plain.columns, *(name for name in quantities if name != UNNAMED)])
             raise Refusal(f"There is no field or quantity {quoted(field)}. There are: {known}.")
         kept = {} if self.is_export else self.setting.remembered.columns
-        usual = self.format.names()
+        usual = kobo_export.names(self.setting.form) if self.format is formats.KOBO else self.format.names()
         find = kobo_export.find if self.format is formats.KOBO else _find
         # Whether a column names the quantity decides what the names of quantities mean.
         taken = {key(name) for field, name in chosen.items() if field != "quantity"}
@@ -104,7 +103,9 @@ class Layout:
             name for name in (*kept.get("quantity", ()), *usual.get("quantity", ())) if key(name) not in taken
         ]
         is_long = (
-            bool(chosen["quantity"]) if "quantity" in chosen else any(key(one) in table.keys for one in says)
+            bool(chosen["quantity"])
+            if "quantity" in chosen
+            else any(find(table, one) is not None for one in says)
         )
         wide = {} if is_long else {name: f"value.{name}" for name in quantities if name != UNNAMED}
         self._left_out = {wide.get(field, field) for field, name in chosen.items() if not name}
@@ -116,7 +117,7 @@ class Layout:
         self._place(
             {wide.get(name, name): kept[name] for name in kept if name in wide or name in fields}, Table.find
         )
-        self._place({field: [name] for name, field in wide.items()}, find)
+        self._place({field: [*usual.get(field, ()), name] for name, field in wide.items()}, find)
         self._place({field: [name] for name, field in wide.items()}, _find)
         for column, names in self.format.quantities.items():
             named = (name for name in quantities if key(name) in map(key, names.split()))
@@ -124,11 +125,9 @@ class Layout:
                 self._place({wide.get(name, name): [column]}, Table.find)
         if UNNAMED not in quantities and not self.places.keys().isdisjoint(wide.values()):
             self._left_out.add("value")
+        self._place({field: names for field, names in usual.items() if field in fields}, find)
         if self.format is formats.KOBO:
-            self._place(kobo_export.names(self.setting.form), find)
             self.unsure = kobo_export.guess(table, self.places, self.is_open, self.setting.form, self.options)
-        else:
-            self._place(usual, find)
         if "observed_at" not in self.places and "time" in self.places:
             self.places["observed_at"] = self.places.pop("time")
 
@@ -221,6 +220,12 @@ class Layout:
             if (unit := self.chosen_unit(quantity)) and key(self.name(field)) != "value":
                 chosen.units[key(self.name(field))] = unit
         return chosen
+
+    def usual_unit(self, field: str) -> str:
+        """That of the format, or of the form."""
+        if self.format is formats.KOBO:
+            return self.setting.form.units.get(field) or ""
+        return self.format.unit if field.startswith("value") else ""
 
     def chosen_unit(self, quantity: str) -> str:
         return self.options.units.get(quantity) or self.options.units.get("", "")

@@ -97,7 +97,7 @@ class Scoring:
         if "answer" in entry:
             self.scored += 1
             row = replace(entry["observation"], verdict=None)
-            return [*self._estimates.cells(row, orjson.loads(entry["answer"])), None]
+            return [*map(cell, self._estimates.cells(row, orjson.loads(entry["answer"]))), None]
         if "refused" in entry:
             self.refused += 1
             column, cause = self._reader.blame(entry)

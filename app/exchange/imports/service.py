@@ -18,7 +18,7 @@ from app.files.options import Options, Remembered
 from app.storage.database import Database, Row, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.imports import imports
-from app.storage.tables.programs import Program
+from app.storage.tables.programs import UNNAMED, Program
 
 _SHOWN = sa.select(*imports.c["id", "status", "report", "created_at"])
 
@@ -26,7 +26,7 @@ _SHOWN = sa.select(*imports.c["id", "status", "report", "created_at"])
 def layout_of(database: Database, program: Program, path: Path, options: Options) -> Layout:
     with database.read() as connection:
         program, kept = programs.get(connection, program.id), remembered(connection, program)
-        mapping = forms.mapping_of(forms.find(connection, program.id, "kobo"))
+        mapping = forms.mapping_of(link := forms.find(connection, program.id, "kobo"))
     questions = {
         field: path for field, path in mapping.fields.model_dump(exclude={"characteristics"}).items() if path
     }
@@ -34,7 +34,15 @@ def layout_of(database: Database, program: Program, path: Path, options: Options
         name: Scale(one.unit, one.minimum, one.maximum, one.detection_limit)
         for name, one in program.quantities.items()
     }
-    form = Form(questions, mapping.unit or "", is_live=program.arrivals > 0)
+    given = {"value": mapping.unit, "depth": mapping.depth_unit}
+    for name, (first, *_) in mapping.quantities.items():
+        field = "value" if name == UNNAMED else f"value.{name}"
+        questions[field], given[field] = first.question, first.unit
+    is_plain = all(
+        len(asked) == 1 and asked[0].depth is asked[0].replicate is None
+        for asked in mapping.quantities.values()
+    )
+    form = Form(questions, given, is_plain, is_live=bool(link or program.arrivals))
     return Layout(path, Setting(kind_of(program).COLUMNS, scales, program.zone, kept, form), options)
 
 
