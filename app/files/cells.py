@@ -220,7 +220,8 @@ class Reader:
             raise ValueError(f"{quoted(f'{text} {clock}')} is a span of time, and a reading has one time")
         # A bare day is the program's: as midnight in another zone, it could be the day before.
         # In Darwin Core midnight stands for no time.
-        is_day = start.time() == time() and (format is formats.DARWIN_CORE or not (":" in text or clock))
+        has_clock = ":" in text or clock or self.layout.is_export
+        is_day = start.time() == time() and (format is formats.DARWIN_CORE or not has_clock)
         span = (end - start) / timedelta(minutes=1) if end else None
         if span and is_day and end and end.time() == time():
             span = max(span, 2 * 24 * 60)  # of whole days, so it says nothing of effort

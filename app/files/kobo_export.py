@@ -19,6 +19,8 @@ STAND_INS = {"observer": ("username", "_submitted_by"), "observed_at": ("start",
 
 _NOT_QUESTIONS = {"deviceid", "phonenumber", "simserial", "subscriberid", "today", "start", "end", "username"}
 _AFTER_A_QUESTION = ("latitude", "longitude", "URL")  # as in _gps_latitude and photo_URL
+# Looked for last, since a form's only number is its value whatever it is called.
+_LAST_NAMES = {"depth": ("depth_m", "sample_depth", "depth"), "replicate": ("replicate",)}
 _WORDS = {
     "observer": re.compile(r"\b(observer|volunteer|your name|who)\b|^name\W*$", re.IGNORECASE),
     "site": re.compile(r"\b(site|station)\b", re.IGNORECASE),
@@ -40,8 +42,7 @@ def names(form: Form) -> dict[str, list[str]]:
     if not form.is_plain:
         raise Refusal(
             "The linked form has several questions for a quantity, or a depth or replicate for one, "
-            "which its "
-            "export cannot be read by. Let the program poll the form instead."
+            "so its export cannot be read safely. Let the program poll the form instead."
         )
     questions = form.questions
     last = {field: path.rpartition("/")[2] for field, path in questions.items()}
@@ -103,6 +104,10 @@ def guess(
             unsure.append(field)
     if is_labelled and is_open("observer") and not options.observer and free(lambda text: text[0].isalpha()):
         unsure.append("observer")  # the account may be one that everybody shares
+    for field, usual in _LAST_NAMES.items():
+        for at in (find(table, name) for name in usual):
+            if at is not None and is_open(field) and at not in places.values():
+                places[field] = at
     for field, stand_ins in STAND_INS.items():
         found = [table.header.index(name) for name in stand_ins if name in table.header]
         if (

@@ -81,7 +81,7 @@ class Layout:
         self.is_export = "best_value_source" in table.header  # whose names mean what they say
         self.places: dict[str, int] = {}  # a column's index, by field
         self.labels: dict[str, str] = {}  # what the options say the quantity's column calls each
-        self.unsure: list[str] = []  # fields that some column seems to hold
+        self.unsure: dict[str, str] = {}  # fields that some column seems to hold, each with any cause
         self.covariates = _covariates(table, self.plain, options, kept)
         self._place_all()
         self.measures = self._measures()  # the field of each quantity's values; under "" if a column names it
@@ -105,7 +105,10 @@ class Layout:
         is_long = (
             bool(chosen["quantity"])
             if "quantity" in chosen
-            else any(find(table, one) is not None for one in says)
+            else any(
+                key(one) in table.keys or (self.format is formats.KOBO and find(table, one) is not None)
+                for one in says
+            )
         )
         wide = {} if is_long else {name: f"value.{name}" for name in quantities if name != UNNAMED}
         self._left_out = {wide.get(field, field) for field, name in chosen.items() if not name}
@@ -127,17 +130,22 @@ class Layout:
             self._left_out.add("value")
         self._place({field: names for field, names in usual.items() if field in fields}, find)
         if self.format is formats.KOBO:
-            self.unsure = kobo_export.guess(table, self.places, self.is_open, self.setting.form, self.options)
+            unsure = kobo_export.guess(table, self.places, self.is_open, self.setting.form, self.options)
+            self.unsure |= dict.fromkeys(unsure, "")
         if "observed_at" not in self.places and "time" in self.places:
             self.places["observed_at"] = self.places.pop("time")
 
     def _place(self, names: Mapping[str, Sequence[str]], find: Callable[[Table, str], int | None]) -> None:
         """Give each field that is still open the first free column of these names."""
         for field in [field for field in names if self.is_open(field)]:
-            for name in names[field]:
-                if (place := find(self.table, name)) is not None and place not in self.places.values():
-                    self.places[field] = place
-                    break
+            try:
+                for name in names[field]:
+                    if (place := find(self.table, name)) is not None and place not in self.places.values():
+                        self.places[field] = place
+                        break
+            except Refusal as several:
+                self.unsure[field.removeprefix("value.")] = str(several)
+                self._left_out.add(field)
 
     def _measures(self) -> dict[str, str]:
         quantities = self.setting.quantities
@@ -190,6 +198,9 @@ class Layout:
             return
         if self.plain.holds == "reading" and not quantities:
             raise Refusal("The program measures nothing yet. Give it its quantities first.")
+        for field, cause in self.unsure.items():
+            if cause:
+                raise ask(cause, "column", f"{field}=NAME, spelt exactly, if they differ at all")
         if lacking := self.lacking():
             field = (
                 next(iter(quantities)) if lacking[0] == "value" and UNNAMED not in quantities else lacking[0]
@@ -237,7 +248,11 @@ def _find(table: Table, name: str) -> int | None:
         return place
     found = [at for at, each in enumerate(table.keys) if each.startswith(key(name))]
     found = [at for at in found if key(stem_and_ending(table.header[at])[0]) == key(name)]
-    return found[0] if len(found) == 1 else None
+    if len(found) > 1:
+        raise Refusal(
+            f"The columns {' and '.join(quoted(table.header[at]) for at in found[:5])} differ only in unit."
+        )
+    return found[0] if found else None
 
 
 def _covariates(

@@ -174,6 +174,12 @@ def notes_on(reader: Reader) -> Iterator[str]:
         f"{quoted(label)} as {name}" for label, name in reader.amounts.named.items() if label != name
     ]:
         yield f"The column {quoted(layout.name('quantity'))} was read so: {', '.join(taken[:20])}."
+    if (
+        layout.measures
+        and "" not in layout.measures
+        and (absent := [name for name in scales if name not in layout.measures])
+    ):
+        yield f"No column holds {', '.join(absent)}."
     if table.doubtful:
         words = ", ".join(map(quoted, table.doubtful))
         yield (

@@ -180,3 +180,27 @@ def test_real_visits_are_proposed_and_every_cell_is_accounted_for(new_program, s
     given = [(name, float(cell)) for name, cell in cells if cell and not cell.startswith("-99")]
     assert counts(report) == {"stored": len(given), "missing": len(cells) - len(given)}
     assert [(name, float(cell)) for name, cell in exported(client, "quantity", "value")] == given
+
+
+@pytest.mark.parametrize("columns", ["Temperature (°C),Temperature (°F)", "temperature_c,temperature_f"])
+def test_two_columns_for_one_quantity_are_asked_about(stream, columns):
+    content = f"observer,ph,{columns}\nann,7,10,59\n"
+    assert ok(stream.post("/imports/preview", content=content))["lacking"] == ["temperature"]
+    assert "temperature=NAME" in refused(send(stream, content), 422)
+    report = imported(stream, content, column=f"temperature={columns.split(',')[1]}")
+    assert exported(stream, "value") == ["7", "15"] and "No column holds phosphorus." in report["notes"]
+
+
+def test_kobos_export_has_the_ids_and_the_mapping_of_its_posts(stream):
+    ok(stream.put("/forms/kobo", json={"quantities": {"temperature": {"question": "w/t", "unit": "°F"}}}))
+    answers = {
+        "observer": "ann",
+        "w/t": "50",
+        "w/ph": "7",
+        "depth": "2",
+        "_uuid": "u1",
+        "_submission_time": "2026-05-01T10:00:00",
+    }
+    ok(stream.post("/forms/kobo/submissions", json=answers | {"_id": 1}))
+    content = ";".join(answers) + "\n" + ";".join(answers.values())
+    assert counts(imported(stream, content)) == {"duplicate": 2}
