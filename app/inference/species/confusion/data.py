@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from app.inference.common import Bools, Floats, Ints
 
 Pair = tuple[int, int]  # (present, reported)
+FEWEST_REPORTS = 20  # for a z-score to be about normal
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Surveys:
         """(sites, species) on how many visits each species was reported."""
         return summing(self.site, self.n_sites) @ self.reported.astype(np.float64)
 
+    def commonest(self, most: int) -> Ints:
+        """Of the species with FEWEST_REPORTS."""
+        reports = self.reported.sum(axis=0)
+        return np.argsort(-reports, kind="stable")[: min(most, (reports >= FEWEST_REPORTS).sum())]
+
     def of_visits(self, keep: Bools) -> "Surveys":
         """These visits alone, without the sites that this leaves unvisited."""
         sites, site = np.unique(self.site[keep], return_inverse=True)
@@ -72,7 +78,8 @@ class Confusion:
     strength: float  # the mean probability, on a visit, that it causes the report
     probability: float  # that the pair is real
     selected: bool
-    unclear: bool = False  # MSOD would select it, but shared habitat could give the same reports
+    unclear: bool = False  # something speaks for it, but shared habitat could give the same reports
+    takes_turns: bool = False  # on the visits to one site, which habitat cannot explain
 
     @property
     def credible_strength(self) -> float:

@@ -11,7 +11,6 @@ import numpy as np
 from app.inference.common import Floats, Ints
 from app.inference.species.confusion.data import Surveys, summing
 
-FEWEST_REPORTS = 20  # for a z-score to be about normal
 MOST_SPECIES = 500  # the commonest
 MOST_VISITS = 8  # at one site: hundreds of visits to a hotspot are not hundreds of witnesses
 NULL_SPECIES = 40  # most pairs of so many are not confused, so their spread shows what chance gives
@@ -28,8 +27,7 @@ class Turns(NamedTuple):
 
 def turns(surveys: Surveys) -> Turns:
     surveys = surveys.first_visits(_strata(surveys), MOST_VISITS)
-    reports = surveys.reported.sum(axis=0)
-    species = np.argsort(-reports, kind="stable")[: min(MOST_SPECIES, (reports >= FEWEST_REPORTS).sum())]
+    species = surveys.commonest(MOST_SPECIES)
     found = Turns(*np.zeros((2, surveys.n_species, surveys.n_species)))
     if len(species) < 2:
         return found
