@@ -74,7 +74,8 @@ def test_the_named_value_is_the_first_suggestion_and_has_the_datas_digits(method
 @settings(max_examples=300)
 @given(error=st.floats(0, 1), share=st.floats(0, 1), too_high=st.sampled_from([0, 0.3, 0.9]))
 def test_a_records_words_match_its_numbers(error, share, too_high):
-    facts = species.Facts(0.2, 20, 100, 25, 15, error, 0.5, 0, 0, False, too_high, 3, 90, 0.3, False, False)
+    judged = error, 0, False, False, 0.5, 0, 0, False, 0, too_high, 3, None
+    facts = species.Facts(0.2, 20, 100, 25, 15, *judged, 90, 0.3, False, False, False)
     named = species.correction(facts, {"Marsh Tit": error * share})
     reasons = species.reasons(facts, named, [])
     said = " ".join(reasons)

@@ -30,7 +30,7 @@ class Judged:
     error_probability: Floats
     worth: Floats  # of a look at it even if it is right, as a share of that of finding an error
     rare: Bools  # in the program, or for its place and season
-    high_count: Bools  # the highest of its species yet, and far above the typical
+    high_count: Bools  # among the highest of its species, and far above the typical
     by_habitat: Floats  # the chance of a real sighting, from place, date and company
     seen: Ints  # on how many other visits to the site
     missed: Ints

@@ -73,7 +73,7 @@ def fit(method: str, lists: Checklists, labels: Floats, progress: Progress = no_
         adaptive = fitting.fit_adaptive(
             lists, profiles, confusions, lambda done, step: progress(0.1 + 0.8 * done, step)
         )
-        model = replace(model, method=adaptive)
+        model = replace(model, method=adaptive, summary=summary | {"sightings_check": adaptive.calibration})
         if lists.reviewed:
             progress(0.9, "learning from the verdicts")
             model = replace(model, method=fitting.calibrate(adaptive, lists, model.profiles(lists, labels)))

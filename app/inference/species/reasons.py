@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import isnan
 from typing import Any
 
-from app.inference.species.adaptive.constants import RARE
+from app.inference.species.adaptive.constants import RARE_HERE
 from app.inference.wording import POSSIBLY, doubt, is_worth_naming
 
 UNTRAINED = "No model has been trained yet, so there is too little data to judge this record."
@@ -60,7 +60,9 @@ def reasons(facts: Facts, named: dict[str, Any] | None, spelt_like: list[str]) -
     if facts.untrained:
         return [*said, UNTRAINED]
     if facts.rare and facts.worth and not facts.new:
-        said.append(f"A rarity: expected on under 1 in {1 / RARE:.0f} of all lists, or of lists like this.")
+        said.append(
+            f"A rarity: expected on under 1 in {1 / RARE_HERE:.0f} of all lists, or of lists like this."
+        )
     if facts.new:
         said.append("This name is new to the program.")
         said += [f"Is it a misspelling of {name}?" for name in spelt_like]

@@ -1,4 +1,4 @@
-"""Every constant of the default method, with its reason. docs/models/checklists.md has the equations."""
+"""Every constant of the default method, with its reason. See docs/models/checklists-adaptive.md."""
 
 import numpy as np
 
@@ -31,6 +31,7 @@ PENALTY = 1.0  # the precision of each coefficient's prior; it matters only in t
 SILENCES = 0.03  # the least chance that a species missing from a list is sampled for the regression
 SUREST = 3.0  # no species is taken to be missed on fewer than 1 list in 20: the logit's ceiling as a source
 CONFIRMED = 2.0  # the logit that a reviewer's confirmation on another visit adds, until verdicts tell
+BANDS = (0.001, 0.01, 0.1, 0.5, 1.0)  # the upper ends of the chances that the calibration check tells apart
 
 # Mistakes. The routes are: a relative in place of the species, a relative beside it, any species at all.
 FIRST_RATES = np.array([0.01, 0.003, 0.0005])  # false records for each real one
@@ -52,10 +53,13 @@ LABELLED = np.array([0 * CARELESSNESS, -3 * CARELESSNESS, 2 * np.log(CARELESSNES
 PRIOR_COUNTS = 4  # a species' counts start from those of all species, with this weight
 SLIPS = 0.002  # the share of counts that are taken to be some ten to a thousand times too high
 DEGREES = 6  # of freedom of a log count's Student's t: real flocks have a heavy tail
-HIGH_COUNT = 5  # a count is unusual from this many times the typical one, if it is also the highest yet
+HIGH_COUNT = (
+    5  # a count is unusual from this many times the typical one, if also among the highest RARE of all
+)
 
 # What reviewers want to see.
-RARE = 0.005  # a species on a smaller share of lists, in the program or at that place and season
+RARE = 0.005  # a species on a smaller share of lists, in the program or of lists like this one
+RARE_HERE = 0.01  # the same for a place and season. It is wider, since smoothing blurs the edge of a range.
 RARITY_WORTH = 0.3  # a look at a new species is worth as much as one at a record so likely to be wrong
 
 # Fitting.

@@ -18,7 +18,7 @@ class Counts:
 
     mean: Floats
     spread: Floats
-    highest: Floats
+    high: Floats  # only the share RARE are above it
 
     @classmethod
     def fit(cls, count: Floats, species: Ints, fold: Ints, size: int) -> Self:
@@ -30,21 +30,30 @@ class Counts:
         overall = sums.sum(axis=2, keepdims=True) + np.array([1, 1, 5])[:, None, None]
         records, first, second = sums + c.PRIOR_COUNTS * overall / overall[0]
         variance = np.maximum(second / records - (first / records) ** 2, 0.25)
-        top = np.zeros((c.FOLDS, size + 1))
-        np.maximum.at(top.ravel(), cell, value)
-        highest = np.array([np.delete(top, each, axis=0).max(axis=0) for each in range(c.FOLDS)])
-        return cls(first / records, np.sqrt(variance * (1 + 3 / records)), highest)
+        high = [
+            _high(value[others], species[given][others], size) for others in fold[given] != np.c_[: c.FOLDS]
+        ]
+        return cls(first / records, np.sqrt(variance * (1 + 3 / records)), np.array(high))
 
     def excess(self, count: Floats, species: Ints, fold: Ints) -> Floats:
         """The log of each count over its species' typical one. 0 where none was given."""
         return np.where(count > 0, np.log(count) - self.mean[fold, species], 0)
 
-    def too_high(self, count: Floats, species: Ints, fold: Ints) -> Floats:
-        excess, spread = self.excess(count, species, fold), self.spread[fold, species]
+    def too_high(self, count: Floats, species: Ints, fold: Ints, seen: Ints, plenty: Floats) -> Floats:
+        """`seen` and `plenty` are as in `Visits`: at a roost, the flocks of other visits are the measure."""
+        at_site = np.maximum(plenty - seen * self.mean[fold, species], 0) / (seen + 1)
+        excess, spread = self.excess(count, species, fold) - at_site, self.spread[fold, species]
         slip = c.SLIPS * expit(4 * (excess - np.log(10))) / np.log(100) * (excess > 0)
         usual = _PEAK / spread * (1 + (excess / spread) ** 2 / c.DEGREES) ** (-(c.DEGREES + 1) / 2)
         return slip / (slip + usual)
 
     def unusual(self, count: Floats, species: Ints, fold: Ints) -> Bools:
         high = self.excess(count, species, fold) > np.log(c.HIGH_COUNT)
-        return high & (np.log(count) > self.highest[fold, species])
+        return high & (np.log(count) > self.high[fold, species])
+
+
+def _high(value: Floats, species: Ints, size: int) -> Floats:
+    """Of each species. Its very highest would let one slip hide every later flock."""
+    records = np.bincount(species, minlength=size + 1)
+    place = np.cumsum(records) - 1 - (c.RARE * records).astype(int)
+    return np.append(value[np.lexsort((value, species))], 0)[np.where(records > 0, place, -1)]

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from scipy.special import logit, logsumexp, softmax
 
 from app.inference.common import Bools, Floats, Progress, Verdict
+from app.inference.species.adaptive import checking, scepticism
 from app.inference.species.adaptive import constants as c
-from app.inference.species.adaptive import scepticism
 from app.inference.species.adaptive.batch import Batch, Cells
 from app.inference.species.adaptive.bins import Bins
 from app.inference.species.adaptive.counts import Counts
@@ -80,10 +80,16 @@ def fit_adaptive(
     assert regression
     visits = Visits.of(lists, other_visits(lists), batch, sample)
     with_visits = Regression.fit(*visits.features(fitted), outcome, weight)
+    held = batch.fold[sample.row] % 2 == 1
+    chance = checking.held_out_chances(first, features, outcome, weight, held, regression)
+    found = _real(batch, lists.wrong.astype(float), corrected)[sample] > 0
+    checked = checking.bands(chance, found[held], weight[held])
     stands = ~lists.wrong & (lists.verdict != Verdict.CORRECTED)
     counts = Counts.fit(lists.count[stands], lists.species[stands], batch.fold[lists.checklist[stands]], size)
     uncorrected = np.zeros(len(VERDICT_FEATURES))
-    return Adaptive(tallies, regression, with_visits, mistakes, observers, counts, uncorrected, objective)
+    return Adaptive(
+        tallies, regression, with_visits, mistakes, observers, counts, uncorrected, objective, checked
+    )
 
 
 def e_step(

@@ -33,7 +33,7 @@ def earned(
     by_suspect = (rates[0].sum(axis=0) + rates[1][0][record] / size) * (foreseen / rate)[record]
     most = _unforeseen(batch.by_pair(_named(batch)), batch.by_pair(by_suspect))
     reports = np.bincount(lists.species, minlength=size)
-    for pair in pairs:
+    for pair in (one for one in pairs if one.takes_turns):
         column = batch.sources[pair.reported] == pair.present
         shown = c.TURNS_MARGIN * pair.strength * reports[pair.present]
         most[pair.reported, column] = np.maximum(most[pair.reported, column], shown)
@@ -42,8 +42,10 @@ def earned(
 
 
 def _unforeseen(found: np.ndarray, expected: np.ndarray) -> Floats:
-    by_chance = gammainc(found + 1e-9, expected)  # Poisson's upper tail
-    return np.where(by_chance < c.BY_CHANCE, c.UNREVIEWED * (found - 0.5).clip(0), 0)
+    """A first verdict counts as far as the program's other unforeseen mistakes tend to come again."""
+    found = found * (gammainc(found + 1e-9, expected) < c.BY_CHANCE)  # Poisson's upper tail
+    again = (found[found > 1].sum() + 1) / (found.sum() + 2)
+    return c.UNREVIEWED * (found - 1 + again**2) * (found > 0)
 
 
 def _corrected(batch: Batch) -> Bools:

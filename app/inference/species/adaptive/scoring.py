@@ -40,6 +40,7 @@ class Adaptive:
     counts: Counts
     by_verdicts: Floats  # what they add to the logit, by VERDICT_FEATURES
     objective: list[float]  # after each round of the fit, for each record
+    calibration: list[dict[str, float]]  # as `checking.bands`
 
     def read(self, lists: Checklists, column: Ints, others: Ints) -> "AdaptiveReader":
         return AdaptiveReader(self, lists, column, others)
@@ -147,14 +148,14 @@ class AdaptiveReader:
 
         cell = model.tallies.column(batch.reported.species), batch.fold[batch.reported.row]
         count = batch.lists.count[batch.records]
-        too_high = model.counts.too_high(count, *cell)
+        too_high = model.counts.too_high(count, *cell, visits.seen[:size], visits.plenty[:size])
         error = logit((1 - (1 - false) * (1 - too_high)).clip(1e-6, 1 - 1e-6))
         features = np.column_stack(
             [
                 np.ones(size),
                 error / 2,
                 sighting.clip(-8, 4) / 4,
-                np.log1p(repeats.rate / usual) * false,
+                np.log1p(repeats.rate / usual) * false / (false + too_high + 1e-12),
                 too_high,
                 count == 1,
                 model.counts.excess(count, *cell).clip(-3, 3),
@@ -191,14 +192,14 @@ class AdaptiveReader:
         return judged, spread
 
     def _rarity(self, batch: Batch, on_such_lists: Floats) -> Floats:
-        """From 1 for a species never reported to a half at RARE, and 0 for any commoner one."""
+        """1 for a species never reported, a half at RARE, and 0 for one that is no rarity."""
         tallies = self.model.tallies
         column, fold = tallies.column(batch.reported.species), batch.fold[batch.reported.row]
         lifts = tallies.lifts(batch, batch.reported)
         here = tallies.share[fold, column] * tallies.mean_length * np.exp(lifts["season"] + lifts["region"])
         anywhere = np.append(tallies.totals.sum(axis=0), 0)[column] / tallies.lists.sum()
         frequency = np.minimum.reduce([anywhere, here, on_such_lists])
-        return np.where(frequency < c.RARE, 1 - frequency / c.RARE / 2, 0)
+        return ((frequency < c.RARE) | (here < c.RARE_HERE)) / (1 + frequency / c.RARE)
 
 
 def _instead(
