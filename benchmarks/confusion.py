@@ -10,15 +10,14 @@ import time
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from app.demo.confusions import plant, plant_swaps, simulate_world
-from app.demo.district import district
 from app.exchange.analyses import distribution
+from app.exchange.analyses.confusion import WORTH_SHOWING
 from app.inference.common import no_progress
 from app.inference.species.confusion import Inference, Msod, Surveys, find_confusions, fit_cautious, fit_msod
 from app.inference.species.confusion.model import refit
 from app.inference.species.confusion.terms import cause
 from app.inference.species.names import kin
-from benchmarks.checklists_data import survey
+from benchmarks.checklists.data import survey
 from benchmarks.confusion_data import (
     as_visits,
     held_out_reports,
@@ -27,6 +26,8 @@ from benchmarks.confusion_data import (
     single_species,
     true_predictions,
 )
+from benchmarks.simulated.confusions import plant, plant_beside, plant_swaps, simulate_world
+from benchmarks.simulated.district import district
 
 SLIDES = {variant: {"variant": variant} for variant in ("Syn", "Syn-I", "Syn-NL")}
 
@@ -275,13 +276,20 @@ def atlas(sets):
         "found",
         "reversed",
         "other",
+        "cannot tell",
     )
     for kind, allowed in (("one genus", genus[:, None] == genus), ("unrelated", genus[:, None] != genus)):
         rng = np.random.default_rng(1)
         pairs = some_pairs(rng, np.argwhere(allowed & (seen.T @ (1 - seen) >= 60) & (seen.sum(axis=0) >= 10)))
-        for mistake, lay in (("added", plant), ("swapped", plant_swaps)):
-            found = selected(fit_cautious(lay(rng, surveys, dict.fromkeys(sorted(pairs), 0.25))).confusions)
-            show(kind, mistake, *outcome(pairs, found))
+        for mistake, lay in (("added", plant), ("swapped", plant_swaps), ("beside", plant_beside)):
+            found = fit_cautious(lay(rng, surveys, dict.fromkeys(sorted(pairs), 0.25))).confusions
+            unclear = {frozenset((one.present, one.reported)) for one in shown(found)}
+            unclear -= set(map(frozenset, selected(found)))
+            show(kind, mistake, *outcome(pairs, selected(found)), len(unclear & set(map(frozenset, pairs))))
+
+
+def shown(confusions):
+    return [pair for pair in confusions if pair.unclear or pair.probability >= WORTH_SHOWING]
 
 
 def some_pairs(rng, possible):

@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 from scipy.special import expit
 
-from app.demo.confusions import LEAK
 from app.exchange.analyses.visits import Labels, Visits
 from app.inference.common import positions
 from app.inference.species.chains import spatial_folds
@@ -15,6 +14,7 @@ from app.inference.species.confusion import Surveys, fit_msod
 from app.inference.species.occupancy import Design, fit_occupancy
 from app.inference.species.sites import group_sites
 from benchmarks import SHARED
+from benchmarks.simulated.confusions import LEAK
 
 SITE_COVARIATES = {"mhb2014": ["elevation", "forest"], "hbef2015": ["elevation"]}
 

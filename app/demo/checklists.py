@@ -1,4 +1,4 @@
-"""Simulated checklists: a whole bird program, and misidentifications laid over any lists."""
+"""Simulated checklists: the demo's bird program, with its misidentifications."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -152,71 +152,6 @@ def misidentify(
         true_species=np.full(len(order), -1),
     )
     return Simulated(mistaken, lists.species[origin][order], novice)
-
-
-def careless_observers(
-    lists: Checklists,
-    novices: float,
-    pairs: Bools | None = None,
-    rate: float = 0.1,
-    replaced: float = 0.0,
-    seed: int = 0,
-) -> Simulated:
-    """Real lists, with a share of their observers made novices. Experts err too, a tenth as often."""
-    observers = lists.observer.max() + 1
-    novice = np.random.default_rng(seed).permutation(observers) < novices * observers
-    pairs = relatives(lists) if pairs is None else pairs
-    return misidentify(lists, novice, np.where(novice, rate, rate / 10), pairs, replaced, seed + 1)
-
-
-def swap_relatives(lists: Checklists, seed: int = 0) -> Simulated:
-    """A quarter of the observers swap 6% of their records for another of the genus, and the rest 0.5%."""
-    careless = np.random.default_rng(seed).random(lists.observer.max() + 1) < 0.25
-    real = ~lists.vague & (np.bincount(lists.species, minlength=len(lists.names)) > 0)
-    pairs = relatives(lists) & real & real[:, None]
-    return misidentify(lists, careless, np.where(careless, 0.06, 0.005), pairs, 1.0, seed + 1)
-
-
-@dataclass(frozen=True)
-class Observed:
-    """Visits by experts and novices, as ODE takes them."""
-
-    site: Ints
-    observer: Ints
-    detected: Bools  # (visits, species)
-    forest: Floats  # a row a site
-    effort: Floats  # a row a visit
-    expert: Bools  # a row an observer
-
-
-def experts_and_novices(species: int = 1, sites: int = 1200, observers: int = 60, seed: int = 0) -> Observed:
-    """One to five visits a site. Novices miss more and misreport more, and send somewhat fewer lists."""
-    random = np.random.default_rng(seed)
-    expert = random.permutation(observers) < 0.4 * observers
-    site = np.repeat(np.arange(sites), random.integers(1, 6, sites))
-    activity = random.gamma(6, size=observers) * np.where(expert, 1.2, 1)
-    observer = random.choice(observers, len(site), p=activity / activity.sum())
-    forest, effort = random.normal(size=sites), random.normal(size=len(site))
-    occupied = random.random((sites, species)) < expit(np.outer(forest, random.choice([-1.5, 1.5], species)))
-    skilled = expert[observer, None]
-    detection = expit(np.where(skilled, 1.2, -0.4) + 0.6 * effort[:, None] + random.normal(0, 0.3, species))
-    chance = np.where(occupied[site], detection, np.where(skilled, 0.02, 0.12))
-    return Observed(site, observer, random.random(chance.shape) < chance, forest, effort, expert)
-
-
-def planted_curves(groups: int, observers: int = 120, seed: int = 0) -> tuple[Ints, Floats, Ints, Ints]:
-    """Each list's observer, minutes and species, and each observer's group. Each sends 20 to 40 lists."""
-    random = np.random.default_rng(seed)
-    group = random.integers(groups, size=observers)
-    observer = np.repeat(np.arange(observers), random.integers(20, 41, observers))
-    minutes = random.uniform(5, 120, len(observer))
-    own = 2 + random.normal(0, 0.5, observers)
-    return (
-        observer,
-        minutes,
-        random.poisson(own[observer] + (1.2 + 0.6 * group[observer]) * minutes**0.5),
-        group,
-    )
 
 
 def as_submitted(lists: Checklists) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from app.cli.analyze import commands
 from app.common.problems import Refusal
 from app.demo.checklists import as_submitted, bird_program
-from app.demo.confusions import simulate_world
+from benchmarks.simulated.confusions import simulate_world
 from tests.support.processes import run_command
 
 

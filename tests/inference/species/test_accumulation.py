@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from app.demo.checklists import planted_curves
 from app.inference.common import CannotFit
 from app.inference.species.accumulation import curve_sums, fit_skill_groups, hard_species, skill_over_time
+from benchmarks.simulated.observers import planted_curves
 
 
 def sums_of(groups):

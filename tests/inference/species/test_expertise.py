@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from app.demo.checklists import experts_and_novices
 from app.inference.common import CannotFit
 from app.inference.species.expertise import fit_expertise
 from app.inference.species.occupancy import Design
+from benchmarks.simulated.observers import experts_and_novices
 
 DATA = experts_and_novices(species=3)
 EXPERT = DATA.expert.astype(float)

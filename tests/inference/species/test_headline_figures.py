@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.demo.checklists import careless_observers, swap_relatives
-from app.demo.district import district
-from benchmarks.checklists_flags import figures, load, scores
+from benchmarks.checklists.flags import figures, load, scores
+from benchmarks.simulated.district import district
+from benchmarks.simulated.mistakes import careless_observers, swap_relatives
 
 
-def test_the_untouched_atlas_is_left_in_peace_and_its_rarities_are_shown(shared):
-    lists = load("kerala-atlas")
+@pytest.mark.parametrize("name", ["kerala-atlas", "casual atlas"])
+def test_the_untouched_atlas_is_left_in_peace_and_its_rarities_are_shown(shared, name):
+    lists = load(name)
     found, records = scores(lists), np.bincount(lists.species)
     high = found.error_probability > 0.5
     assert high.mean() <= 0.002
-    assert (np.bincount(lists.species, high) / records)[records > 500].max() <= 0.005
+    assert (np.bincount(lists.species, high) / records.clip(1))[records > 500].max() <= 0.005
     rare = ((records < 0.005 * len(lists)) & ~lists.vague)[lists.species]
     assert (found.judged.worth[rare] > 0).all() and (found.judged.worth > 0).mean() < 0.04
 

@@ -7,12 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from app.demo.checklists import bird_program, careless_observers
+from app.demo.checklists import bird_program
 from app.inference.common import CannotFit, Verdict, no_progress
 from app.inference.species import evaluation, methods
 from app.inference.species.data import Checklists
 from app.inference.species.profiles import blank_profiles
 from app.inference.species.sites import other_visits
+from benchmarks.checklists import flags
+from benchmarks.simulated.district import district
+from benchmarks.simulated.mistakes import careless_observers, swap_relatives
 
 BIRDS = bird_program()
 UNLABELLED = np.zeros(45)
@@ -122,6 +125,37 @@ def test_a_count_far_too_high_and_a_misspelt_name_are_named(model):
     assert high["needs_verification"] and high["error_probability"] < 0.5
 
 
+def test_a_roost_vouches_for_its_flocks_and_one_slip_hides_no_later_flock():
+    lists = BIRDS.lists
+    chaffinch = lists.species == lists.names.index("Common Chaffinch")
+    site = lists.site[lists.checklist]
+    roost = np.flatnonzero(chaffinch & (site == np.bincount(site[chaffinch]).argmax()))
+    slip, flock = np.setdiff1d(np.flatnonzero(chaffinch), roost)[[0, 100]]
+
+    def with_counts(records, counts):
+        count = lists.count.copy()
+        count[records] = counts
+        return replace(lists, count=count)
+
+    odd = with_counts([slip, flock], [900, 40])
+    model = methods.fit("adaptive", odd, UNLABELLED)
+    assert score(model, odd).judged.high_count[[slip, flock]].all()
+    assert score(model, odd).error_probability[slip] > 0.5
+    assert np.median(score(model, with_counts(roost, 900)).error_probability[roost]) < 0.1
+
+
+def test_the_chances_come_true_on_held_out_lists_and_the_check_shows_when_they_do_not(model):
+    def ratios(model):
+        bands = model.describe()["sightings_check"]
+        return np.array([band["found"] / band["expected"] for band in bands if band["expected"] > 200])
+
+    assert len(ratios(model)) >= 2 and ratios(model) == pytest.approx(1, abs=0.25)
+    # The held-out lists are said to have taken far longer than they did.
+    held = model.method.tallies.bins.fold(BIRDS.lists) % 2 == 1
+    padded = replace(BIRDS.lists, minutes=BIRDS.lists.minutes * np.where(held, 1_000, 1))
+    assert ratios(methods.fit("adaptive", padded, UNLABELLED)).min() < 0.75
+
+
 def test_a_saved_model_gives_the_same_answers(model):
     loaded = methods.load(orjson.loads(orjson.dumps(model.save())))
     assert score(loaded, BIRDS.lists).answers() == score(model, BIRDS.lists).answers()
@@ -147,6 +181,14 @@ def test_verdicts_teach_a_mistake_that_nothing_else_shows(named):
         for each in (simulated.lists, reviewed)
     ]
     assert losses[1] < losses[0] / 2
+
+
+def test_corrections_that_the_shared_rates_foresee_give_no_pair_a_rate_of_its_own():
+    simulated = swap_relatives(district(600, 120))
+    error = flags.scores(simulated.lists).error_probability
+    model = flags.scores(simulated.reviewed(error > 0.1)).model
+    assert len(model.summary["confusions"]) >= 5
+    assert (model.method.mistakes.pairs > 0).sum() < len(model.summary["confusions"]) / 3
 
 
 def test_evaluation_ranks_the_default_first_and_needs_verdicts():

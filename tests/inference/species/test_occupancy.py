@@ -8,7 +8,7 @@ from scipy.special import expit
 from app.inference.common import CannotFit
 from app.inference.species.likelihood import Likelihood
 from app.inference.species.occupancy import Design, fit_occupancy
-from benchmarks.checklists_data import reference_fits
+from benchmarks.checklists.data import reference_fits
 
 
 def test_all_eleven_fits_of_unmarked_are_matched(shared):

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logsumexp
 
-from app.demo.confusions import simulate_world
 from app.inference.species.confusion import Inference, beliefs
 from app.inference.species.confusion.habitat import Habitat
 from app.inference.species.confusion.likelihood import Network
 from app.inference.species.confusion.terms import Kind, Term, basics, cause, link
+from benchmarks.simulated.confusions import simulate_world
 
 EVERY_KIND = [*basics(range(3)), cause(0, 1), cause(2, 1), cause(1, 0), link(0, 1), link(0, 2)]
 EVERY_KIND += [Term(Kind.BOOST, 2, 0), Term(Kind.STRAY, 2, 0)]

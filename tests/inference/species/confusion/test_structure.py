@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.demo.confusions import plant, plant_swaps, simulate_world
 from app.inference.common import CannotFit
 from app.inference.species.confusion import (
     Inference,
@@ -16,9 +15,10 @@ from app.inference.species.confusion import (
     plain_confusions,
     structure,
 )
-from benchmarks.checklists_data import survey
+from benchmarks.checklists.data import survey
 from benchmarks.confusion import auc, selected
 from benchmarks.confusion_data import load, plain_surveys, single_species, true_predictions
+from benchmarks.simulated.confusions import plant, plant_swaps, simulate_world
 
 
 def simulate(sites=500, **options):
@@ -79,6 +79,29 @@ def test_the_default_cannot_tell_two_kites_that_go_about_together_and_leaves_the
     assert not selected(model.confusions)
     assert (0, 1) in {(pair.present, pair.reported) for pair in model.confusions if pair.unclear}
     assert model.occupancy(few)[:, 2].sum() > 0.9 * (few.reports[:, 2] > 0).sum()
+
+
+def test_on_patchy_lists_msod_must_pay_for_its_misfit_and_relatives_may_stand_out(shared, monkeypatch):
+    atlas = plain_surveys(survey("kerala-atlas"))
+    atlas = replace(
+        atlas,
+        reported=atlas.reported[:, (common := atlas.commonest(60))],
+        searched=None,
+        names=[atlas.names[one] for one in common],
+    )
+    kites, parakeets = (
+        tuple(map(atlas.names.index, names))
+        for names in (
+            ("Haliastur indus", "Milvus migrans"),
+            ("Psittacula krameri", "Psittacula cyanocephala"),
+        )
+    )
+    monkeypatch.setattr(structure, "candidates", lambda *_: [tuple(sorted(p)) for p in (kites, parakeets)])
+
+    found = fit_cautious(plant(np.random.default_rng(0), atlas, {parakeets: 0.3})).confusions
+
+    assert list(map(set, selected(found))) == [set(parakeets)]
+    assert [pair.unclear for pair in found if (pair.present, pair.reported) == kites] == [True]
 
 
 def test_a_swap_is_found_by_taking_turns_but_a_subspecies_is_no_mistake(shared):

@@ -2,20 +2,21 @@
 
 import sys
 
-from benchmarks import checklists_flags, checklists_models, checklists_service, checklists_speed
+from benchmarks.checklists import flags, models, service, speed
 
 PARTS = {
-    "reference": checklists_models.reference,
-    "unmarked": checklists_models.beside_unmarked,
-    "expertise": checklists_models.expertise,
-    "skill": checklists_models.skill,
-    "untouched": checklists_service.untouched,
-    "planted": checklists_service.planted,
-    "kinds": checklists_flags.kinds,
-    "calibration": checklists_flags.calibration,
-    "ablations": checklists_flags.ablations,
-    "speed": checklists_speed.speed,
-    "scale": checklists_speed.scale,
+    "reference": models.reference,
+    "unmarked": models.beside_unmarked,
+    "expertise": models.expertise,
+    "skill": models.skill,
+    "untouched": service.untouched,
+    "planted": service.planted,
+    "kinds": flags.kinds,
+    "calibration": flags.calibration,
+    "ablations": flags.ablations,
+    "msod": flags.msod_pairs,
+    "speed": speed.speed,
+    "scale": speed.scale,
 }
 
 if __name__ == "__main__":

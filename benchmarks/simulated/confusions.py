@@ -102,6 +102,14 @@ def plant(rng: np.random.Generator, surveys: Surveys, pairs: dict[Pair, float]) 
     return replace(surveys, reported=reported)
 
 
+def plant_beside(rng: np.random.Generator, surveys: Surveys, pairs: dict[Pair, float]) -> Surveys:
+    """Adds the other species to these shares of the lists that have `present`."""
+    reported = surveys.reported.copy()
+    for (present, species), share in pairs.items():
+        reported[:, species] |= surveys.reported[:, present] & (rng.random(len(reported)) < share)
+    return replace(surveys, reported=reported)
+
+
 def plant_swaps(rng: np.random.Generator, surveys: Surveys, pairs: dict[Pair, float]) -> Surveys:
     """Replaces these shares of the reports of `present`."""
     reported = surveys.reported.copy()

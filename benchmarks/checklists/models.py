@@ -13,11 +13,11 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score, log_loss, roc_auc_score
 
-from app.demo.checklists import Observed, experts_and_novices, planted_curves
 from app.inference.species.accumulation import curve_sums, fit_skill_groups
 from app.inference.species.expertise import fit_expertise
 from app.inference.species.occupancy import Design, fit_occupancy
-from benchmarks.checklists_data import reference_fits
+from benchmarks.checklists.data import reference_fits
+from benchmarks.simulated.observers import Observed, experts_and_novices, planted_curves
 
 Rows = Iterator[dict[str, Any]]
 SEEDS = range(100, 110)

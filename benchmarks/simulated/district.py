@@ -17,7 +17,7 @@ START = 1.6e9
 
 
 def district(checklists: int = 5_000, species: int = 420, seed: int = 0) -> Checklists:
-    """The defaults give about 110,000 records."""
+    """A list has 20 to 30 species on average, by the seed."""
     random = np.random.default_rng(seed)
     sites, observers = max(checklists // 7, 5), max(checklists // 16, 5)
     genus = np.repeat(np.arange(species), random.geometric(0.5, species))[:species]

@@ -10,25 +10,30 @@ import numpy as np
 from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
-from app.demo.checklists import Simulated, careless_observers, relatives, swap_relatives
-from app.demo.district import district
+from app.demo.checklists import Simulated, relatives
 from app.inference.common import Bools, Floats
 from app.inference.species import methods
 from app.inference.species.adaptive import fitting, scoring, sightings
 from app.inference.species.adaptive.batch import Batch, Cells
+from app.inference.species.confusion import Confusion, Surveys, find_confusions, plain_confusions
 from app.inference.species.data import Checklists
 from app.inference.species.model import Scores
-from benchmarks.checklists_data import survey
+from benchmarks.checklists.data import survey
+from benchmarks.simulated.casual import casual
+from benchmarks.simulated.district import district
+from benchmarks.simulated.mistakes import careless_observers, swap_relatives
 
 Rows = Iterator[dict[str, Any]]
-SETS = ("kerala-atlas", "mhb2014", "district")
+SETS = ("kerala-atlas", "mhb2014", "district", "casual atlas")
 SEEDS = (100, 101)
 MINIMUM_PROBABILITY, AUDIT_SHARE = 0.1, 0.02
 
 
 @cache
 def load(name: str) -> Checklists:
-    return district(seed=SEEDS[0]) if name == "district" else survey(name)
+    if name == "casual atlas":
+        return casual(load("kerala-atlas"), SEEDS[0])
+    return district(3_800, seed=SEEDS[0]) if name == "district" else survey(name)
 
 
 def scores(lists: Checklists, method: str = "adaptive") -> Scores:
@@ -132,3 +137,20 @@ def ablations() -> Rows:
         with patch.object(fitting, "from_list", without), patch.object(scoring, "from_list", without):
             found = {name: figures(one, scores(one.lists).error_probability) for name, one in planted.items()}
         yield {"without": dropped} | {name: each["average precision"] for name, each in found.items()}
+
+
+def msod_pairs() -> Rows:
+    """Average precision if the pairs that MSOD selects earn a rate too."""
+    for name, kind in (("mhb2014", "15 pairs of relatives"), ("kerala-atlas", "a relative instead")):
+        simulated = KINDS[kind](load(name), SEEDS[0])
+        row = {"data": name, "mistake": kind}
+        for label, pairs in (("default", methods.plain_confusions), ("with MSOD's", _with_msod)):
+            with patch.object(methods, "plain_confusions", pairs):
+                error = scores(simulated.lists).error_probability
+            row[label] = average_precision_score(simulated.wrong, error)
+        yield row
+
+
+def _with_msod(surveys: Surveys, corrections: dict[tuple[int, int], int]) -> list[Confusion]:
+    selected = [replace(pair, takes_turns=True) for pair in find_confusions(surveys) if pair.selected]
+    return plain_confusions(surveys, corrections) + selected

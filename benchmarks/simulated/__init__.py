@@ -1,0 +1,1 @@
+"""Simulated checklists and surveys, for benchmarks and tests."""
