@@ -53,6 +53,8 @@ def set_program(
     minimum_probability: Annotated[
         float | None, typer.Option(help="Below it, nothing is flagged as a likely error.")
     ] = None,
+    tile_url: Annotated[str | None, typer.Option(help="For maps: https://host/{z}/{x}/{y}.png.")] = None,
+    tile_credit: Annotated[str | None, typer.Option(help="Shown under each map.")] = None,
     default: Annotated[bool | None, typer.Option("--default", help="Use it when none is named.")] = None,
     as_json: AsJson = False,
 ) -> None:

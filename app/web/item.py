@@ -10,9 +10,14 @@ from app.core.observations import reviews as history
 from app.core.observations import service as observations
 from app.core.reports import record
 from app.exchange.forms import photos
+from app.kinds.checklists import insights as checklists
+from app.kinds.readings import around
 from app.storage.database import Row, to_json
 from app.storage.tables.observations import Observation
+from app.web.charts import evidence, series
 from app.web.visit import Visit
+
+NEARBY = 6
 
 
 def describe(connection: Connection, visit: Visit, row: Observation) -> Row:
@@ -23,10 +28,38 @@ def describe(connection: Connection, visit: Visit, row: Observation) -> Row:
         "note": history.undone_note(connection, row, visit.session.key.id),
         "blind": is_blind(item),
         "photo": photo_of(connection, visit, row),
-        "plot": plot_of(visit, item),
         "standing": record.standing(connection, program, row),
     }
-    return shown | kind_of(program).evidence(connection, program, row, item["score"])
+    shown |= kind_of(program).evidence(connection, program, row, item["score"])
+    return shown | _PLOTS[program.kind](connection, visit, row, shown)
+
+
+def _of_reading(connection: Connection, visit: Visit, row: Observation, shown: Row) -> Row:
+    program, plots = visit.program, dict[str, Any].fromkeys(("series", "map", "posterior"))
+    if not shown["blind"]:
+        posterior = shown["item"]["score"]["true_value"]
+        plots["posterior"] = evidence.true_value(shown["quantity"], row.value or 0, posterior, shown["peaks"])
+    if not (seen := around.of(connection, program, row, shown["blind"])):
+        return plots | {"nearby": []}
+    if len(seen.own) > 1 or seen.neighbours:
+        plots["series"] = series.around(program, seen, visit.review_url)
+    plots["map"] = evidence.neighbours(program, seen, visit.review_url, program.tile_url)
+    apart = [near for near in seen.nearest if not row.event or near.point.event != row.event]
+    is_network = len(apart) <= NEARBY
+    return plots | {"nearby": [near for near in apart if near.kilometres is not None or is_network][:NEARBY]}
+
+
+def _of_record(connection: Connection, visit: Visit, row: Observation, shown: Row) -> Row:
+    found = checklists.surroundings(connection, visit.program, row)
+    return {
+        "season": None
+        if shown["blind"]
+        else evidence.season(checklists.season(connection, visit.program, row)),
+        "map": evidence.records(row, found, visit.review_url, visit.program.tile_url),
+    }
+
+
+_PLOTS = {"reading": _of_reading, "checklist": _of_record}
 
 
 def is_blind(item: Row) -> bool:
@@ -40,13 +73,6 @@ def photo_of(connection: Connection, visit: Visit, row: Observation) -> str | No
         return visit.url("review/photo", id=row.id, of=_short(row.photo_url))
     link = (row.photo_url or "").strip()
     return link if link.lower().startswith(("http://", "https://")) else None
-
-
-def plot_of(visit: Visit, item: Row) -> str | None:
-    """The address changes with the score, so that a browser may keep the plot."""
-    if is_blind(item):
-        return None
-    return visit.url(f"plots/{visit.program.kind}", id=item["id"], of=_short(item["score"]))
 
 
 def _short(content: Any) -> str:

@@ -13,8 +13,6 @@ from fastapi import APIRouter, Response
 from app.common.fields import Id
 from app.common.problems import NotFound
 from app.core.models import versions
-from app.core.observations import service as observations
-from app.core.observations import store
 from app.core.observers import roster
 from app.core.reports import observers, overview, quality, record
 from app.kinds.checklists import insights as checklists
@@ -23,22 +21,6 @@ from app.storage.tables.programs import Program
 from app.web.visit import Admin, Reviewer, Visit
 
 router = APIRouter(prefix="/plots")
-
-KEEP_SECONDS = 3600  # for a plot whose address says what it is of
-
-
-@router.get("/reading")
-def true_value(visit: Reviewer, id: Id) -> Response:
-    from app.web.charts import readings as charts
-
-    program = _of_kind(visit, "reading")
-    with visit.database.read() as connection:
-        view = observations.views(connection, program, [store.find(connection, program, id)], fresh=True)[0]
-        quantity = program.quantity(view["quantity"])
-        peaks = readings.peaks(connection, program, quantity, view["value"], view["score"])
-    return _svg(
-        visit, charts.true_value, quantity, view["value"], view["score"]["true_value"], peaks, keep=True
-    )
 
 
 @router.get("/errors")
@@ -59,16 +41,6 @@ def evidence(visit: Reviewer, by: Literal["communities", "error_types"]) -> Resp
     with visit.database.read() as connection:
         model = visit.narrowed(versions.get(connection, _of_kind(visit, "reading")))
     return _svg(visit, charts.evidence, model["evidence"][by], by.replace("_", " "), len(model[by]))
-
-
-@router.get("/checklist")
-def season(visit: Reviewer, id: Id) -> Response:
-    from app.web.charts import species as charts
-
-    program = _of_kind(visit, "checklist")
-    with visit.database.read() as connection:
-        weeks = checklists.season(connection, program, store.find(connection, program, id))
-    return _svg(visit, charts.season, weeks, keep=True)
 
 
 @router.get("/curves")
@@ -123,12 +95,12 @@ def _of_kind(visit: Visit, kind: str) -> Program:
     return visit.program
 
 
-def _svg(visit: Visit, chart: Callable[..., None], *data: Any, keep: bool = False) -> Response:
+def _svg(visit: Visit, chart: Callable[..., None], *data: Any) -> Response:
     from app.web.charts.canvas import draw
 
     body = draw(chart, *data)
     headers = {
-        "Cache-Control": f"private, max-age={KEEP_SECONDS}" if keep else "no-store",
+        "Cache-Control": "no-store",
         "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
         "Vary": "Accept-Encoding",
     }

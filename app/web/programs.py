@@ -63,6 +63,9 @@ def create(visit: Admin) -> Response:
 def _put(visit: Visit, name: str, kind: str) -> Program:
     changes: Row = {"kind": kind, "timezone": visit.typed("timezone")}
     changes |= {field: _number(visit, field) for field in _REVIEWING if field in visit.form}
+    changes |= {
+        field: visit.typed(field) or None for field in ("tile_url", "tile_credit") if field in visit.form
+    }
     if "method" in visit.form:
         changes["method"] = visit.typed("method")
     if "default" in visit.form:

@@ -131,7 +131,7 @@ def _then(visit: Visit, notice: str, id: str | None = None, opened: bool = True)
 def _show(visit: Visit, id: str | None, **shown: Any) -> Response:
     program = visit.program
     if id is None:
-        # The second is claimed too, so that its photo and plot can be loaded ahead.
+        # The second is claimed too, so that its photo can be loaded ahead.
         with visit.database.write() as connection:
             rows = claims.take(connection, visit.holder, time.time(), count=2)
     with visit.database.read() as connection:
@@ -144,6 +144,5 @@ def _show(visit: Visit, id: str | None, **shown: Any) -> Response:
             shown |= item.describe(connection, visit, rows[0])
         if shown["opened"] or "refusal" in shown:
             shown["past"] = observations.past(connection, program, rows[0].id)
-        for row, view in zip(rows[1:], observations.views(connection, program, rows[1:]), strict=True):
-            shown["ahead"] = [item.photo_of(connection, visit, row), item.plot_of(visit, view)]
+        shown["ahead"] = [item.photo_of(connection, visit, row) for row in rows[1:]]
     return visit.page("review.html", photos=True, **shown)

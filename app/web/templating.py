@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date, datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
@@ -23,6 +23,7 @@ VERDICTS = {
     "rejected": "Rejected",
     "cannot_tell": "Cannot tell",
 }
+_SIGNS: dict[str | None, str] = {"at_least": "≥", "at_most": "≤"}
 _SPANS = (
     (31_536_000, "year"),
     (2_592_000, "month"),
@@ -52,6 +53,16 @@ def when(moment: float | str, zone: ZoneInfo) -> str:
         else datetime.fromtimestamp(moment, zone)
     )
     return f"{local.day} {local:%b %Y, %H:%M}"
+
+
+def day(moment: float | date, zone: ZoneInfo | None = None) -> str:
+    local = moment if isinstance(moment, date) else datetime.fromtimestamp(moment, zone)
+    return f"{local.day} {local:%b} {local.year}"
+
+
+def written(value: float, qualifier: str | None = None) -> str:
+    """A reading with no unit, where room is scarce."""
+    return "trace" if qualifier == "trace" else _SIGNS.get(qualifier, "") + f"{value + 0.0:.6g}"
 
 
 def age(seconds: float) -> str:
@@ -119,7 +130,7 @@ templates = Environment(
 )
 templates.filters |= {
     words.__name__: words
-    for words in (number, count, percent, when, age, plain, community, claim, verdict, sample, options)
+    for words in (number, count, percent, when, day, age, plain, community, claim, verdict, sample, options)
 }
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends
 templates.globals |= {"VERDICTS": VERDICTS, "wilson": wilson}

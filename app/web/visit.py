@@ -61,6 +61,10 @@ class Guest:
         """Every form sends this back. Another site cannot read the cookie, so it cannot work this out."""
         return access.digest(f"form {self.token}")
 
+    @property
+    def tile_host(self) -> str:
+        return ""
+
     def typed(self, name: str) -> str:
         given = self.form.get(name)
         return given.strip() if isinstance(given, str) else ""
@@ -94,7 +98,11 @@ class Guest:
             "errors": _beside(refusal),
         }
         # A photo's host may redirect to any other, so a page that shows photos cannot name theirs.
-        policy = {"Content-Security-Policy": _POLICY + (" https: http:" if photos else "")}
+        policy = {
+            "Content-Security-Policy": f"{_POLICY} {'https: http:' if photos else self.tile_host}".rstrip()
+        }
+        if self.tile_host:  # public tile servers turn away a request that does not say which site it is from
+            policy["Referrer-Policy"] = "strict-origin-when-cross-origin"
         text = templates.get_template(template).render(common | shown)
         response = HTMLResponse(text, refusal.status if refusal else 200, _HEADERS | policy)
         if notice:
@@ -156,6 +164,13 @@ class Visit(Guest):
         """For a form that answers with a page and not a redirect, so that a reload would send it again."""
         if ticket := self.typed("ticket"):
             sessions.spend(connection, self.session, ticket)
+
+    def review_url(self, id: str) -> str:
+        return self.url("review", id=id)
+
+    @property
+    def tile_host(self) -> str:
+        return "/".join((self.program.tile_url or "").split("/")[:3])
 
     def url(self, page: str, /, **query: Any) -> str:
         """An admin's links name the program, so that two tabs can show two."""

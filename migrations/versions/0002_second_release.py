@@ -31,6 +31,7 @@ def upgrade() -> None:
     _erasures()
     _sites()
     _quantities()
+    _pages()
     _retire_models()
 
 
@@ -361,6 +362,14 @@ def _quantities() -> None:
             new["description"] = old.description | {"quantities": {"value": old.description}}
             new["saved"] = {"quantities": {"value": old.saved}, "relations": {}}
         connection.execute(models.update().where(this).values(new))
+
+
+def _pages() -> None:
+    for name in ("tile_url", "tile_credit"):
+        op.add_column("programs", sa.Column(name, sa.Text()))
+    untimed = sa.column("observed_at").is_(None)
+    _partial_index("observations_untimed", "observations", ["program_id", "received_at"], untimed)
+    op.create_index("checklists_program_id_observed_at", "checklists", ["program_id", "observed_at"])
 
 
 def _series(program_id: int, secret: bytes, observer_key: int, *place: float | None) -> int:

@@ -48,7 +48,7 @@ ONLY_ADMIN = table("""
 """)
 REVIEWERS_PAGES = table("""
     GET /ui/review, POST /ui/review, POST /ui/review/skip, POST /ui/review/undo, GET /ui/review/photo
-    GET /ui/plots/reading, GET /ui/plots/errors, GET /ui/plots/evidence, GET /ui/plots/checklist
+    GET /ui/plots/errors, GET /ui/plots/evidence
     GET /ui/plots/curves, GET /ui/plots/record, GET /ui/plots/quality, GET /ui/observations
     POST /ui/observations, POST /ui/observations/undo, GET /ui/observers, GET /ui/observer, GET /ui/model
     GET /ui/model/quality, GET /ui/, POST /ui/sign-out

@@ -43,8 +43,7 @@ def test_the_page_shows_the_reasons_the_likely_value_the_record_and_the_other_re
     ):
         assert shown in words(page)
     assert "77 mm" not in words(page)
-    plot = reviewer.http.get(found(r'class="plot" src="([^"]+)"', page)[0])
-    assert "25: in centimetres" in "".join(ElementTree.fromstring(plot.text).itertext())
+    assert "B: 25 mm if it is in centimetres" in words(page)
 
 
 def test_an_audit_shows_no_suggestion_on_its_page_or_in_the_list(client, reviewer):
@@ -52,7 +51,7 @@ def test_an_audit_shows_no_suggestion_on_its_page_or_in_the_list(client, reviewe
     score(client, id="a", **CENTIMETRES)
     for page in (reviewer.get("review"), reviewer.get("observations")):
         assert "Random check" in words(page)
-        assert not any(hint in page.text for hint in ("about 25", "plots/", 'name="answer"', "chance of"))
+        assert not any(hint in page.text for hint in ("about 25", "Almost surely", 'name="answer"', "chance of"))
 
 
 def test_two_sessions_of_one_key_get_different_items_and_signing_out_frees_them(client, waiting):
@@ -224,6 +223,6 @@ def test_the_reading_pages_and_their_plots_open_with_verdicts_and_wild_values(cl
     pages += [admin.get(page) for page in ("observers", "model", "model/quality", "overview")]
     assert [page.status_code for page in pages] == [200] * 6
     plots = [address for page in pages for address in found(r'class="plot" src="([^"]+)"', page)]
-    assert len(plots) == 6
+    assert len(plots) == 5
     for address in plots:
         assert ElementTree.fromstring(admin.http.get(address).text).tag.endswith("svg")

@@ -1,10 +1,11 @@
+import re
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
 from app.common import limits
-from app.common.fields import Amount, Id, Input, Number, Output
+from app.common.fields import Amount, Id, Input, Number, Output, Text
 
 KindName = Literal["reading", "checklist"]
 Share = Annotated[Number, Field(ge=0, le=1)]
@@ -48,6 +49,8 @@ class ProgramSettings(QuantitySettings):
     review_share: Share = Field(0.1, description="The most that the reviewers can look at.")
     audit_share: Share = Field(0.02, description="The share flagged at random besides.")
     minimum_probability: Share = Field(0.1, description="Below it, nothing is flagged as a likely error.")
+    tile_url: Text | None = Field(None, description="Pictures behind the maps, with `{z}`, `{x}` and `{y}`.")
+    tile_credit: Id | None = Field(None, description="Shown under each map, as the tile server's terms ask.")
     default: StrictBool = Field(False, description="Whether calls that name no program mean this one.")
 
     @field_validator("timezone")
@@ -56,6 +59,15 @@ class ProgramSettings(QuantitySettings):
         if name != "UTC" and name not in available_timezones():
             raise ValueError(f"{name!r} is not a time zone's name, such as Asia/Kathmandu")
         return name
+
+    @field_validator("tile_url")
+    @classmethod
+    def tile_pattern(cls, address: str | None) -> str | None:
+        """Its host goes into a page's security policy, so it must be nothing but a host."""
+        is_plain = address and re.fullmatch(r"https?://[A-Za-z0-9.-]+(:\d+)?/\S+", address, re.ASCII)
+        if address is not None and not (is_plain and all(part in address for part in ("{z}", "{x}", "{y}"))):
+            raise ValueError("give an address like https://tiles.example.org/{z}/{x}/{y}.png")
+        return address
 
 
 class ProgramOut(Output):
@@ -70,5 +82,7 @@ class ProgramOut(Output):
     review_share: float
     audit_share: float
     minimum_probability: float
+    tile_url: str | None
+    tile_credit: str | None
     active_version: int
     held: bool

@@ -175,6 +175,12 @@ class ReadingModel(Protocol):
         Empty if the model predicts no readings.
         """
 
+    def expected(self, readings: Readings, count: int, share: float) -> Floats:
+        """(count, 2): where this share of true values would lie, going by all but each reading itself.
+
+        Empty if the model predicts no readings.
+        """
+
     def usual(self, readings: Readings) -> Usual | None:
         """None if the model does not know."""
 

@@ -1,5 +1,7 @@
 """What the pages show of a record, an observer and a program. Those with places are for reviewers only."""
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -38,7 +40,6 @@ def evidence(connection: Connection, program: Program, row: Observation, score: 
             {"value": name, "text": name, "why": common.get(name), "probability": chance}
             for name, chance in instead.items()
         ],
-        "season": season(connection, program, row),
         "nearby": nearby(connection, program, row),
         "species": versions.active(connection, program).names,  # the commonest first
     }
@@ -95,6 +96,35 @@ def nearby(connection: Connection, program: Program, record: Observation, most: 
         }
         for row in found[:most]
     ]
+
+
+def surroundings(connection: Connection, program: Program, record: Observation) -> Row:
+    """By place, the ids of nearby records `with` its species, and the count of complete lists `without`."""
+    found: Row = {"with": defaultdict(list), "without": Counter(), "days": NEARBY_DAYS}
+    if record.observed_at is None or record.latitude is None:
+        return found
+    c, o, degrees = checklists.c, observations.c, NEARBY_KILOMETRES / 111
+    its = (o.checklist_key == c.key) & (o.species == record.species) & ~o.withdrawn
+    gap, reach = sa.func.abs(c.observed_at - record.observed_at), NEARBY_DAYS * 86_400
+    query = sa.select(c.latitude, c.longitude, c.complete, o.id, o.verdict, o.true_species, gap)
+    query = query.outerjoin_from(checklists, observations, its).where(
+        c.program_id == program.id,
+        c.observed_at.between(record.observed_at - reach, record.observed_at + reach),
+        c.latitude.between(record.latitude - degrees, record.latitude + degrees),
+        c.key != record.checklist_key,
+        ~c.withdrawn,
+    )
+    lists = connection.execute(query.order_by(gap).limit(LATEST_LISTS)).all()
+    if len(lists) == LATEST_LISTS:
+        found["days"] = math.ceil(lists[-1][-1] / 86_400)
+    points = positions(*np.array([(record.latitude, record.longitude), *(one[:2] for one in lists)]).T)
+    for one, away in zip(lists, np.linalg.norm(points[1:] - points[0], axis=1).tolist(), strict=True):
+        is_right = one.id and one.verdict != "rejected" and one.true_species in (None, record.species)
+        if away <= NEARBY_KILOMETRES and is_right:
+            found["with"][round(one.latitude, 3), round(one.longitude, 3)].append(one.id)
+        elif away <= NEARBY_KILOMETRES and one.complete:
+            found["without"][round(one.latitude, 3), round(one.longitude, 3)] += 1
+    return found
 
 
 def record(connection: Connection, program: Program, observer_key: int) -> Row:

@@ -1,6 +1,5 @@
 """What the pages show of a reading and of a program's verified readings. For reviewers only."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,21 +13,16 @@ from app.core.observations.search import of_visit
 from app.core.reviews.errors import JUDGED
 from app.inference.common import Floats
 from app.inference.readings import corrections
-from app.inference.readings.data import Reach
 from app.inference.readings.mixture import Scale
 from app.inference.readings.posterior import Posterior
-from app.kinds.readings import context
 from app.kinds.readings.columns import STORED, alone, read
 from app.storage.database import Row, fetch, fetch_as
 from app.storage.tables.observations import WHOLE, Observation, observations
 from app.storage.tables.programs import UNNAMED, Program, Quantity
-from app.storage.tables.sites import AT_SITE, sites
 
 SHOWN = 6
 PEAKS = 4
 PLOTTED = 1_500
-USUAL_REACH = Reach(kilometres=25, seconds=12 * 3600, count=SHOWN)  # for a model that uses no neighbours
-DEGREE_KILOMETRES = 111.2
 
 _c = observations.c
 _BOUNDS = {"at_least": "At least ", "at_most": "At most ", None: ""}
@@ -55,13 +49,13 @@ def evidence(connection: Connection, program: Program, row: Observation, score: 
         for peak in likely
         if peak["sharp"] and peak["value"] != row.value
     ]
-    others = {"mates": of_event(connection, program, row), "nearby": nearby(connection, program, row)}
     return {
         "quantity": quantity,
         "peaks": likely,
         "answers": answers,
         "fellows": fellows(connection, row),
-    } | others
+        "mates": of_event(connection, program, row),
+    }
 
 
 def fellows(connection: Connection, row: Observation) -> list[Observation]:
@@ -89,35 +83,6 @@ def of_event(connection: Connection, program: Program, row: Observation) -> list
         _c.program_id == program.id, _c.event == row.event, _c.quantity == row.quantity, _c.key != row.key
     )
     return fetch(connection, mates.where(~_c.withdrawn).order_by(_c.key.desc()).limit(SHOWN))
-
-
-def nearby(connection: Connection, program: Program, row: Observation) -> list[Row]:
-    """The nearest other sites' readings at about the same time, each with its `kilometres`."""
-    place = context.stored(connection, program, [row.key])[0]
-    if place.latitude is None or place.longitude is None or row.observed_at is None:
-        return []
-    reach = versions.active(connection, program).of[place.quantity].reach or USUAL_REACH
-    # From the pole, a tiny difference rounds to zero. PostgreSQL would refuse to square it.
-    north = (STORED.selected_columns.latitude + 90) - (place.latitude + 90)
-    turn = sa.func.abs(STORED.selected_columns.longitude - place.longitude)
-    east = (180 - sa.func.abs(turn - 180)) * math.cos(math.radians(place.latitude))
-    squared = (north * north + east * east) * DEGREE_KILOMETRES**2
-    query = WHOLE.add_columns(squared.label("squared")).outerjoin(sites, AT_SITE)
-    query = query.where(
-        _c.program_id == program.id,
-        _c.observed_at.between(row.observed_at - reach.seconds, row.observed_at + reach.seconds),
-        squared <= reach.kilometres**2,
-        _c.quantity == row.quantity,
-        _c.series != row.series,
-        ~_c.withdrawn,
-    )
-    if row.event is not None:
-        query = query.where(_c.event.is_distinct_from(row.event))
-    gap = sa.func.abs(_c.observed_at - row.observed_at)
-    nearest: dict[int, Row] = {}
-    for other in fetch(connection, query.order_by("squared", gap).limit(5 * SHOWN)):
-        nearest.setdefault(other["series"], other | {"kilometres": math.sqrt(other["squared"])})
-    return list(nearest.values())[:SHOWN]
 
 
 def peaks(

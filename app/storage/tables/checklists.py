@@ -42,6 +42,7 @@ checklists = table_of(
     ListRow,
     sa.UniqueConstraint("program_id", "id"),
     sa.Index(None, "observer_key"),
+    sa.Index(None, "program_id", "observed_at"),
     besides=["counted"],
 )
 _c = checklists.c

@@ -94,6 +94,7 @@ partial_index("observations_reviewed", _c.program_id, _c.review_id, where=_c.rev
 partial_index("observations_verified", _c.observer_key, _c.key, where=_c.verdict.is_not(None))
 partial_index("observations_event", _c.program_id, _c.event, where=_c.event.is_not(None))
 partial_index("observations_timed", _c.program_id, _c.observed_at, where=_c.observed_at.is_not(None))
+partial_index("observations_untimed", _c.program_id, _c.received_at, where=_c.observed_at.is_(None))
 partial_index("observations_series", _c.series, _c.observed_at, where=_c.series.is_not(None))
 partial_index("observations_site", _c.program_id, _c.site, _c.observed_at, where=_c.site.is_not(None))
 partial_index("observations_touched", _c.program_id, _c.touched, where=_c.touched.is_not(None))
@@ -112,6 +113,14 @@ def in_program(program_id: int, after: int = 0, before: int = BEYOND_KEYS) -> sa
     """For reading a program in key order. Give a cursor here: SQLite seeks by one bound only."""
     first, beyond = program_id << KEY_BITS, (program_id + 1) << KEY_BITS
     return _c.key.between(max(first, after + 1), min(beyond, before) - 1)
+
+
+def during(program_id: int, start: float, end: float) -> sa.ColumnElement[bool]:
+    """Observed in these seconds, or else received in them, said so that each half has its index."""
+    ours, untimed = _c.program_id == program_id, _c.observed_at.is_(None)
+    return (ours & (_c.observed_at >= start) & (_c.observed_at < end)) | (
+        ours & untimed & (_c.received_at >= start) & (_c.received_at < end)
+    )
 
 
 # JSON texts, apart from `observations` so that its rows stay short and quick to scan.

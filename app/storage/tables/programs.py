@@ -45,6 +45,8 @@ class Program:
     review_share: float
     audit_share: float
     minimum_probability: float
+    tile_url: str | None
+    tile_credit: str | None
     default: bool
     secret: bytes  # keys the audit's draw and made-up ids, so that nobody can work them out
     active_version: int

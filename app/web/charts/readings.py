@@ -1,56 +1,14 @@
 """Plots for programs of readings."""
 
-from textwrap import shorten
-
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.ticker import MaxNLocator
 
-from app.common.fields import number
 from app.inference.readings.mixture import Scale
-from app.kinds.readings import insights
 from app.storage.database import Row
 from app.storage.tables.programs import Quantity
-from app.web.charts.canvas import AMBER, COLOURS, GREY, INK, MARKERS, PALE, TEAL
-from app.web.templating import percent, plain
-
-BARS = 60
-
-
-def true_value(axes: Axes, quantity: Quantity, value: float, posterior: Row, peaks: list[Row]) -> None:
-    """Bars of probability, since a density could not show a point beside a wide hump."""
-    inside = min(max(value, quantity.minimum), quantity.maximum)
-    marks = [inside, *posterior["interval"], *(peak["value"] for peak in peaks)]
-    margin = max(0.08 * (max(marks) - min(marks)), 0.005 * (quantity.maximum - quantity.minimum))
-    low, high = min(marks) - margin, max(marks) + margin
-    edges = np.linspace(low, high, BARS + 2) + 1e-4 * margin  # so that no point falls on an edge
-    chances = insights.chances(quantity, posterior, edges)
-    axes.stairs(chances, edges, fill=True, color=TEAL)
-
-    tallest = max(chances.max(), 0.01)
-    rows = tallest * (1.1 + 0.2 * np.arange(len(peaks)))
-    # The outermost is named highest, so that no leader crosses a name that runs inwards.
-    outwards = sorted(peaks, key=lambda peak: abs(peak["value"] - (low + high) / 2))
-    for peak, height in zip(outwards, rows, strict=True):
-        place, share = peak["value"], (peak["value"] - low) / (high - low)
-        name = shorten(
-            f"{'' if peak['sharp'] else 'about '}{number(place)}: {peak['label']}", 44, placeholder="…"
-        )
-        axes.plot([place, place], [0, height], color=GREY, linewidth=0.7, zorder=0.9)
-        # The leader meets a name as far along as the peak is along the axis, so none runs off the plot.
-        text = TextArea(f"{name}, {percent(peak['weight'])}")
-        backing = {"facecolor": "white", "edgecolor": "none"}
-        axes.add_artist(
-            AnnotationBbox(text, (place, height), box_alignment=(share, 0), pad=0.05, bboxprops=backing)
-        )
-    axes.plot(inside, -0.035 * tallest, "^", color=AMBER, markersize=9, clip_on=False, zorder=3)
-    where = "the reading" if inside == value else "the reading is off the scale"
-    axes.set(xlim=(low, high), ylim=(0, rows.max(initial=tallest) + 0.22 * tallest), yticks=[])
-    axes.set_xlabel(f"True value, {quantity.unit}  (▲ {where})")
-    axes.tick_params(axis="x", pad=7)
-    axes.spines["left"].set_visible(False)
-    axes.figure.subplots_adjust(left=0.04, right=0.96, bottom=0.21, top=0.99)
+from app.web.charts.canvas import COLOURS, INK, MARKERS, PALE, TEAL
+from app.web.templating import plain
 
 
 def errors(axes: Axes, quantity: Quantity, model: Row, verified: list[Row]) -> None:

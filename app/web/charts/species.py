@@ -5,24 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from app.storage.database import Row
-from app.web.charts.canvas import AMBER, DASHES, GREY, TEAL, legend_above, percentages
-
-
-def season(axes: Axes, weeks: Row) -> None:
-    shares = np.array(weeks["frequency"], float)
-    known = np.nan_to_num(shares)
-    axes.stairs(known, np.arange(53), fill=True, color=TEAL, label="Lists with it")
-    top = max(1.1 * known.max(), 2 * weeks["unusual_below"])
-    if np.isnan(shares).any():
-        thin: Row = {"facecolor": "#e3e8e6", "hatch": "///", "linewidth": 0, "label": "Few lists"}
-        axes.stairs(np.isnan(shares) * top, np.arange(53), fill=True, **thin)
-    if weeks["week"] is not None:
-        axes.axvline(weeks["week"] + 0.5, color=AMBER, linewidth=2, linestyle="--", label="This record")
-    axes.set_xticks((np.arange(12) + 0.5) * 52 / 12, list("JFMAMJJASOND"))
-    axes.yaxis.set_major_formatter(percentages())
-    axes.set(xlim=(0, 52), ylim=(0, top))
-    axes.figure.subplots_adjust(bottom=0.11)
-    legend_above(axes, 3)
+from app.web.charts.canvas import AMBER, DASHES, GREY, TEAL
 
 
 def curves(axes: Axes, groups: list[Row], own: Row | None, lists: list[Row]) -> None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from app.core.observations import store
 from app.core.programs import service as programs
 from app.inference.readings import corrections
-from app.kinds.readings import insights
+from app.kinds.readings import around, insights
 from tests.support.api import score
 
 RAIN = SimpleNamespace(minimum=0, maximum=200)
@@ -56,5 +56,5 @@ def test_places_too_close_to_square_their_distance_are_nearby(client, database):
         score(client, observer=id, id=id, latitude=latitude, longitude=0)
     with database.read() as connection:
         program = programs.find(connection)
-        [near] = insights.nearby(connection, program, store.find(connection, program, "a"))
-    assert (near["id"], near["kilometres"]) == ("b", 0)
+        [near] = around.of(connection, program, store.find(connection, program, "a")).nearest
+    assert (near.point.id, near.kilometres) == ("b", 0)

@@ -77,6 +77,10 @@ class AdaptiveModel:
         )
         return -np.log(chance.clip(c.ANYWHERE, 1))
 
+    def expected(self, readings: Readings, count: int, share: float) -> Floats:
+        prior = self.network.see(self.network.pool(readings), np.arange(count)).prior
+        return prior.quantiles(np.array([1 - share, 1 + share]) / 2)
+
     def usual(self, readings: Readings) -> Usual | None:
         sites = self.network.sites
         if sites.totals or not self.report["trained"]:

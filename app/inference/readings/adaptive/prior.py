@@ -78,6 +78,16 @@ class Prior:
         below = self.below(self.axis.forward(value)[:, None])[:, 0]
         return np.where(side < 0, self.zero + (1 - self.zero) * below, (1 - self.zero) * (1 - below))
 
+    def quantiles(self, shares: Floats) -> Floats:
+        """(rows, shares), as values. Found by halving, for all at once."""
+        zero, step = self.zero[:, None], self.axis.span / 2
+        place = np.full((len(zero), len(shares)), self.axis.forward(np.array(self.axis.minimum)) + step)
+        for _ in range(24):
+            step /= 2
+            below = zero * (self.axis.back(place) >= 0) + (1 - zero) * self.below(place)
+            place += np.where(below < shares, step, -step)
+        return self.axis.back(place)
+
     def between(self, sds: float) -> tuple[Floats, Floats]:
         return self.axis.back(self.mean - sds * self.sd), self.axis.back(self.mean + sds * self.sd)
 

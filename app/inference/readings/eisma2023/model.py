@@ -85,6 +85,9 @@ class PublishedModel:
         posterior, names = Posterior.of(mixture, self.context.scale), self.communities.names
         return MixtureScores(readings, posterior, self.quantity, self.lines, names, membership, notes)
 
+    def expected(self, readings: Readings, count: int, share: float) -> Floats:
+        return np.empty((0, 2))
+
     def usual(self, readings: Readings) -> None:
         return None
 
