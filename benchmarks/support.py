@@ -40,6 +40,14 @@ def everyone_daily(count, observers):
     return {"observer": np.char.add("o", observer.astype(str)), "value": value}, days_ago, truth
 
 
+def everyone_placed(count, observers):
+    """With sites and places, as the load in `service/score.lua` gives them."""
+    fields, days_ago, truth = everyone_daily(count, observers)
+    site = np.arange(count) % observers
+    place = {"latitude": (27 + site % 101 / 101).round(4), "longitude": (85 + site % 97 / 97).round(4)}
+    return fields | place | {"site": np.char.add("s", site.astype(str))}, days_ago, truth
+
+
 def network(count, observers):
     """The same of gauges 10 km apart under one weather. The site `s0` has a hundredth of all readings."""
     random, side = np.random.default_rng(0), int(np.ceil(observers**0.5))
@@ -60,13 +68,13 @@ def network(count, observers):
     return fields, day[-1] - day + random.uniform(0, 0.08, count), truth
 
 
-def fill(url, count, observers, simulate=everyone_daily, verified_share=0.1):
-    """Fill `rainfall` up to today, with a queue and verdicts on a random share, and train it."""
+def fill(url, count, observers, simulate=everyone_daily):
+    """Fill `rainfall` up to today, and train it. A tenth has verdicts, but for `everyone_placed`."""
     logs.configure()
     database = open_database(url)
     fields, days_ago, truth = simulate(count, observers)
     value = fields["value"]
-    verified = np.random.default_rng(1).random(count) < verified_share
+    verified = np.random.default_rng(1).random(count) < (0 if simulate is everyone_placed else 0.1)
     when = time.time() - 86_400 * days_ago
     for start in range(0, count, AT_ONCE):
         part = range(start, min(start + AT_ONCE, count))

@@ -81,10 +81,10 @@ def community(name: str) -> str:
     return name if name == "everyone" else plain(re.sub(r"(_\d+)?$", r" errors\1", name, count=1))
 
 
-def claim(observation: Observation | Row, program: Program) -> str:
+def claim(observation: Observation | Row, program: Program, named: bool = True) -> str:
     """What was submitted, from an observation or its view."""
     return kind_of(program).claim(
-        program, observation if isinstance(observation, dict) else asdict(observation)
+        program, observation if isinstance(observation, dict) else asdict(observation), named
     )
 
 

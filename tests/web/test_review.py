@@ -43,7 +43,7 @@ def test_the_page_shows_the_reasons_the_likely_value_the_record_and_the_other_re
     ):
         assert shown in words(page)
     assert "77 mm" not in words(page)
-    assert "B: 25 mm if it is in centimetres" in words(page)
+    assert ": 25 mm if it is in centimetres" in words(page)
 
 
 def test_an_audit_shows_no_suggestion_on_its_page_or_in_the_list(client, reviewer):
@@ -51,7 +51,9 @@ def test_an_audit_shows_no_suggestion_on_its_page_or_in_the_list(client, reviewe
     score(client, id="a", **CENTIMETRES)
     for page in (reviewer.get("review"), reviewer.get("observations")):
         assert "Random check" in words(page)
-        assert not any(hint in page.text for hint in ("about 25", "Almost surely", 'name="answer"', "chance of"))
+        assert not any(
+            hint in page.text for hint in ("about 25", "Almost surely", 'name="answer"', "chance of")
+        )
 
 
 def test_two_sessions_of_one_key_get_different_items_and_signing_out_frees_them(client, waiting):

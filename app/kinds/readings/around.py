@@ -81,7 +81,15 @@ def of(connection: Connection, program: Program, row: Observation, blind: bool =
         beside = read(connection, program, _FACTS, among=wanted, **span)
         expected = _expected(connection, program, model, own, beside)
     neighbours = [points for points in others.values() if points][:NEIGHBOURS]
-    return Around(this._replace(doubted=False), own, usual, reach.seconds, nearest, neighbours, expected)
+    return Around(
+        next(point for point in own if point.key == row.key),
+        own,
+        usual,
+        reach.seconds,
+        nearest,
+        neighbours,
+        expected,
+    )
 
 
 def _in_time(point: Point) -> tuple[float, int]:

@@ -65,7 +65,7 @@ def upright(
     box.lines("floor", [[(0, 0), (1, 0)]])
     for tick in ticks:
         box.label(words(tick), 0, scale(tick), "end", dx=-6)
-    box.label(title + ", on a square-root scale" * scale.root, 0, 1, "start", dx=-38, dy=-14)
+    box.label(title + " (square-root scale)" * scale.root, 0, 1, "start", dx=-38, dy=-14)
 
 
 def dates(box: Box, scale: Scale, zone: ZoneInfo, hour: float = 0) -> None:

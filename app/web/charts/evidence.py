@@ -66,7 +66,7 @@ def neighbours(program: Program, seen: Around, link: Link, tiles: str | None) ->
     if not near:
         return None
     # A far one would crowd the near ones together.
-    reach = 2.5 * (near[min(3, len(near) - 1)].kilometres or 0)
+    reach = 2.5 * (near[min(2, len(near) - 1)].kilometres or 0)
     near = [one for one in near if (one.kilometres or 0) <= max(reach, maps.LEAST_KILOMETRES)]
     quantity, best = program.quantity(seen.this.quantity), [one.point.best for one in near]
     plot = values(quantity, [seen.this, *(one.point for one in near)], link, tiles, seen.this)
@@ -171,7 +171,6 @@ def records(row: Observation, found: Row, link: Link, tiles: str | None) -> Plot
     reported, missed = sum(map(len, found["with"].values())), sum(found["without"].values())
     words = (
         f"Within {checklists.NEARBY_KILOMETRES} km and {found['days']} days it has "
-        f"{count(reported, 'other record')}, from {count(len(found['with']), 'place')}. "
-        f"It is missing from {count(missed, 'complete list')}."
-    )
+        f"{count(reported, 'other record')}, from {count(len(found['with']), 'place')}."
+    ) + f" It is missing from {count(missed, 'complete list')}." * bool(missed)
     return Plot(box.svg(), [this, *box.used([RECORD, ABSENT])], words)

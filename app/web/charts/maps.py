@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -106,10 +107,10 @@ def draw(spots: Sequence[Spot], tiles: str | None = None, style: str = "map") ->
 
 def _labels(box: Box, placed: Sequence[tuple[Spot, Place]], style: str, width: float) -> None:
     """Each goes on the first side where it covers no mark and no other label, or is left out."""
-    height = width / SHAPE
+    height, spots_at = width / SHAPE, Counter(place for _, place in placed)
     taken = [(x * width - 5, x * width + 5, y * height - 5, y * height + 5) for _, (x, y) in placed]
     for spot, (x, y) in placed:
-        half, gap = LETTER * len(spot.label) / 2, 11 if spot.ring else 8
+        half, gap = LETTER * len(spot.label) / 2, 12 if spot.ring or spots_at[x, y] > 1 else 9
         for dx, dy in ((half + gap, 0), (-half - gap, 0), (0, gap + 6), (0, -gap - 6)) if spot.label else ():
             a, b, c, d = room = (
                 x * width + dx - half,

@@ -25,7 +25,7 @@ BOUND = Key("dot", "own hollow", "A trace or a limit")
 DOUBTED = Key("triangle", "doubted", "Flagged")
 REJECTED = Key("cross", "wrong", "Found wrong")
 TRUTH = Key("diamond", "truth", "Corrected to")
-OTHERS = Key("line", "others", "Neighbours")
+OTHERS = Key("line", "peer", "Neighbours")
 BAND = Key("box", "band", f"Expected, {10 * LIKELY:.0f} times in 10")
 GAP = Key("box", "gap", "No readings")
 
@@ -62,11 +62,11 @@ def around(program: Program, seen: Around, link: Link = None) -> Plot:
     _frame(box, program, quantity, x, y, silences, seen.cadence, this.observed_at)
     box.lines("cursor", [[(x(this.observed_at), 0), (x(this.observed_at), 1)]])
     bars = ((x(point.observed_at), seen.expected[point.key]) for point in own if point.key in seen.expected)
-    box.lines("band", ([(at, y(low)), (at, y(high))] for at, (low, high) in bars))
+    box.lines("band", ([(at, y(low) - 0.012), (at, y(high) + 0.012)] for at, (low, high) in bars))
     for points in neighbours:
         runs = _runs(points, seen.cadence, quantity, lambda one: (x(one.observed_at), y(one.best)))
-        box.lines("others", runs)
-        box.lines("others dots", ([place] for run in runs for place in run))
+        box.lines("peer", runs)
+        box.lines("peer dots", ([place] for run in runs for place in run))
     box.lines(
         "own", _runs(own, seen.cadence, quantity, lambda one: (x(one.observed_at), y.within(one.value)))
     )
@@ -244,27 +244,25 @@ def _story(seen: Around, neighbours: list[list[Point]], quantity: Quantity) -> s
     """The facts by which the usual faults are told. It draws no conclusion, so a random check can have it."""
     this, unit, said = seen.this, quantity.unit, []
 
-    def theirs(turns: int) -> str:
-        found = (
-            _then(points, this.observed_at + turns * seen.cadence, seen.together) for points in neighbours
-        )
-        return _range(values) if (values := [one.best for one in found if one]) else ""
-
     if band := seen.expected.get(this.key):
         said.append(f"The model expected {_band(band)} {unit}.")
-    if theirs(0):
-        turn = "day" if 0.8 < seen.cadence / 86_400 < 1.2 else "time"
-        beside = [f"{theirs(n)} the {turn} {word}" for n, word in ((-1, "before"), (1, "after")) if theirs(n)]
-        rest = "".join(f", {words}" for words in beside if quantity.accumulates)
-        said.append(f"Neighbours read {theirs(0)} {unit} then{rest}.")
+    turn, place = "day" if 0.8 < seen.cadence / 86_400 < 1.2 else "time", seen.own.index(this)
+    for side, words in ((-1, f"The {turn} before"), (0, f"That {turn}"), (1, f"The {turn} after")):
+        # A gauge's turn is a day, read or not. Anything else is set against its site's next visit.
+        beside = (
+            [one for one in seen.own[place::side] if one.observed_at != this.observed_at] if side else [this]
+        )
+        own, at = (beside[0], beside[0].observed_at) if beside else (None, None)
+        if quantity.accumulates and side:
+            at = this.observed_at + side * seen.cadence
+            own = _then(beside[:1], at, seen.cadence / 2)
+        theirs = [one.best for points in neighbours if at and (one := _then(points, at, seen.together))]
+        here = written(own.best if side else own.value, own.qualifier) if own else "no reading"
+        if own or theirs:
+            said.append(f"{words}: {here} here{f', {_range(theirs)} at the neighbours' if theirs else ''}.")
     for _, equal in groupby(seen.own, lambda point: point.value):
         run = list(equal)
         if (times := len({one.observed_at for one in run})) > 2 and this.key in (one.key for one in run):
             edge = "at least " * (run[0] is seen.own[0])
             said.append(f"This site read {written(this.value)} {edge}{times} times in a row.")
-    if len(seen.own) == 1:
-        said.append("This site has no other readings.")
-    else:
-        rest = _range([point.best for point in seen.own if point.key != this.key])
-        said.append(f"Its other readings here are {rest} {unit}.")
     return " ".join(said)
