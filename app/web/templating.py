@@ -101,7 +101,7 @@ def verdict(review: Observation | Row, program: Program) -> str:
     if given["verdict"] != "corrected":
         return VERDICTS[given["verdict"]]
     truth = {
-        "species": given["true_species"],
+        "species": given.get("true_species"),
         "value": given["true_value"],
         "quantity": given.get("quantity"),
     }

@@ -82,17 +82,23 @@ def dates(box: Box, scale: Scale, zone: ZoneInfo, hour: float = 0) -> None:
 def _date_ticks(scale: Scale, zone: ZoneInfo, most: int, hour: float) -> list[tuple[float, str]]:
     least = (scale.high - scale.low) / most
     fitting = ((unit, n) for unit, steps in _STEPS.items() for n in steps if n * _SECONDS[unit] >= least)
-    unit, step = next(fitting, ("years", max(round(round_step(least / _SECONDS["years"])), 1)))
-    first = datetime.fromtimestamp(scale.low, zone).replace(hour=0, minute=0, second=0, microsecond=0)
-    if unit in ("months", "years"):
-        first = first.replace(first.year - (first.year % step if unit == "years" else 0), 1, 1)
+    # A margin may reach past the years that a date can have.
+    first, last = (
+        datetime.fromtimestamp(min(max(end, -4e10), 2.3e11), zone) for end in (scale.low, scale.high)
+    )
+    if not (found := next(fitting, None)):
+        step = max(round(round_step(least / _SECONDS["years"])), 1)
+        years = range(first.year + -first.year % step, last.year + 1, step)
+        return [(datetime(year, 1, 1, tzinfo=zone).timestamp(), str(year)) for year in years]
+    unit, step = found
+    first = datetime(first.year, first.month, first.day, tzinfo=zone)
+    first = first.replace(month=1, day=1) if unit == "months" else first
     ticks = []
-    while first.timestamp() <= scale.high:
+    while first <= last:
         words = {
             "hours": f"{first:%H:%M}" if first.hour else f"{first.day} {first:%b}",
             "days": f"{first.day} {first:%b}",
             "months": f"{first:%b}" if first.month > 1 else str(first.year),
-            "years": str(first.year),
         }
         ticks.append((first.timestamp() + 3600 * hour * (unit == "days"), words[unit]))
         first += relativedelta(**{unit: step})  # type: ignore[arg-type]
