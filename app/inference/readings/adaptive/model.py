@@ -81,12 +81,12 @@ class AdaptiveModel:
         prior = self.network.see(self.network.pool(readings), np.arange(count)).prior
         return prior.quantiles(np.array([1 - share, 1 + share]) / 2)
 
-    def usual(self, readings: Readings) -> Usual | None:
+    def usual(self, site: Ints, time: Floats) -> Usual | None:
         sites = self.network.sites
         if sites.totals or not self.report["trained"]:
             return None
-        row = sites.table.rows(readings.site)
-        mean, spread = sites.usual(row, readings.time)
+        row = sites.table.rows(site)
+        mean, spread = sites.usual(row, time)
         return Usual(
             sites.axis.forward,
             sites.axis.back,

@@ -88,7 +88,7 @@ class PublishedModel:
     def expected(self, readings: Readings, count: int, share: float) -> Floats:
         return np.empty((0, 2))
 
-    def usual(self, readings: Readings) -> None:
+    def usual(self, site: Ints, time: Floats) -> None:
         return None
 
     def event(self, readings: Readings, profiles: Floats) -> dict[str, Any]:
