@@ -64,10 +64,9 @@ def ids(program: Program, reader: Reader, entry: Entry) -> tuple[str, str]:
     # The time as written, so that the row is still known after the program's zone has been corrected.
     written = when if entry["clock_time"] is None else entry["clock_time"]
     value = "" if reader.layout.format.corrects else entry["value"][0] + 0.0
-    which, bound = _which(reader, entry), "offset" * (entry["clock_time"] is None)
-    more = repr((which, bound, entry.get("twin"))) if which or bound or "twin" in entry else ""
+    told = _which(reader, entry), entry["clock_time"] is not None, entry.get("twin")
     start, plain = _plain(entry, written, value)
-    id = start + erased.keyed(program, plain + more, 8)
+    id = start + erased.keyed(program, plain + repr(told) * any(told), 8)
     return id, "".join(_plain(entry, when, entry["value"][0] + 0.0)) if program.sequence and is_old else ""
 
 

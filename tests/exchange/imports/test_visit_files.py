@@ -178,7 +178,11 @@ def test_real_visits_are_proposed_and_every_cell_is_accounted_for(new_program, s
     report = imported(client, "".join(top), column=columns, train=False)
     cells = [(one["name"], row[one["column"]]) for row in csv.DictReader(top) for one in likely]
     given = [(name, float(cell)) for name, cell in cells if cell and not cell.startswith("-99")]
-    assert counts(report) == {"stored": len(given), "missing": len(cells) - len(given)}
+    assert (report["stored"], report["missing"], report["refused"]) == (
+        len(given),
+        len(cells) - len(given),
+        0,
+    )
     assert [(name, float(cell)) for name, cell in exported(client, "quantity", "value")] == given
 
 
