@@ -57,9 +57,8 @@ def _settings(visit: Visit, name: Service) -> KoboSettings | OdkSettings:
     given: Row = {field: visit.typed(field) for field in plain if visit.typed(field)}
     given |= {"fields": fields, "quantities": {}, "queue_history": "queue_history" in visit.form}
     for row in _typed_rows(visit):
-        if row["question"]:
-            how = {column: row[column] or None for column in Question.model_fields}
-            given["quantities"].setdefault(row["quantity"], []).append(how | {"depth": _depth(row["depth"])})
+        how = {column: row[column] or None for column in Question.model_fields}
+        given["quantities"].setdefault(row["quantity"], []).append(how | {"depth": _depth(row["depth"])})
     given[SERVERS[name].SECRET] = _secret(visit, name)
     return validated(KoboSettings, **given) if name == "kobo" else validated(OdkSettings, **given)
 
@@ -76,8 +75,10 @@ def _secret(visit: Visit, name: Service) -> str | None:
 
 
 def _typed_rows(visit: Visit) -> list[Row]:
+    """Those that say anything. With no question, it is the one of the quantity's name."""
     columns = ([str(text).strip() for text in visit.form.getlist(f"rows.{name}")] for name in COLUMNS)
-    return [dict(zip(COLUMNS, row, strict=True)) for row in zip(*columns, strict=False)]
+    rows = [dict(zip(COLUMNS, row, strict=True)) for row in zip(*columns, strict=False) if any(row[1:])]
+    return [row | {"question": row["question"] or row["quantity"]} for row in rows]
 
 
 def _depth(text: str) -> float | str | None:
@@ -90,7 +91,7 @@ def _depth(text: str) -> float | str | None:
 
 def _rows(visit: Visit, held: Row) -> list[Row]:
     """Each quantity's questions, or an empty row for it, and one to spare."""
-    rows = [row for row in _typed_rows(visit) if row["question"]]
+    rows = _typed_rows(visit)
     if visit.request.method == "GET":
         for name, questions in held.get("quantities", {}).items():
             rows += [

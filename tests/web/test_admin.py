@@ -232,12 +232,8 @@ def test_each_quantitys_questions_are_mapped_on_the_page(client, admin):
             "/programs/rainfall", json={"quantities": {"ph": {"unit": "pH", "minimum": 0, "maximum": 14}}}
         )
     )
-    ok(
-        client.post(
-            "/forms/kobo/submissions", json={"_uuid": "v", "observer": "asha", "top": "7", "low": "6"}
-        )
-    )
-    rows = {"quantity": ["value", "ph", "ph"], "question": ["", "top", "low"], "depth": ["", "0,5", "4"]}
+    ok(client.post("/forms/kobo/submissions", json={"_uuid": "v", "observer": "asha", "ph": "7", "low": "6"}))
+    rows = {"quantity": ["value", "ph", "ph"], "question": ["", "", "low"], "depth": ["", "0,5", "4"]}
     typed = {
         f"rows.{name}": texts for name, texts in (rows | {"unit": [""] * 3, "replicate": [""] * 3}).items()
     }

@@ -137,7 +137,7 @@ def undo_form(
     name: Service,
     caller: Admin,
     database: Db,
-    force: Annotated[bool, Query(description="Even if that loses verdicts.")] = False,
+    force: Annotated[bool, Query(description="Even if that loses verdicts or corrections.")] = False,
 ) -> dict:
     """Delete the readings that the form brought, and stop polling it until its settings are saved again."""
     return history.undo(database, caller.program, name, force)

@@ -13,7 +13,7 @@ from app.core.models import versions
 from app.core.observations import deleting, store
 from app.core.observers import profiles
 from app.core.programs import service as programs
-from app.exchange.forms import service
+from app.exchange.forms import seen, service
 from app.exchange.forms.schemas import Service
 from app.storage.database import Database, Row, among, fetch
 from app.storage.paging import in_parts
@@ -77,33 +77,37 @@ def _refuse_if_worked_on(database: Database, program: Program, theirs: sa.Select
     count = 0
     for keys in in_parts(database, theirs):
         with database.read() as connection:
-            count += sum(map(_is_reviewed, _brought(connection, program, keys)))
+            count += sum(is_worked_on for _, is_worked_on in _brought(connection, program, keys))
     if count:
-        cause = f"{count:,} of the form's readings have been reviewed."
+        cause = f"{count:,} of the form's readings have been reviewed or corrected here."
         raise Conflict(
-            f"{cause} Reading its history again keeps the verdicts. To undo it and lose them, set force."
+            f"{cause} Reading its history again keeps that work. To undo it and lose that, set force."
         )
 
 
-def _is_reviewed(row: Observation) -> bool:
-    return row.verdict is not None and not row.withdrawn
-
-
-def _brought(connection: Connection, program: Program, keys: Sequence[int]) -> list[Observation]:
-    """Not what a file also holds, nor what was withdrawn here, which must not come back."""
-    seen = fetch(connection, _SEEN, among=keys)
-    followed = {one["id"] + end for one in seen for end in one["withdrawn"]}
-    stored = store.find_all(connection, program, [one["id"] + end for one in seen for end in one["readings"]])
+def _brought(connection: Connection, program: Program, keys: Sequence[int]) -> list[tuple[Observation, bool]]:
+    """Each with whether it was worked on here. Not what a file also holds, nor what was withdrawn here."""
+    submissions = fetch(connection, _SEEN, among=keys)
+    followed = {one["id"] + end for one in submissions for end in one["withdrawn"]}
+    marks = {one["id"] + end: known for one in submissions for end, known in one["readings"].items()}
+    stored = store.find_all(connection, program, marks)
     rows = [row for row in stored.values() if not row.import_id and (row.id in followed or not row.withdrawn)]
     query = _REPEATED.where(repeats.c.import_id.is_not(None))
     repeated = {one["key"] for one in fetch(connection, query, among=[row.key for row in rows])}
-    return [row for row in rows if row.key not in repeated]
+    return [(row, _is_worked_on(program, row, marks[row.id])) for row in rows if row.key not in repeated]
+
+
+def _is_worked_on(program: Program, row: Observation, marks: dict[str, str] | None) -> bool:
+    is_as_sent = marks is not None and seen.marks_of(program, {"value": row.value}).items() <= marks.items()
+    return not row.withdrawn and (row.verdict is not None or (row.edited and not is_as_sent))
 
 
 def _remove(
     connection: Connection, program: Program, keys: Sequence[int], discard_work: bool
 ) -> list[Observation]:
-    rows = [row for row in _brought(connection, program, keys) if discard_work or not _is_reviewed(row)]
+    rows = [
+        row for row, is_worked_on in _brought(connection, program, keys) if discard_work or not is_worked_on
+    ]
     connection.execute(form_submissions.delete().where(_seen.key.in_(keys)))
     if rows:
         going = [row.key for row in rows]

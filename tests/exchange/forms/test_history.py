@@ -27,7 +27,7 @@ def link(client, name, server, unit=None, **fields):
 
 
 def test_undoing_deletes_what_the_form_brought_and_nothing_else(client, database, kobo, poll):
-    for id in ("plain", "reviewed", "withdrawn", "rejected", "filed"):
+    for id in ("plain", "reviewed", "edited", "withdrawn", "rejected", "filed"):
         kobo.submit(id, 2, YESTERDAY, name="phone", site=f"at {id}")
     kobo.submit("unread", "lots", YESTERDAY)
     poll()
@@ -35,14 +35,15 @@ def test_undoing_deletes_what_the_form_brought_and_nothing_else(client, database
     kobo.validate("rejected", "not_approved")
     poll()
     review(client, "reviewed")
+    ok(client.put("/observations/edited", json={"value": 7}))
     ok(client.delete("/observations/withdrawn"))
     imported(client, "id,observer,value\nfiled,phone,2\n", train=False)
     run.run_now(database, 1)
     learnt = ok(client.get("/models"))["items"][0]["version"]
 
-    assert "1 of the form's readings have been reviewed" in refused(client.post("/forms/kobo/undo"), 409)
-    assert len(listed(client)) == 4
-    assert ok(client.post("/forms/kobo/undo", params={"force": True}))["observations"] == 3
+    assert "2 of the form's readings have been reviewed" in refused(client.post("/forms/kobo/undo"), 409)
+    assert len(listed(client)) == 5
+    assert ok(client.post("/forms/kobo/undo", params={"force": True}))["observations"] == 4
     assert poll(asked=False).keys() == {"app", "filed"}
     assert {one["id"] for one in ok(client.get("/sites"))["items"]} == {"at withdrawn", "at filed"}
     assert "undone" in ok(client.get(f"/models/{learnt}"))["barred"]
@@ -50,7 +51,7 @@ def test_undoing_deletes_what_the_form_brought_and_nothing_else(client, database
     assert (forms["kobo"]["status"], forms["kobo"]["submissions"], forms["unread"]) == ("paused", 0, 0)
     refused(client.post("/forms/kobo/poll"), 409)
     link(client, "kobo", kobo)
-    assert poll().keys() == {"app", "filed", "plain", "reviewed"}
+    assert poll().keys() == {"app", "filed", "plain", "reviewed", "edited"}
 
 
 class TestOnOneDatabase:
