@@ -20,7 +20,7 @@ from app.storage.tables.forms import forms, unread
 from app.storage.tables.observations import in_program, observations, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program, programs
-from app.storage.tables.reviews import reviews
+from app.storage.tables.reviews import confirmations, reviews
 from app.storage.tables.sites import sites
 from app.storage.tables.training import models, trainings
 from app.storage.tables.webhooks import deliveries, webhooks
@@ -97,6 +97,8 @@ def _places(program: Program, people: list[int], going: list[int]) -> Iterator[P
     others = of(observations) & _c.observer_key.not_in(people)
     noted = others & (reviews.c.observation_key == _c.key)
     yield Place("Notes on other people's observations", _LOOK, reviews.c.note, _c.id, noted, True)
+    said = others & (confirmations.c.observation_key == _c.key)
+    yield Place("Other people's confirmations", _LOOK, confirmations.c.note, _c.id, said, True)
     # An admin's key belongs to no program, and while in force it says who can do what.
     gone = keys.c.program_id.is_(None) & keys.c.revoked_at.is_not(None)
     yield Place("Keys' names", _LOOK, keys.c.name, keys.c.id, of(keys) | gone, True)

@@ -18,7 +18,7 @@ from app.storage.tables.forms import form_submissions
 from app.storage.tables.observations import WHOLE, Observation, observations, revisions, scores
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
-from app.storage.tables.reviews import reviews
+from app.storage.tables.reviews import confirmations, reviews
 
 PERSONAL = dict.fromkeys(("latitude", "longitude", "photo_url"))
 ROWS_AT_ONCE = 5_000
@@ -38,6 +38,9 @@ def erase(connection: Connection, program: Program, observer_key: int) -> None:
             row.series = row.series and series_of(program, row)
         rescoring.touch(connection, program, rows, time.time())
     connection.execute(reviews.update().where(reviews.c.observation_key.in_(theirs)).values(note=None))
+    edited = sa.select(revisions.c.observation_key).where(revisions.c.observer_key == observer_key)
+    noted = confirmations.c.observation_key
+    connection.execute(confirmations.update().where(noted.in_(theirs) | noted.in_(edited)).values(note=None))
     once_theirs = (revisions.c.observer_key == observer_key) | revisions.c.observation_key.in_(theirs)
     for revision in fetch(connection, revisions.select().where(once_theirs)):
         this = revisions.update().where(revisions.c.id == revision["id"])

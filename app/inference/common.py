@@ -11,6 +11,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 EARTH_KILOMETRES = 6371.0
+SECOND_LOOK = 0.5  # what an observer's own correction is worth, in verdicts; a confirmation is worth less
 
 # Told the share of the work that is done, from 0 to 1, and the step in a few words.
 Progress = Callable[[float, str], None]

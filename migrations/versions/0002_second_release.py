@@ -31,6 +31,8 @@ def upgrade() -> None:
     _erasures()
     _sites()
     _quantities()
+    _second_looks()
+    _early_withdrawals()
     _retire_models()
 
 
@@ -361,6 +363,48 @@ def _quantities() -> None:
             new["description"] = old.description | {"quantities": {"value": old.description}}
             new["saved"] = {"quantities": {"value": old.saved}, "relations": {}}
         connection.execute(models.update().where(this).values(new))
+
+
+def _second_looks() -> None:
+    op.add_column("observations", sa.Column("confirmed", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("observations", sa.Column("first_value", sa.Double()))
+    op.add_column("observations", sa.Column("first_species", sa.Text()))
+    looked = sa.or_(
+        sa.column("confirmed", sa.Boolean) == sa.true(),
+        sa.column("first_value").is_not(None),
+        sa.column("first_species").is_not(None),
+    )
+    _partial_index("observations_looked_again", "observations", ["observer_key", "key"], looked)
+    op.create_table(
+        "confirmations",
+        sa.Column("id", BigKey, nullable=False),
+        _observation_column("confirmations"),
+        sa.Column("note", sa.Text()),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double()),
+        sa.Column("given_on", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="confirmations_pk"),
+    )
+    op.create_index("confirmations_observation_key", "confirmations", ["observation_key"])
+
+
+def _early_withdrawals() -> None:
+    table = "early_withdrawals"
+    program = sa.ForeignKey("programs.id", name=f"{table}_program_id_fk")
+    op.create_table(
+        table,
+        sa.Column("id", BigKey, nullable=False),
+        sa.Column("program_id", sa.Integer(), program, nullable=False),
+        sa.Column("app_id", sa.Integer()),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column(
+            "key_id", sa.Integer(), sa.ForeignKey("keys.id", name=f"{table}_key_id_fk"), nullable=False
+        ),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=f"{table}_pk"),
+        sa.UniqueConstraint("digest", name=f"{table}_digest_unique"),
+    )
+    op.create_index(f"{table}_program_id_app_id_id", table, ["program_id", "app_id", "id"])
 
 
 def _series(program_id: int, secret: bytes, observer_key: int, *place: float | None) -> int:

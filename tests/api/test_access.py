@@ -25,7 +25,7 @@ EITHER_ROLE = table("""
 SUBMITTER = EITHER_ROLE | table("""
     POST /score, POST /score/batch, PUT /observations/{id}, DELETE /observations/{id}
     POST /checklists, POST /checklists/batch, PUT /checklists/{id}, DELETE /checklists/{id}
-    PUT /observers/{id}, POST /forms/kobo/submissions
+    POST /observations/{id}/confirm, PUT /observers/{id}, POST /forms/kobo/submissions
 """)
 REVIEWER = EITHER_ROLE | table("""
     GET /observations, GET /observations/{id}/history, GET /observations/{id}/photo, GET /events/{event}

@@ -92,9 +92,14 @@ def replace_checklist(id: ChecklistId, checklist: ChecklistEdit, caller: Submitt
 def withdraw_checklist(
     id: ChecklistId, caller: Submitter, database: Db, revision: Revision | None = None
 ) -> None:
-    """Take the list and its records out of the queue, context, training and exports."""
+    """Take the list and its records out of the queue, context, training and exports.
+
+    An id that has not arrived yet is a 404, and is withdrawn when it does.
+    """
     with database.write() as connection:
-        service.withdraw(connection, caller.program.id, id, revision, caller.key, time.time())
+        missing = service.withdraw(connection, caller.program.id, id, revision, caller.key, time.time())
+    if missing:
+        raise missing
 
 
 @router.post("/checklists/{id:text}/restore", response_model=ChecklistOut)

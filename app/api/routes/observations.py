@@ -7,11 +7,10 @@ from pydantic import Field
 from app.api.callers import Admin, AnyRole, Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
-from app.core.kind.revisions import Revision, require
-from app.core.observations import search, service, store, withdrawals
-from app.core.observations.schemas import Filters, HistoryOut, ObservationOut
-from app.core.programs import service as programs
-from app.core.reviews import edits
+from app.core.kind.revisions import Revision
+from app.core.observations import search, service, withdrawals
+from app.core.observations.schemas import Confirmation, Filters, HistoryOut, ObservationOut
+from app.core.reviews import confirmations, edits
 from app.storage.database import to_json
 from app.storage.paging import Page
 
@@ -41,7 +40,7 @@ def get_observation(id: ObservationId, caller: AnyRole, database: Db) -> dict:
 
 @router.get("/observations/{id:text}/history", response_model=HistoryOut)
 def get_history(id: ObservationId, caller: Reviewer, database: Db) -> dict:
-    """Every review and withdrawal, and what the observation held before each edit."""
+    """Every review, confirmation and withdrawal, and what the observation held before each edit."""
     with database.read() as connection:
         return service.past(connection, caller.program, id)
 
@@ -66,12 +65,28 @@ def edit_observation(
 def withdraw_observation(
     id: ObservationId, caller: Submitter, database: Db, revision: Revision | None = None
 ) -> None:
-    """Take it out of the queue, context, training and exports. Only an admin can restore it."""
+    """Take it out of the queue, context, training and exports. Only an admin can restore it.
+
+    An id that has not arrived yet is a 404, and is withdrawn when it does.
+    """
     with database.write() as connection:
-        program = programs.lock(connection, caller.program.id)
-        row = store.find(connection, program, id, caller.key.app)
-        require(f"observation {id!r}", None if row.withdrawn else revision, row.revision)
-        withdrawals.withdraw(connection, program, [row], caller.key.id, time.time())
+        missing = withdrawals.withdraw_by_id(
+            connection, caller.program.id, id, revision, caller.key, time.time()
+        )
+    if missing:
+        raise missing
+
+
+@router.post("/observations/{id:text}/confirm", response_model=ObservationOut)
+def confirm_observation(
+    id: ObservationId, caller: Submitter, database: Db, confirmation: Confirmation | None = None
+) -> dict:
+    """Say that its observer looked again, and stands by it. This holds until the value is edited."""
+    with database.write() as connection:
+        confirmations.give(
+            connection, caller.program.id, id, confirmation or Confirmation(), time.time(), caller.key.app
+        )
+        return service.get(connection, caller.program, id, caller.key.app)
 
 
 @router.post("/observations/{id:text}/restore", response_model=ObservationOut)

@@ -111,6 +111,9 @@ class Kind(Protocol):
     # Observations
     def is_possible(self, program: Program, value: float | None, quantity: str | None = None) -> bool: ...
 
+    def prompt(self, program: Program, row: Observation, score: Row) -> Row | None:
+        """What to ask the observer of a flagged one, if anything is worth their time."""
+
     def submitted(self, connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
         """Each observation's submitted fields, as the API shows them."""
 

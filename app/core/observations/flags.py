@@ -31,6 +31,12 @@ FLOOD_SETBACK = 10  # in the same terms
 AUDIT_REASON = "Picked at random for a routine check."
 FUTURE_REASON = "Its time was in the future when it arrived: the date or the device's clock may be wrong."
 REOPENED_REASON = "Its earlier verdict no longer holds, so it needs a new one."
+CONFIRMED_REASON = "Its observer looked again, and stands by it."
+FUTURE_PROMPT = {
+    "code": "future_time",
+    "text": "The time is in the future. Please check the date, and your device's clock.",
+    "suggestion": None,
+}
 
 ASSESSED = ("model_version", "error_probability", "error_type", "doubt", "priority")
 DECIDED = ("flag_reason", "flagged", "was_flagged", "selection", "rank")
@@ -105,7 +111,8 @@ def decide(connection: Connection, program: Program, rows: Sequence[Observation]
     for import_id, by_end in windows.items():
         stored = _contenders(connection, program, import_id, [(end - WINDOW, end) for end in by_end])
         doubted = [one for one in stored if one.doubt and one.key not in own]
-        doubted += [Doubted(*_fields(row)) for group in by_end.values() for row in group if row.doubt]
+        new = (row for group in by_end.values() for row in group)
+        doubted += [Doubted(*_fields(row)) for row in new if row.doubt and not row.withdrawn]
         doubted.sort(key=attrgetter("arrival"))
         arrivals = [one.arrival for one in doubted]
         for end, group in by_end.items():
@@ -122,20 +129,34 @@ def rivals(connection: Connection, program: Program, rows: Sequence[Observation]
     return {one.key for id, near in spans.items() for one in _contenders(connection, program, id, near)}
 
 
-def shown(answer: Row, row: Observation) -> Row:
-    """A model's answer, or one that was given before, with the flag that its observation has now."""
+def shown(program: Program, answer: Row, row: Observation) -> Row:
+    """A model's answer, or one that was given before, with the flag and the prompt that hold now."""
     ours = {
         REOPENED_REASON: row.reopened and not row.verdict,
         FUTURE_REASON: is_future(row.observed_at, row.received_at),
         AUDIT_REASON: row.flag_reason == "audit",
     }
     reasons = [sentence for sentence, holds in ours.items() if holds]
-    reasons += [sentence for sentence in answer["reasons"] if sentence not in ours]
+    reasons += [
+        sentence for sentence in answer["reasons"] if sentence not in ours and sentence != CONFIRMED_REASON
+    ]
+    if row.confirmed:
+        reasons.append(CONFIRMED_REASON)
     return answer | {
         "reasons": reasons,
         "needs_verification": bool(row.flag_reason),
         "flag_reason": row.flag_reason,
+        "prompt": _prompt(program, answer, row),
     }
+
+
+def _prompt(program: Program, answer: Row, row: Observation) -> Row | None:
+    """Only with a flag that has a reason of its own, so that the audit's draw never decides it."""
+    if row.flag_reason in (None, "audit") or row.confirmed or row.verdict or row.withdrawn:
+        return None
+    return (
+        FUTURE_PROMPT if row.flag_reason == "future_time" else kind_of(program).prompt(program, row, answer)
+    )
 
 
 def _doubt(program: Program, row: Observation, ruled: bool | None) -> str | None:

@@ -31,6 +31,9 @@ _CHANGEABLE = (
     "series",
     "received_at",
     "edited",
+    "confirmed",
+    "first_value",
+    "first_species",
     "reopened",
     "history",
 )
@@ -98,7 +101,7 @@ def score_afresh(connection: Connection, program: Program, rows: Sequence[Observ
     """What the active model now says of stored observations. It changes the rows in memory only."""
     answers = _assess(connection, program, rows)
     flags.decide(connection, program, [row for row in rows if not row.verdict])
-    return [flags.shown(answer, row) for answer, row in zip(answers, rows, strict=True)]
+    return [flags.shown(program, answer, row) for answer, row in zip(answers, rows, strict=True)]
 
 
 def rescore(
@@ -134,7 +137,7 @@ def rescore(
 
     texts = store.score_texts(connection, rows)
     latest: list[Row] = [
-        {"key": row.key, "latest": to_json(flags.shown(answer, row))}
+        {"key": row.key, "latest": to_json(flags.shown(program, answer, row))}
         for row, answer in zip(rows, answers, strict=True)
     ]
     new = [

@@ -1,9 +1,10 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, Strict
 
-from app.common.fields import Id, Output, Time
+from app.common.fields import Id, Input, Output, Text, Time
 from app.core.kind.review import ReviewOut, Verdict
+from app.core.kind.revisions import Revision
 
 FlagReason = Literal["likely_error", "unusual", "out_of_range", "future_time", "reopened", "audit"]
 
@@ -26,6 +27,27 @@ class Filters(BaseModel):
     withdrawn: bool = Field(False, description="The withdrawn ones, in place of the rest.")
 
 
+class Prompt(Output):
+    """A question for the volunteer, while they can still look again."""
+
+    code: str = Field(description="What is asked, for an app that has its own words.")
+    text: str
+    suggestion: float | str | None = Field(description="The value or species to offer in its place.")
+
+
+class Confirmation(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"note": "A cloudburst over our street."}]})
+
+    note: Text | None = None
+    revision: Annotated[Revision, Strict()] | None = None
+
+
+class ConfirmationOut(Output):
+    note: str | None
+    created_at: str
+    ended_at: str | None = Field(description="When an edit of the value ended it.")
+
+
 class Score(Output):
     id: str
     model_version: int
@@ -33,6 +55,7 @@ class Score(Output):
     flag_reason: FlagReason | None = None
     error_probability: float
     reasons: list[str]
+    prompt: Prompt | None = None
 
 
 class ObservationOut(Output):
@@ -49,9 +72,11 @@ class ObservationOut(Output):
     score: Score
     first_score: Score
     review: ReviewOut | None
+    confirmation: ConfirmationOut | None
 
 
 class HistoryOut(Output):
     reviews: list[ReviewOut]
+    confirmations: list[ConfirmationOut]
     withdrawals: list[dict[str, Any]]
     revisions: list[dict[str, Any]]

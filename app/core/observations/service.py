@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.common.fields import time_of
 from app.core.access.apps import App
 from app.core.kind.protocol import kind_of
-from app.core.observations import flags, refreshing, rescoring, reviews, store
+from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, store
 from app.core.observers import profiles
 from app.core.observers.roster import characteristics_for
 from app.inference.wording import POSSIBLY
@@ -41,7 +41,7 @@ def views(
     given = reviews.by_id(connection, program, [row.review_id for row in rows])
     people = {one.key: one for one in profiles.load(connection, {row.observer_key for row in rows})}
     afresh = scores_afresh(connection, program, [row for row in rows if not row.verdict]) if fresh else {}
-    shown = []
+    confirmations, shown = second_looks.in_force(connection, program, rows), []
     for row, submitted in zip(rows, kind.submitted(connection, program, rows), strict=True):
         first, latest, review = (
             orjson.loads(texts[row.key]["first"]),
@@ -58,9 +58,11 @@ def views(
             "flagged": row.flagged,
             "audit": row.audit,
             "withdrawn": row.withdrawn,
-            "score": afresh.get(row.key) or flags.shown(orjson.loads(latest) if latest else first, row),
+            "score": afresh.get(row.key)
+            or flags.shown(program, orjson.loads(latest) if latest else first, row),
             "first_score": first,
             "review": review | {"key_name": None} if review and app else review,
+            "confirmation": confirmations.get(row.key),
         }
         shown.append(view)
     if quoted and app is None:
@@ -98,7 +100,7 @@ def scores_afresh(connection: Connection, program: Program, rows: Sequence[Obser
 
 
 def past(connection: Connection, program: Program, id: str) -> Row:
-    """Every review and withdrawal of an observation, and what it held before each edit. Oldest first."""
+    """Its reviews, confirmations and withdrawals, and what it held before each edit. Oldest first."""
     row = store.find(connection, program, id)
     query = sa.select(revisions, observers.c.id.label("observer")).join_from(revisions, observers)
     edits = fetch(connection, query.where(revisions.c.observation_key == row.key).order_by(revisions.c.id))
@@ -109,6 +111,7 @@ def past(connection: Connection, program: Program, id: str) -> Row:
     query = query.outerjoin_from(withdrawals, keys).where(withdrawals.c.observation_key == row.key)
     return {
         "reviews": reviews.of(connection, program, row.key),
+        "confirmations": second_looks.history(connection, program, row),
         "withdrawals": [
             one | {name: time_of(one[name], program.zone) for name in ("created_at", "restored_at")}
             for one in fetch(connection, query.order_by(withdrawals.c.id))

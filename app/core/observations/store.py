@@ -10,7 +10,8 @@ from app.common.problems import NotFound
 from app.core.access.apps import App, reaches
 from app.core.kind.protocol import Scores
 from app.core.kind.submissions import History
-from app.core.observations import flags
+from app.core.observations import early, flags
+from app.core.observers import profiles
 from app.core.programs import changes
 from app.core.programs import service as programs
 from app.storage.database import Row, among, fetch, fetch_as, insert_many, to_json
@@ -80,15 +81,19 @@ def add(
         )  # a scored file has no stored rivals
         row.key = (row.key or number) if dry_run else program.id << KEY_BITS | number
         row.touched = None if row.touched is None else number
+    withdrawn = {} if history or dry_run else early.apply(connection, program, rows)
     flags.enter(program, rows, from_file.before if from_file else program.arrivals)
     answers = flags.assess(program, rows, scored)
     flags.decide(connection, program, rows)
-    texts = [to_json(flags.shown(answer, row)) for answer, row in zip(answers, rows, strict=True)]
+    texts = [to_json(flags.shown(program, answer, row)) for answer, row in zip(answers, rows, strict=True)]
     if dry_run:
         return texts
     insert_many(connection, observations, rows)
     first = [{"key": row.key, "first": text, "latest": None} for row, text in zip(rows, texts, strict=True)]
     insert_many(connection, scores, first)
+    for row in (row for row in rows if row.id in withdrawn) if withdrawn else ():
+        early.note(connection, [row], withdrawn[row.id])
+        profiles.touch(connection, [row.observer_key])  # which may have taken it in while it was scored
     if from_file:
         programs.touch(connection, program)
     if not history:

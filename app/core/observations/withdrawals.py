@@ -6,9 +6,12 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.common.problems import NotFound
 from app.core.access import actions
+from app.core.access.service import Key
 from app.core.kind.protocol import kind_of
-from app.core.observations import rescoring, store
+from app.core.kind.revisions import require
+from app.core.observations import early, rescoring, store
 from app.core.programs import service as programs
 from app.storage.database import among
 from app.storage.tables.observations import Observation, withdrawals
@@ -25,6 +28,20 @@ def withdraw(
         noted = [{"observation_key": row.key, "key_id": key_id, "created_at": now} for row in rows]
         connection.execute(withdrawals.insert(), noted)
         rescoring.touch(connection, program, rows, now)
+
+
+def withdraw_by_id(
+    connection: Connection, program_id: int, id: str, revision: int | None, key: Key, now: float
+) -> NotFound | None:
+    """It takes the lock itself. If the id has not arrived, gives the answer to raise after the commit."""
+    program = programs.lock(connection, program_id)
+    try:
+        row = store.find(connection, program, id, key.app)
+    except NotFound:
+        return early.keep(connection, program, Observation, id, key, now)
+    require(f"observation {id!r}", None if row.withdrawn else revision, row.revision)
+    withdraw(connection, program, [row], key.id, now)
+    return None
 
 
 def restore(connection: Connection, program: Program, rows: Sequence[Observation], now: float) -> None:

@@ -15,6 +15,7 @@ from app.core.observations import rescoring, store
 from app.core.observers import erased
 from app.core.programs import changes
 from app.core.programs import service as programs
+from app.core.reviews import confirmations
 from app.core.reviews import service as reviews
 from app.storage.database import Row
 from app.storage.tables.observations import Observation, revisions
@@ -66,6 +67,8 @@ def revise(
             row.received_at = now  # a time is in the future only if it was when it arrived
         if (row.value, row.qualifier, row.species) != (old.value, old.qualifier, old.species):
             row.edited = True
+            confirmations.end(connection, row, now)
+            note_correction(old, row)
             connection.execute(edits_seen.delete().filter_by(observation_key=row.key))
             if reviews.end(connection, review_table.c.observation_key == row.key, "edited", now):
                 reopened.append(row)
@@ -73,3 +76,15 @@ def revise(
     reviews.put_in_force(connection, reopened, reopen=True)
     rescoring.touch(connection, program, rows, now)
     changes.record(connection, "observation.reopened", reopened, now)
+
+
+def note_correction(old: Observation, row: Observation) -> None:
+    """Keep on `row` what its observer first said, unless they went back to that. Bounds teach nothing."""
+    if row.species is not None:
+        first = old.first_species or old.species
+        row.first_species = None if first == row.species else first
+    elif old.qualifier or row.qualifier:
+        row.first_value = None
+    else:
+        value = old.value if old.first_value is None else old.first_value
+        row.first_value = None if value == row.value else value

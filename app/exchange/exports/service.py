@@ -90,7 +90,7 @@ def _scores(connection: Connection, program: Program, rows: Sequence[Observation
     rows = [row for row in rows if row.key not in scores]
     texts = store.score_texts(connection, rows)
     scores |= {
-        row.key: flags.shown(orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"]), row)
+        row.key: flags.shown(program, orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"]), row)
         for row in rows
     }
     # An answer that release 0.1.0 stored holds no correction, and its reason may overstate.

@@ -80,6 +80,9 @@ class Context:
         """
         count, scale = len(alone), self.scale
         mixture = self._qualified(alone, readings, slice(count), self.prior, self.bounded)
+        if (readings.confirmed[:count] > 0).any():
+            against = np.log1p(-np.nan_to_num(readings.confirmed[:count]))[:, None] * (mixture.kind != 0)
+            mixture = replace(mixture, log_weight=mixture.log_weight + against)
         sources = self._sources(readings, count)
         if readings.event[:count].max(initial=-1) >= 0:
             mates = event_factors(readings, count, lambda rows: self._said(readings, rows, likelihood), scale)

@@ -73,6 +73,10 @@ class Readings:
     finding: Ints
     true_value: Floats  # known for CORRECT and CORRECTED
     selection: Floats  # the chance it had of being put before a reviewer; unknown for imported history
+    # Its observer's second look: what they said before they corrected it, and by how much their
+    # confirmation lowers the odds of an error.
+    first_value: Floats
+    confirmed: Floats
 
     @classmethod
     def of(cls, observer: ArrayLike, value: ArrayLike, **given: ArrayLike) -> Self:

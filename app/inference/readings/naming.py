@@ -44,6 +44,11 @@ def conversions(unit: str) -> dict[str, tuple[float, float]]:
     return _OTHER_UNITS.get(_SPELLINGS.get(unit.lower().replace("meter", "metre"), ""), {})
 
 
+def slip_name(other: str, slope: float) -> str:
+    """The error type of a reading in one of the `conversions`."""
+    return "unit" if slope == 0.1 else other.lower()
+
+
 def none(sd: float = 0.0) -> Line:
     return Line("none", "right", "", 1.0, 0.0, sd)
 
@@ -64,7 +69,7 @@ def _words(slope: float, offset: float, sd: float, unit: str) -> tuple[str, str,
     own = _SPELLINGS.get(unit.lower().replace("meter", "metre"), "")
     for other, (factor, shift) in conversions(unit).items():
         if abs(slope / factor - 1) < 0.06 and (not shift or abs(offset / shift - 1) < 0.2):
-            name = "unit" if factor == 0.1 else other.lower()
+            name = slip_name(other, factor)
             return name, f"in {other}, not {_WORDS[own]}", f"Please report in {_WORDS[own]}, not {other}."
     if abs(slope + 1) < 0.1 and abs(offset) <= max(3 * sd, 1):
         return (

@@ -1,14 +1,14 @@
-"""An observer's own mistakes, as reviewers found them. They are in the profile, so they count at once."""
+"""An observer's own mistakes, as reviewers or they found them. They are in the profile, and count at once."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
-from app.inference.species.data import Checklists
+from app.inference.species.data import Checklists, key_of
 from app.inference.species.judging import LISTS, OWN_PAIRS, PAIRS, Judged
 
 UNNAMED = -1  # in place of the `key_of` a name, where a record was rejected
@@ -24,7 +24,16 @@ class Repeats(NamedTuple):
     present: Ints  # the `key_of` the name that it most often was
 
 
-def tabulate(lists: Checklists, rows: Ints, observers: int) -> Floats:
+class SecondLook(NamedTuple):
+    """An observer's own correction or, with the same name twice, their confirmation."""
+
+    observer: int
+    present: str
+    reported: str
+    worth: float  # in verdicts
+
+
+def tabulate(lists: Checklists, rows: Ints, observers: int, looks: Iterable[SecondLook] = ()) -> Floats:
     """The PAIRS columns of the profiles: each one's most frequent mistakes on these lists."""
     records = lists.records_of(rows)
     records = records[lists.verdict[records] != Verdict.NONE]
@@ -34,16 +43,18 @@ def tabulate(lists: Checklists, rows: Ints, observers: int) -> Floats:
         lists.wrong[records].tolist(),
         strict=True,
     )
-    wrong: Counter[tuple[int, int, int]] = Counter()
-    right: Counter[tuple[int, int]] = Counter()
+    wrong: dict[tuple[int, int, int], float] = defaultdict(float)
+    right: dict[tuple[int, int], float] = defaultdict(float)
+    for look in looks:
+        is_same = look.present == look.reported
+        wrong[look.observer, key_of(look.present), key_of(look.reported)] += look.worth * (not is_same)
+        right[look.observer, key_of(look.reported)] += look.worth * is_same
     for observer, present, reported, was_wrong in found:
         wrong[observer, present, reported] += was_wrong
         right[observer, reported] += not was_wrong
     table, filled = np.zeros((observers, OWN_PAIRS, 4)), np.zeros(observers, int)
-    for (observer, present, reported), times in sorted(
-        (+wrong).items(), key=lambda item: (-item[1], item[0])
-    ):
-        if filled[observer] < OWN_PAIRS:
+    for (observer, present, reported), times in sorted(wrong.items(), key=lambda item: (-item[1], item[0])):
+        if times and filled[observer] < OWN_PAIRS:
             table[observer, filled[observer]] = present, reported, times, right[observer, reported]
             filled[observer] += 1
     return table.reshape(observers, 4 * OWN_PAIRS)
@@ -85,6 +96,18 @@ def before_training(judged: Judged, lists: Checklists, profiles: Floats, by_key:
             instead[record] = {name: float(repeated[record])}
     error = np.maximum(judged.error_probability, repeated)
     return replace(judged, error_probability=error, repeated=repeated, instead=instead)
+
+
+def confirmed(judged: Judged, trust: Floats) -> Judged:
+    """`trust` is by how much its observer's confirmation lowers each record's odds of being wrong."""
+    scale = (1 - trust) / (1 - trust * judged.error_probability)
+    instead = judged.instead.copy()
+    for record in np.flatnonzero(trust).tolist():
+        instead[record] = {
+            name: chance * scale[record].item() for name, chance in (instead[record] or {}).items()
+        }
+    lowered = {name: getattr(judged, name) * scale for name in ("error_probability", "repeated", "too_high")}
+    return replace(judged, instead=instead, **lowered)
 
 
 def _keys(lists: Checklists, records: Ints) -> tuple[Ints, Ints]:

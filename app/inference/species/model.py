@@ -1,6 +1,6 @@
 """A fitted model of a checklist program. It holds nothing of any one observer: that is in their profile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
@@ -61,7 +61,12 @@ class ChecklistModel:
         return isinstance(self.method, TwoStep) and len(self.method.species) > 0
 
     def profiles(
-        self, lists: Checklists, labels: Floats, count: int | None = None, others: Ints | None = None
+        self,
+        lists: Checklists,
+        labels: Floats,
+        count: int | None = None,
+        others: Ints | None = None,
+        looks: Iterable[corrections.SecondLook] = (),
     ) -> Floats:
         """(observers, WIDTH) from the first `count` lists. The rest is as in `score`.
 
@@ -73,7 +78,7 @@ class ChecklistModel:
         reader = self.method.read(lists, self._column(lists), others)
         profiles = with_lists(blank_profiles(labels), lists, rows, reader)
         profiles[:, GUESSES] = commonest_guesses(reader.guesses(profiles), len(labels))
-        profiles[:, PAIRS] = corrections.tabulate(lists, rows, len(labels))
+        profiles[:, PAIRS] = corrections.tabulate(lists, rows, len(labels), looks)
         return profiles
 
     def score(
@@ -214,6 +219,9 @@ class Scores:
                     "frequency": None if facts.vague or isnan(facts.frequency) else facts.frequency,
                     "likely_instead": [{"name": key, "probability": value} for key, value in instead.items()],
                     "correction": named,
+                    "count_too_high": None
+                    if isnan(facts.too_high)
+                    else round(min(facts.too_high, facts.error_probability), 6),
                     "reasons": reasons(facts, named, spelt_like.get(species, [])),
                 }
             )

@@ -56,7 +56,7 @@ def reasons(facts: Facts, named: dict[str, Any] | None, spelt_like: list[str]) -
         usual = f"the usual {facts.typical_count:,.0f} or so"
         said.append(f"A count of {facts.count:,.0f} is among the highest yet, and far above {usual}.")
     if facts.repeated >= REPEATED:
-        said.append("A reviewer found this species wrong on another of this observer's lists.")
+        said.append("This species was found wrong on another of this observer's lists.")
     if facts.untrained:
         return [*said, UNTRAINED]
     if facts.rare and facts.worth and not facts.new:

@@ -1,7 +1,7 @@
 """Scoring checklists with what else is known: their observers' records, and other visits to their sites."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.models import versions
+from app.core.observations import second_looks
 from app.core.observers import profiles as observer_profiles
-from app.inference.common import Floats
-from app.inference.species.corrections import names_others
+from app.inference.common import SECOND_LOOK, Floats
+from app.inference.species.corrections import SecondLook, confirmed, names_others
 from app.inference.species.judging import LISTS
 from app.inference.species.model import ChecklistModel, Scores
 from app.kinds.checklists import arrays, places, stored
@@ -97,6 +98,12 @@ def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Pi
     scores, scored = score(connection, program, lists, records)
     place = {key: index for index, key in enumerate(scored)}
     picked = [place[key] for key in keys]
+    # The published rule gives classes, and no odds to lower.
+    if program.method == "adaptive" and (looks := second_looks.confirmed(connection, keys)):
+        trust = np.array([looks[key].trust if key in looks else 0 for key in scored])
+        scores = replace(
+            scores, judged=confirmed(scores.judged, np.pad(trust, (0, len(scores.priority) - len(trust))))
+        )
     return Picked(scores.priority[picked], scores.answers(picked))
 
 
@@ -127,10 +134,20 @@ def profiles(
         places.other_visits(connection, program, lists) if model.profiles_read_visits else (lists, None)
     )
     record, _ = arrays.build(rows, arrays.records_of(connection, [row.key for row in rows]), people)
-    made = model.profiles(record, arrays.labels_of(people), len(lists), visits)
+    made = model.profiles(record, arrays.labels_of(people), len(lists), visits, _looks(connection, people))
     sent = Counter(row.observer_key for row in stored_lists)
     made[:, LISTS] = [sent[observer.key] for observer in people]
     return made
+
+
+def _looks(connection: Connection, people: Sequence[Observer]) -> Iterator[SecondLook]:
+    place = {observer.key: index for index, observer in enumerate(people)}
+    for look in second_looks.of_observers(connection, place).values():
+        whose, name = place[look.observer_key], look.species or ""
+        if look.first_species and look.verdict != "rejected":
+            yield SecondLook(whose, name, look.first_species, SECOND_LOOK)
+        if look.trust and not look.verdict:
+            yield SecondLook(whose, name, name, SECOND_LOOK * look.trust)
 
 
 def _lists_of(connection: Connection, keys: Sequence[int]) -> list[ListRow]:

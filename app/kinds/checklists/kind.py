@@ -11,6 +11,7 @@ from app.kinds.checklists import (
     files,
     insights,
     mix_ups,
+    prompts,
     service,
     taxonomy,
     training,
@@ -35,6 +36,7 @@ truth, stored_truth, differs = content.truth, content.stored_truth, content.diff
 batches, batches_to_score = files.batches, files.batches_to_score
 submissions, submit_rows, after_undo = files.submissions, files.submit_rows, taxonomy.forget_unused
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
+prompt = prompts.prompt
 claim, evidence, judgements, record = (
     insights.claim,
     insights.evidence,

@@ -139,6 +139,7 @@ class SpeciesScore(Score):
     name: str
     frequency: float | None = Field(description="None where there is too little data.")
     likely_instead: list[Alternative]
+    count_too_high: float | None = Field(None, description="The chance that the count is.")
     correction: SpeciesCorrection | None = Field(None, description="The species that the reasons name.")
 
 

@@ -9,7 +9,7 @@ from app.common.problems import Conflict, NotFound, Refusal
 from app.core.access.apps import App, reaches
 from app.core.access.service import Key
 from app.core.kind import revisions
-from app.core.observations import rescoring, store, withdrawals
+from app.core.observations import early, rescoring, store, withdrawals
 from app.core.observations.service import views
 from app.core.observers import erased, profiles
 from app.core.observers.roster import Roster
@@ -95,6 +95,10 @@ def replace(
             )
         else:
             dropped.append(record)
+    gone = [record for record in dropped if not record.withdrawn]
+    if len(gone) == len(wanted) == 1:  # one name for another
+        [new] = wanted.values()
+        edits.note_correction(gone[0], new)
     withdrawals.withdraw(connection, program, dropped, key.id, now)
     edits.revise(connection, program, kept, now)
     _add(connection, program, row, list(wanted.values()), held, now)
@@ -103,15 +107,19 @@ def replace(
 
 def withdraw(
     connection: Connection, program_id: int, id: str, revision: int | None, key: Key, now: float
-) -> None:
-    """The rows stay, so that a retry or an import cannot revive them."""
+) -> NotFound | None:
+    """The rows stay, so that a retry or an import cannot revive them. Gives what `withdraw_by_id` does."""
     program = programs.lock(connection, program_id)
-    row = find(connection, program, id, key.app)
+    try:
+        row = find(connection, program, id, key.app)
+    except NotFound:
+        return early.keep(connection, program, ListRow, id, key, now)
     if not row.withdrawn:
         records = stored.records(connection, [row.key])
         revisions.require(f"checklist {id!r}", revision, _revision(row, records))
         withdrawals.withdraw(connection, program, records, key.id, now)
         _write(connection, program, row, copy(row, withdrawn=True))
+    return None
 
 
 def restore(connection: Connection, program: Program, row: ListRow, now: float) -> None:

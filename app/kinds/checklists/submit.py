@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.common.problems import Conflict
 from app.core.access.apps import App
 from app.core.kind.submissions import History, Outcome
-from app.core.observations import admission, rescoring, store
+from app.core.observations import admission, early, rescoring, store
 from app.core.observers import erased, profiles
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
@@ -29,6 +29,8 @@ _NOT_FOUND = {
     "frequency": None,
     "likely_instead": [],
     "correction": None,
+    "count_too_high": None,
+    "prompt": None,
     "reasons": ["A count of 0 says that it was not found, so no observation was stored."],
 }
 
@@ -98,7 +100,13 @@ def submit(
         if not dry_run:
             roster.save()
         _link(connection, program, sent, roster, taken if dry_run else None)
+        withdrawn = {} if history or dry_run else early.apply(connection, program, [one.row for one in sent])
+        for record in (record for one in sent if one.row.withdrawn for record in one.records.values()):
+            record.withdrawn = True
         _score(connection, program, sent, roster, history, dry_run)
+        for one in (one for one in sent if one.row.withdrawn):
+            early.note(connection, [*one.records.values()], withdrawn[one.row.id])
+            profiles.touch(connection, [one.row.observer_key])  # which took it in while it was scored
         if not dry_run:
             _store(connection, program, sent, history)
     for place, one in (new | _recall(connection, repeated, names)).items():

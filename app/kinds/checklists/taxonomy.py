@@ -163,6 +163,7 @@ def _rename(connection: Connection, program: Program, changed: dict[str, str]) -
     for column, rows in (
         (observations.c.species, in_program(program.id)),
         (observations.c.true_species, in_program(program.id)),
+        (observations.c.first_species, in_program(program.id)),
         (reviews.c.true_species, reviews.c.observation_key.in_(theirs)),
     ):
         update = column.table.update().where(rows, column.in_(changed))

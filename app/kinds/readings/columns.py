@@ -1,6 +1,6 @@
 """From stored readings to the arrays that models take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.observations.flags import is_future
+from app.core.observations.second_looks import Look
 from app.inference.common import VERDICT_CODES, Floats, Ints, Verdict
 from app.inference.readings.data import Finding, Qualifier, Readings
 from app.kinds.readings.sites import layer_of
@@ -27,6 +28,7 @@ NAMES = tuple(Readings.__dataclass_fields__)
 KEY, SITE, OBSERVER, VALUE, TIME = map(NAMES.index, ("key", "site", "observer", "value", "time"))
 VERDICT, TRUE_VALUE = NAMES.index("verdict"), NAMES.index("true_value")
 PLACE = slice(NAMES.index("latitude"), NAMES.index("longitude") + 1)
+LOOKS = slice(NAMES.index("first_value"), NAMES.index("confirmed") + 1)
 
 DAY = 86_400
 LARGEST = 1e15  # anything beyond is as wrong as can be, and its square must stay finite
@@ -134,6 +136,8 @@ def matrix_of(rows: Sequence[Facts], program: Program) -> Floats:
             row.true_value,
             # A reviewer who went looking for an unflagged reading was no random draw: it stands for itself.
             1.0 if row.verdict and row.selection is not None and not row.flagged else row.selection,
+            None,  # the second looks, which context does without: see `with_looks`
+            None,
         )
         for row in rows
     ]
@@ -144,6 +148,15 @@ def matrix_of(rows: Sequence[Facts], program: Program) -> Floats:
         result[impossible, VERDICT], result[impossible, TRUE_VALUE] = Verdict.NONE, np.nan
     result[:, VALUE] = np.minimum(np.maximum(result[:, VALUE], -LARGEST), LARGEST)
     return result
+
+
+def with_looks(matrix: Floats, looks: Mapping[int, Look]) -> Floats:
+    """Fills in these second looks, which are by key."""
+    for place in np.flatnonzero(np.isin(matrix[:, KEY], [*looks])).tolist() if looks else ():
+        look = looks[int(matrix[place, KEY])]
+        first = np.nan if look.first_value is None else min(max(look.first_value, -LARGEST), LARGEST)
+        matrix[place, LOOKS] = first, look.trust
+    return matrix
 
 
 def readings_of(matrix: Floats, observer: Ints) -> Readings:

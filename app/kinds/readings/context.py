@@ -1,17 +1,28 @@
 """Scoring readings with what else is known: their observers' records, their events, sites and neighbours."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.models import versions
+from app.core.observations import second_looks
 from app.core.observers import profiles as observer_profiles
 from app.inference.common import Floats
 from app.inference.readings.data import Scores
 from app.kinds.readings import neighbours, series, visits
-from app.kinds.readings.columns import KEY, STORED, Facts, counts_days, matrix_of, numbered, read, readings_of
+from app.kinds.readings.columns import (
+    KEY,
+    STORED,
+    Facts,
+    counts_days,
+    matrix_of,
+    numbered,
+    read,
+    readings_of,
+    with_looks,
+)
 from app.kinds.readings.models import JoinedScores, Models, by_quantity
 from app.storage.database import among, fetch
 from app.storage.prepared import Prepared
@@ -68,6 +79,7 @@ def score(
     fresh: bool = True,
     alone: bool = False,
     rules: bool = True,
+    looks: Mapping[int, second_looks.Look] = {},
 ) -> Scores | JoinedScores:
     """`mates` are the stored readings of the rows' events, and `people` any observers already at hand.
 
@@ -92,7 +104,7 @@ def score(
         beside = [*visits.stored(connection, program, rows), *mates, *rows]
         visited = visits.Visits(program, models, {row.key: row for row in beside}.values())
     for name, group in by_quantity(rows).items():
-        model, matrix = models.of[name], matrix_of([*group, *mates_of[name]], program)
+        model, matrix = models.of[name], with_looks(matrix_of([*group, *mates_of[name]], program), looks)
         if not alone:
             own = (
                 series.around(connection, program, matrix[: len(group)], model.own)
@@ -110,7 +122,8 @@ def score(
 
 def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Scores | JoinedScores:
     rows = stored(connection, program, keys)
-    return score(connection, program, rows, of_events(connection, program, (row.event for row in rows)))
+    mates = of_events(connection, program, (row.event for row in rows))
+    return score(connection, program, rows, mates, looks=second_looks.confirmed(connection, keys))
 
 
 def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
@@ -139,6 +152,8 @@ def affected(connection: Connection, program: Program, keys: Sequence[int]) -> s
 def profiles(connection: Connection, program: Program, models: Models, people: Sequence[Observer]) -> Floats:
     """Of unverified readings, only those that the model has read count. So an arrival changes no profile."""
     seen, parts = program.id << KEY_BITS | program.trained_at, [np.empty((len(people), 0))]
+    looks = second_looks.of_observers(connection, [observer.key for observer in people])
+    looked = by_quantity(stored(connection, program, [*looks]))
     for name, model in models.of.items():
         rows = [
             row
@@ -147,8 +162,9 @@ def profiles(connection: Connection, program: Program, models: Models, people: S
             for query in _RECORD
             for row in read(connection, program, query, observer_key=observer.key, quantity=name, seen=seen)
         ]
+        rows = [*{row.key: row for row in (*rows, *looked[name])}.values()] if looks else rows
         rows.sort(key=lambda row: (row.observed_at or row.received_at, row.key))
-        matrix = matrix_of(rows, program)
+        matrix = with_looks(matrix_of(rows, program), looks)
         record = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
         parts.append(model.profiles(record, [observer.characteristics for observer in people]))
     return np.hstack(parts)

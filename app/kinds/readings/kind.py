@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from app.core.observations import withdrawals
 from app.inference.readings import methods
-from app.kinds.readings import content, context, export, files, insights, models, sites, training
+from app.kinds.readings import content, context, export, files, insights, models, prompts, sites, training
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
@@ -24,6 +24,7 @@ batches, batches_to_score = files.batches, files.batches_to_score
 submissions, submit_rows = files.submissions, files.submit_rows
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
 quotes, after_undo = context.quotes, sites.forget_unused
+prompt = prompts.prompt
 claim, evidence, judgements, record = insights.claim, insights.evidence, insights.judgements, insights.record
 
 

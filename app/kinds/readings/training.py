@@ -9,13 +9,14 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.core.kind.protocol import Forecast
+from app.core.observations import second_looks
 from app.core.training.candidate import FEWEST_TO_COMPARE, HELD_OUT_SHARE, MOST_TO_COMPARE
 from app.inference.common import Bools, CannotFit, Floats, Ints, Progress
 from app.inference.readings import methods
 from app.inference.readings.adaptive.digits import resolution
 from app.inference.readings.data import Readings, unverified
 from app.kinds.readings import visits
-from app.kinds.readings.columns import STORED, matrix_of, numbered, read, readings_of
+from app.kinds.readings.columns import STORED, matrix_of, numbered, read, readings_of, with_looks
 from app.kinds.readings.models import Models, by_quantity, modelled, starter_of
 from app.storage.database import fetch
 from app.storage.tables.observations import KEY_BITS, in_program, observations
@@ -34,8 +35,11 @@ class TrainingSet:
             observers.c.program_id == program.id
         )
         people = fetch(connection, query.order_by(observers.c.key))
+        looks = second_looks.of_observers(connection, [observer["key"] for observer in people])
         self.readings = {
-            name: readings_of(matrix, numbered(matrix, (observer["key"] for observer in people)))
+            name: readings_of(
+                with_looks(matrix, looks), numbered(matrix, (observer["key"] for observer in people))
+            )
             for name, matrix in _read(connection, program)
         }
         shared = Counter(pair for observer in people for pair in observer["characteristics"].items())

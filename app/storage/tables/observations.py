@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from app.storage.database import BigKey, metadata, partial_index
 from app.storage.tables.access import keys
 from app.storage.tables.observers import observers
-from app.storage.tables.programs import Count, programs
+from app.storage.tables.programs import Count, program_column, programs
 from app.storage.tables.rows import table_of
 
 # A key is the program's id followed by 40 bits of its sequence. So a batch knows its keys before it
@@ -48,6 +48,10 @@ class Observation:
     # What has been done to it since.
     revision: int = 1
     edited: bool = False  # whether its value or species ever was
+    confirmed: bool = False  # its observer looked again, and stands by what it now holds
+    # What its observer said before they corrected it themselves.
+    first_value: float | None = None
+    first_species: str | None = None
     withdrawn: bool = False
     history: bool = False  # imported, and kept out of the queue
     reopened: bool = False  # flagged whatever its score
@@ -87,6 +91,8 @@ _c = observations.c
 WHOLE = sa.select(observations, observers.c.id.label("observer")).join_from(observations, observers)
 CONTENDING = _c.doubt.is_not(None) | (_c.audit == sa.true())  # for a place in the queue
 QUEUED = _c.flagged & _c.verdict.is_(None)
+LOOKED_AGAIN = (_c.confirmed == sa.true()) | _c.first_value.is_not(None) | _c.first_species.is_not(None)
+partial_index("observations_looked_again", _c.observer_key, _c.key, where=LOOKED_AGAIN)
 partial_index("observations_queue", _c.program_id, _c.rank, _c.key, where=QUEUED)
 partial_index("observations_contending", _c.program_id, _c.import_id, _c.arrival, where=CONTENDING)
 partial_index("observations_was_flagged", _c.key, where=_c.was_flagged == sa.true())
@@ -143,4 +149,17 @@ withdrawals = sa.Table(
     sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id)),  # none if a form server was followed
     sa.Column("created_at", sa.Double),  # none if it was before withdrawals were recorded
     sa.Column("restored_at", sa.Double),
+)
+
+# Withdrawals that came before what they withdraw.
+early_withdrawals = sa.Table(
+    "early_withdrawals",
+    metadata,
+    sa.Column("id", BigKey, primary_key=True),
+    program_column(),
+    sa.Column("app_id", sa.Integer),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),  # stands for the id, which may hold a name
+    sa.Column("key_id", sa.Integer, sa.ForeignKey(keys.c.id), nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Index(None, "program_id", "app_id", "id"),
 )

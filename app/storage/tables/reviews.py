@@ -28,6 +28,18 @@ reviews = sa.Table(
 )
 partial_index("reviews_key", reviews.c.key_id, reviews.c.created_at, where=reviews.c.key_id.is_not(None))
 
+# That an observer looked again, and stands by an observation. The latest that has not ended is in force.
+confirmations = sa.Table(
+    "confirmations",
+    metadata,
+    sa.Column("id", BigKey, primary_key=True),
+    observation_column(),
+    sa.Column("note", sa.Text),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("ended_at", sa.Double),  # by an edit of the value
+    sa.Column("given_on", sa.Integer, nullable=False),  # the revision, to know a repeat by
+)
+
 # Who is looking at an item of the queue, or has skipped it.
 claims = sa.Table(
     "claims",

@@ -118,10 +118,29 @@ class Machine:
         if item["observer"].startswith("erased") and edit.keys() & {"site", "latitude"}:
             return None  # nothing personal may come back
         ok(self.client.put(path, json=edit))
-        if ok(self.client.get(path))["review"] != item["review"]:
+        edited = ok(self.client.get(path))
+        if edited["review"] != item["review"]:
             self.judged = {one for one in self.judged if one[2] != item["id"]}
-        elif "observed_at" not in edit:  # a new time counts as a new arrival in the queue
+        # A new time counts as a new arrival in the queue, and an ended confirmation stays so.
+        elif "observed_at" not in edit and edited["confirmation"] == item["confirmation"]:
             return lambda: ok(self.client.put(path, json={name: item[name] for name in edit}))
+
+    def do_confirm(self):
+        observer = self.any()[0]["observer"]
+        for _ in range(3):  # each lowers the trust in the others
+            item, path = self.any(observer=observer)
+            ok(self.client.post(f"{path}/confirm", json={"revision": item["revision"]}))
+
+    def do_mend(self):
+        item, path = self.any(reviewed=False)
+        if item and (answer := self.client.put(path, json=self.mended())).status_code != 409:
+            ok(answer)  # 409 is for a species that is on the list already
+
+    def do_withdraw_early(self):
+        number = next(self.numbers) + 1
+        assert self.client.delete(self.NEXT.format(number)).status_code == 404
+        self.do_submit()
+        assert ok(self.client.get(self.NEXT.format(number)))["withdrawn"]
 
     def do_withdraw(self):
         _, path = self.any()
@@ -188,6 +207,11 @@ class Readings(Machine):
         "maximum": [200, 400],
         "accumulates": [True, False],
     }
+
+    NEXT = "/observations/r{}"
+
+    def mended(self):
+        return {"value": self.value()}
 
     def value(self):
         return self.draw.choice([0, 1.5, 2.5, 14, 15, 15, 16, 25, 150, 300])
@@ -271,6 +295,7 @@ class Visits(Readings):
 class Checklists(Machine):
     SETTINGS: ClassVar = {"kind": "checklist"}
     CHANGES: ClassVar = {"review_share": [0.05, 0.5], "minimum_probability": [0.01, 0.3]}
+    NEXT = "/checklists/c{}"
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
@@ -300,6 +325,9 @@ class Checklists(Machine):
                     "/checklists", json=visit | {"complete": True, "duration_minutes": 30, "species": species}
                 )
             )
+
+    def mended(self):
+        return {"species": self.draw.choice(SPECIES)}
 
     def edit(self):
         return {"count": self.draw.randint(1, 50)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.inference.common import Floats, Ints, Verdict
-from app.inference.readings.adaptive import digits, features
+from app.inference.readings.adaptive import digits, features, second_looks
 from app.inference.readings.adaptive.consensus import with_consensus
 from app.inference.readings.adaptive.features import Design, Weights
 from app.inference.readings.adaptive.habits import Variety, settle
@@ -18,6 +18,7 @@ from app.inference.readings.adaptive.profiles import (
     enter,
     layout,
     strike,
+    summands,
 )
 from app.inference.readings.adaptive.ways import CAREFUL, SEVERAL_DAYS, Ways
 from app.inference.readings.data import Readings
@@ -48,10 +49,14 @@ class Observers:
         profiles = self.unpacked(result, communities)
         profiles["background"] = background
         if len(record) and size:
+            looks = second_looks.as_verdicts(record[(record.observer < size) & (record.side == 0)])
             record = with_consensus(record, network.ways) if self.by_consensus else record
             record = record[(record.observer < size) & (record.side == 0)]
             ordered = ~(np.isnan(record.time) & np.isnan(record.selection))
             enter(profiles, record.observer, self.entries(network, record), ordered)
+            for some, worth in looks:
+                each = summands(self.entries(network, some).stored(), len(network.ways))
+                np.add.at(profiles["older"], some.observer, worth[:, None] * each)
         for rows in blocks(np.arange(size)):
             settle(profiles[rows[0] : rows[-1] + 1] if size else profiles, network.ways.share, self.variety)
         return result

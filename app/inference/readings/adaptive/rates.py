@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.inference.common import Floats, Verdict
+from app.inference.common import SECOND_LOOK, Floats, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.faults import matters
 from app.inference.readings.adaptive.network import Network
 from app.inference.readings.adaptive.observers import way_of_finding
+from app.inference.readings.adaptive.second_looks import corrections
 from app.inference.readings.adaptive.ways import (
     CAREFUL,
     FALSE_ZERO,
@@ -33,9 +34,19 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
     if not len(readings):
         return ways.share
     exposed = exposure(network, readings.value) * len(readings)
+    densities = densities * (
+        1 - np.nan_to_num(readings.confirmed)[:, None] * (np.arange(len(ways)) != CAREFUL)
+    )
+    # What observers have mended is gone from the data, but is as likely to happen again.
+    first = corrections(readings)
+    mended = (
+        SECOND_LOOK * given_verdicts(ways, first, np.zeros((len(first), len(ways)))).sum(0)
+        if len(first)
+        else 0
+    )
 
     def estimate(counts: Floats) -> Floats:
-        share = (counts + c.RATES_WORTH * ways.share) / (exposed + c.RATES_WORTH)
+        share = (counts + mended + c.RATES_WORTH * ways.share) / (exposed + c.RATES_WORTH)
         return share / share.sum()
 
     share = ways.share
