@@ -1,10 +1,9 @@
-"""python -m benchmarks.prompts [SET ...]: how often volunteers are asked to look again, on untouched real data.
+"""python -m benchmarks.prompts [SET ...]: how often volunteers are asked to look again, on real data.
 
 The older half of a set is imported and trained on, with no verdicts. The rest arrives live, a day at a time.
 """
 
 import csv
-from benchmarks import SHARED
 import sys
 import tempfile
 import time
@@ -20,11 +19,12 @@ from app.core.kind.submissions import History
 from app.core.training import setup
 from app.core.training.run import run_now
 from app.core.training.startup import open_database
-from app.inference.readings.data import Quantity, Readings, unverified
+from app.inference.readings.data import Quantity, Readings
 from app.kinds.checklists import submit as checklists
 from app.kinds.checklists.schemas import Checklist
 from app.kinds.readings import submit as readings
 from app.kinds.readings.schemas import Reading
+from benchmarks import SHARED
 from benchmarks.readings import datasets
 from benchmarks.readings.networks import SERIES
 
@@ -36,7 +36,10 @@ def of_readings(quantity: Quantity, data: Readings) -> tuple[dict, list[Reading]
     settings = {name: getattr(quantity, name) for name in ("unit", "minimum", "maximum", "accumulates")}
     sent = []
     for row in range(len(data))[-2 * MOST :]:
-        fields = {"observer": f"o{data.observer[row]}", "value": "T" if data.qualifier[row] else data.value[row]}
+        fields = {
+            "observer": f"o{data.observer[row]}",
+            "value": "T" if data.qualifier[row] else data.value[row],
+        }
         if not np.isnan(data.time[row]):
             fields |= {"site": f"s{data.site[row]}", "observed_at": _time(data.time[row])}
         if not np.isnan(data.latitude[row]):
@@ -52,11 +55,16 @@ def of_lists(name: str) -> tuple[dict, list[Checklist]]:
         species = row.get("scientific_name") or row["species"]
         found.setdefault(row["checklist_id"], []).append({"name": species, "count": count})
     sent = []
-    for row in sorted(_rows(f"{name}/visits.csv"), key=lambda row: row["observed_at"]):
-        numbers = {key: float(row[key]) for key in ("latitude", "longitude", "duration_minutes") if row.get(key)}
+    for row in _rows(f"{name}/visits.csv"):
+        row = {"observed_at": row.get("date", ""), "observer": "unnamed"} | {
+            k: v for k, v in row.items() if v
+        }
+        numbers = {
+            key: float(row[key]) for key in ("latitude", "longitude", "duration_minutes") if row.get(key)
+        }
         texts = {key: row[key] for key in ("observer", "observed_at", "site") if row[key]}
         sent.append(Checklist(**texts, **numbers, complete=True, species=found.get(row["checklist_id"], [])))
-    return {"kind": "checklist"}, sent
+    return {"kind": "checklist"}, sorted(sent, key=lambda one: str(one.observed_at))
 
 
 def prompts(settings: dict, sent: list, trained: bool) -> Iterator[dict | None]:
@@ -86,7 +94,10 @@ def _time(seconds: float) -> str:
 
 
 def main() -> None:
-    real = {name: made for name, (made, _) in SERIES.items()} | {"nepal": datasets.nepal, "flocks": datasets.flocks}
+    real = {name: made for name, (made, _) in SERIES.items()} | {
+        "nepal": datasets.nepal,
+        "flocks": datasets.flocks,
+    }
     for name in sys.argv[1:] or [*real, "kerala-atlas", "mhb2014", "hbef2015"]:
         if name in real:
             data = real[name]()
@@ -97,7 +108,11 @@ def main() -> None:
             asked = list(prompts(settings, sent, trained))
             codes = Counter(one["code"] for one in asked if one)
             model = "trained" if trained else "starter"
-            print(f"{name}, {model}: {codes.total() / len(asked):.2%} of {len(asked):,}", dict(codes), flush=True)
+            print(
+                f"{name}, {model}: {codes.total() / len(asked):.2%} of {len(asked):,}",
+                dict(codes),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

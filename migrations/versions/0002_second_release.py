@@ -366,7 +366,9 @@ def _quantities() -> None:
 
 
 def _second_looks() -> None:
-    op.add_column("observations", sa.Column("confirmed", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column(
+        "observations", sa.Column("confirmed", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
     op.add_column("observations", sa.Column("first_value", sa.Double()))
     op.add_column("observations", sa.Column("first_species", sa.Text()))
     looked = sa.or_(

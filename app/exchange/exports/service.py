@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from app.common.problems import Refusal
 from app.core.kind.protocol import Estimates, kind_of
 from app.core.models import versions
-from app.core.observations import flags, refreshing, rescoring, reviews, service, store
+from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, service, store
 from app.core.programs import service as programs
 from app.files.layout import covariate_field
 from app.files.values import guard, is_missing_code
@@ -71,8 +71,10 @@ def _lines(database: Database, program: Program, estimates: Estimates) -> Iterat
 
 def _fields(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
     given = reviews.by_id(connection, program, [row.review_id for row in rows])
+    confirmed = second_looks.in_force(connection, program, rows)
     return [
         submitted
+        | _confirmation(confirmed.get(row.key, {}))
         | {"id": row.id, "observer": row.observer, "revision": row.revision}
         | {
             "prior_mean": row.prior_mean,
@@ -82,6 +84,10 @@ def _fields(connection: Connection, program: Program, rows: Sequence[Observation
         | {"verdict": row.verdict, "true_value": row.true_value, "true_species": row.true_species}
         for row, submitted in zip(rows, kind_of(program).submitted(connection, program, rows), strict=True)
     ]
+
+
+def _confirmation(said: Row) -> Row:
+    return {"confirmed_at": said.get("created_at"), "confirmation_note": said.get("note")}
 
 
 def _scores(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:

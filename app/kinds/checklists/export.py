@@ -29,7 +29,7 @@ def exported(connection: Connection, program: Program) -> list[str]:
         *("id", "checklist", "observer", "observed_at", "species", "count", "site"),
         *("latitude", "longitude", "duration_minutes", "complete", "photo_url"),
         *map(covariate_field, sorted({name for text in texts for name in orjson.loads(text)})),
-        *("verdict", "true_species", "true_value", "note", "revision"),
+        *("verdict", "true_species", "true_value", "note", "revision", "confirmed_at", "confirmation_note"),
     ]
 
 

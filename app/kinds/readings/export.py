@@ -19,7 +19,7 @@ def exported(connection: Connection, program: Program) -> list[str]:
     return [
         *("id", "observer", "value", "qualifier", "observed_at", "event", "site", "latitude", "longitude"),
         *("prior_mean", "prior_sd", "photo_url", "verdict", "true_value", "note", "revision"),
-        *("finding", "days", "quantity", "unit", "depth", "replicate"),
+        *("finding", "days", "quantity", "unit", "depth", "replicate", "confirmed_at", "confirmation_note"),
     ]
 
 

@@ -81,7 +81,9 @@ def submit(
         # What an import keeps out of the queue is scored again with all its context, after the training.
         is_history = history is not None and not (history.queue or dry_run)
         fresh = dry_run or not history
-        scores = context.score(connection, program, facts, mates, people, store=not dry_run, fresh=fresh, alone=is_history)
+        scores = context.score(
+            connection, program, facts, mates, people, store=not dry_run, fresh=fresh, alone=is_history
+        )
         answers = store.add(connection, program, rows, scores, history, dry_run)
         if not dry_run:
             visited.save()

@@ -142,7 +142,7 @@ def test_an_own_correction_teaches_less_than_a_verdict(client):
 
 def test_a_training_learns_the_rate_of_the_mistakes_that_were_mended(client):
     def rate():
-        ok(client.post("/imports", content="observer,value\nx,%d" % len(listed(client))))
+        ok(client.post("/imports", content=f"observer,value\nx,{len(listed(client))}"))
         types = ok(client.get("/models/active"))["error_types"]
         return next(one["share"] for one in types if one["name"] == "unit")
 
@@ -167,7 +167,11 @@ def test_a_species_that_its_observer_corrected_is_doubted_and_asked_about(client
     assert marsh_tit()["prompt"] is None
     for id in map(str, range(16)):
         ok(client.post("/checklists", json=sent(id, "Marsh Tit")))
-        ok(client.put(f"/checklists/{id}", json=sent(id, "Willow Tit") | {"species": [{"name": "Willow Tit"}]}))
+        ok(
+            client.put(
+                f"/checklists/{id}", json=sent(id, "Willow Tit") | {"species": [{"name": "Willow Tit"}]}
+            )
+        )
     prompt = marsh_tit()["prompt"]
     assert (prompt["code"], prompt["suggestion"]) == ("species", "Willow Tit")
     before = ok(client.post("/checklists", json=sent("last", "Marsh Tit")))["species"][0]
@@ -182,7 +186,11 @@ def test_a_withdrawal_that_comes_first_holds_for_its_own_app(client):
     for id in "ab":
         ok(client.post("/score", json={"id": id, "observer": id} | TENFOLD, headers=own))
     assert [one["id"] for one in listed(client)] == ["b"]
-    assert [one["data"]["observation"]["id"] for one in ok(client.get("/changes"))["items"] if "observation" in one["type"]] == ["b"]
+    assert [
+        one["data"]["observation"]["id"]
+        for one in ok(client.get("/changes"))["items"]
+        if "observation" in one["type"]
+    ] == ["b"]
     assert [one["key_name"] for one in ok(client.get("/observations/a/history"))["withdrawals"]] == ["own"]
     assert ok(client.post("/observations/a/restore"))["flagged"]
 
