@@ -25,4 +25,5 @@ EARLY_WITHDRAWALS = 10_000  # kept for one app, the latest
 EARLY_WITHDRAWAL_DAYS = 30
 WEBHOOKS = 20  # for one program
 PHOTO_BYTES = 20 << 20
+FORM_READINGS = 1_000  # from one submission
 FORM_PAGE_BYTES = 32 << 20  # one answer of a form server that is polled

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from hashlib import blake2b
 
 import sqlalchemy as sa
@@ -33,6 +34,7 @@ def upgrade() -> None:
     _quantities()
     _second_looks()
     _early_withdrawals()
+    _forms()
     _retire_models()
 
 
@@ -107,6 +109,50 @@ def _revisions() -> None:
     for row in op.get_bind().execute(earlier).mappings().all():
         if any(row[name] != row["content"][name] for name in ("value", "qualifier", "species")):
             op.execute(f"UPDATE observations SET edited = true WHERE key = {row['key']}")
+
+
+def _second_looks() -> None:
+    op.add_column(
+        "observations", sa.Column("confirmed", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.add_column("observations", sa.Column("first_value", sa.Double()))
+    op.add_column("observations", sa.Column("first_species", sa.Text()))
+    looked = sa.or_(
+        sa.column("confirmed", sa.Boolean) == sa.true(),
+        sa.column("first_value").is_not(None),
+        sa.column("first_species").is_not(None),
+    )
+    _partial_index("observations_looked_again", "observations", ["observer_key", "key"], looked)
+    op.create_table(
+        "confirmations",
+        sa.Column("id", BigKey, nullable=False),
+        _observation_column("confirmations"),
+        sa.Column("note", sa.Text()),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double()),
+        sa.Column("given_on", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="confirmations_pk"),
+    )
+    op.create_index("confirmations_observation_key", "confirmations", ["observation_key"])
+
+
+def _early_withdrawals() -> None:
+    table = "early_withdrawals"
+    program = sa.ForeignKey("programs.id", name=f"{table}_program_id_fk")
+    op.create_table(
+        table,
+        sa.Column("id", BigKey, nullable=False),
+        sa.Column("program_id", sa.Integer(), program, nullable=False),
+        sa.Column("app_id", sa.Integer()),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column(
+            "key_id", sa.Integer(), sa.ForeignKey("keys.id", name=f"{table}_key_id_fk"), nullable=False
+        ),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=f"{table}_pk"),
+        sa.UniqueConstraint("digest", name=f"{table}_digest_unique"),
+    )
+    op.create_index(f"{table}_program_id_app_id_id", table, ["program_id", "app_id", "id"])
 
 
 def _apps() -> None:
@@ -365,48 +411,30 @@ def _quantities() -> None:
         connection.execute(models.update().where(this).values(new))
 
 
-def _second_looks() -> None:
-    op.add_column(
-        "observations", sa.Column("confirmed", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column("observations", sa.Column("first_value", sa.Double()))
-    op.add_column("observations", sa.Column("first_species", sa.Text()))
-    looked = sa.or_(
-        sa.column("confirmed", sa.Boolean) == sa.true(),
-        sa.column("first_value").is_not(None),
-        sa.column("first_species").is_not(None),
-    )
-    _partial_index("observations_looked_again", "observations", ["observer_key", "key"], looked)
-    op.create_table(
-        "confirmations",
-        sa.Column("id", BigKey, nullable=False),
-        _observation_column("confirmations"),
-        sa.Column("note", sa.Text()),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.Column("ended_at", sa.Double()),
-        sa.Column("given_on", sa.Integer(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="confirmations_pk"),
-    )
-    op.create_index("confirmations_observation_key", "confirmations", ["observation_key"])
-
-
-def _early_withdrawals() -> None:
-    table = "early_withdrawals"
-    program = sa.ForeignKey("programs.id", name=f"{table}_program_id_fk")
-    op.create_table(
-        table,
-        sa.Column("id", BigKey, nullable=False),
-        sa.Column("program_id", sa.Integer(), program, nullable=False),
-        sa.Column("app_id", sa.Integer()),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column(
-            "key_id", sa.Integer(), sa.ForeignKey("keys.id", name=f"{table}_key_id_fk"), nullable=False
-        ),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=f"{table}_pk"),
-        sa.UniqueConstraint("digest", name=f"{table}_digest_unique"),
-    )
-    op.create_index(f"{table}_program_id_app_id_id", table, ["program_id", "app_id", "id"])
+def _forms() -> None:
+    """A Kobo form that has a token is polled from now on, and what it then finds of its past is history."""
+    for table, name, kind, default in (
+        ("forms", "asked_at", sa.Double(), "0"),
+        ("forms", "paused", sa.Boolean(), sa.false()),
+        ("forms", "swept_at", sa.Double(), "0"),
+        ("forms", "sweep_at", sa.Double(), "0"),
+        ("forms", "cleared", sa.Integer(), "0"),
+        ("form_submissions", "service", sa.Text(), "kobo"),
+        ("form_submissions", "versions", sa.JSON(), "[]"),
+        ("form_submissions", "missing", sa.Boolean(), sa.false()),
+        ("form_submissions", "readings", sa.JSON(), '{"": null}'),
+        ("form_submissions", "withdrawn", sa.JSON(), "[]"),
+    ):
+        op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+    op.add_column("form_submissions", sa.Column("serial", sa.BigInteger()))
+    op.add_column("sessions", sa.Column("draft", sa.JSON()))
+    op.execute("UPDATE form_submissions SET service = 'odk' WHERE revision > 1")  # Central's are times
+    op.execute("""UPDATE form_submissions SET withdrawn = '[""]' WHERE withdrew""")
+    op.drop_column("form_submissions", "withdrew")
+    op.execute(f"UPDATE forms SET asked_at = {time.time()}")
+    op.execute("UPDATE forms SET connected_at = asked_at WHERE service = 'kobo'")
+    known = sa.column("serial").is_not(None)
+    _partial_index("form_submissions_serial", "form_submissions", ["program_id", "serial"], known)
 
 
 def _series(program_id: int, secret: bytes, observer_key: int, *place: float | None) -> int:

@@ -20,7 +20,7 @@ from app.inference.species.model import ChecklistModel, Scores
 from app.kinds.checklists import arrays, places, stored
 from app.storage.database import Row, among, fetch, fetch_as, update_many
 from app.storage.tables.checklists import ListRow, checklists
-from app.storage.tables.observations import KEY_BITS, Observation, observations
+from app.storage.tables.observations import KEY_BITS, LOOKED_AGAIN, Observation, observations
 from app.storage.tables.observers import Observer, observers
 from app.storage.tables.programs import Program
 
@@ -31,7 +31,10 @@ LATEST_LISTS = 200
 _c = observations.c
 _BY_OBSERVER = stored.BRIEF.where(among(checklists.c.observer_key), ~checklists.c.withdrawn)
 _REVIEWED = sa.select(_c.checklist_key).where(among(_c.observer_key), _c.verdict.is_not(None)).distinct()
-_NAMED = sa.select(_c.true_species).where(among(_c.observer_key), _c.verdict.is_not(None)).distinct()
+_NAMED = sa.union(
+    sa.select(_c.true_species).where(among(_c.observer_key), _c.verdict.is_not(None)),
+    sa.select(_c.species).where(among(_c.observer_key), LOOKED_AGAIN),
+)
 _LISTS_OF = sa.select(_c.checklist_key).where(among(_c.key)).distinct()
 _OPEN = sa.select(_c.key).where(among(_c.checklist_key), _c.verdict.is_(None), ~_c.withdrawn)
 

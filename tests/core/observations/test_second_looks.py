@@ -10,7 +10,7 @@ from app.common import limits
 from tests.support.api import key_for, listed, ok, queue, refused, score, score_all
 
 TENFOLD = {"value": 2.5, "prior": {"mean": 24, "sd": 4}}
-DOUBTFUL = {"value": 2.5, "prior": {"mean": 20, "sd": 8}}
+DOUBTFUL = {"value": 2.5, "prior": {"mean": 22, "sd": 6}}
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_a_confirmation_lowers_the_doubt_and_keeps_the_flag(client):
 def test_whoever_confirms_everything_hides_nothing(client):
     ok(client.put("/programs/rainfall", json={"review_share": 1}))
     days = [{"observer": "asha", "observed_at": f"20{year:02}-01-01"} for year in range(20)]
-    first = score_all(client, [day | DOUBTFUL | {"value": 2 + at / 10} for at, day in enumerate(days)])
+    first = score_all(client, [day | DOUBTFUL | {"value": 2 + at / 50} for at, day in enumerate(days)])
     for answer in first:
         ok(confirm(client, answer["id"]))
     client.get("/export")  # which waits for the rescoring
@@ -187,9 +187,7 @@ def test_a_withdrawal_that_comes_first_holds_for_its_own_app(client):
         ok(client.post("/score", json={"id": id, "observer": id} | TENFOLD, headers=own))
     assert [one["id"] for one in listed(client)] == ["b"]
     assert [
-        one["data"]["observation"]["id"]
-        for one in ok(client.get("/changes"))["items"]
-        if "observation" in one["type"]
+        one["data"]["id"] for one in ok(client.get("/changes"))["items"] if "observation" in one["type"]
     ] == ["b"]
     assert [one["key_name"] for one in ok(client.get("/observations/a/history"))["withdrawals"]] == ["own"]
     assert ok(client.post("/observations/a/restore"))["flagged"]
