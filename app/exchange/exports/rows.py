@@ -1,6 +1,5 @@
 """The rows of an export, as plain values."""
 
-from app.core.observations import second_looks
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import orjson
 from sqlalchemy import Connection
 
 from app.core.kind.protocol import Estimates, kind_of
-from app.core.observations import flags, refreshing, rescoring, reviews, service, store
+from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, service, store
 from app.core.programs import service as programs
 from app.exchange.exports.selection import Selection
 from app.files.layout import covariate_field

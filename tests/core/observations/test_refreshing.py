@@ -43,6 +43,7 @@ class Machine:
         self.learnt, self.gone = {}, set()  # what each version has seen of it, and what was voided or undone
         for _ in range(4):
             self.do_submit()
+        self.check("the start")
 
     def step(self):
         name = self.draw.choice(
