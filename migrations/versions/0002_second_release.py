@@ -34,6 +34,7 @@ def upgrade() -> None:
     _quantities()
     _second_looks()
     _early_withdrawals()
+    _pages()
     _forms()
     _retire_models()
 
@@ -409,6 +410,14 @@ def _quantities() -> None:
             new["description"] = old.description | {"quantities": {"value": old.description}}
             new["saved"] = {"quantities": {"value": old.saved}, "relations": {}}
         connection.execute(models.update().where(this).values(new))
+
+
+def _pages() -> None:
+    for name in ("tile_url", "tile_credit"):
+        op.add_column("programs", sa.Column(name, sa.Text()))
+    untimed = sa.column("observed_at").is_(None)
+    _partial_index("observations_untimed", "observations", ["program_id", "received_at"], untimed)
+    op.create_index("checklists_program_id_observed_at", "checklists", ["program_id", "observed_at"])
 
 
 def _forms() -> None:
