@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import Connection
 
 from app.core.kind.protocol import Estimates, kind_of
-from app.core.observations import flags, refreshing, rescoring, reviews, service, store
+from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, service, store
 from app.core.programs import service as programs
 from app.exchange.exports.selection import Selection
 from app.files.layout import covariate_field
@@ -65,8 +65,10 @@ class Rows:
 
 def _fields(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
     given = reviews.by_id(connection, program, [row.review_id for row in rows])
+    confirmed = second_looks.in_force(connection, program, rows)
     return [
         submitted
+        | _confirmation(confirmed.get(row.key, {}))
         | {"id": row.id, "observer": row.observer, "revision": row.revision}
         | {
             "prior_mean": row.prior_mean,
@@ -78,13 +80,17 @@ def _fields(connection: Connection, program: Program, rows: Sequence[Observation
     ]
 
 
+def _confirmation(said: Row) -> Row:
+    return {"confirmed_at": said.get("created_at"), "confirmation_note": said.get("note")}
+
+
 def _scores(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:
     """The active model's, by key."""
     scores = service.scores_afresh(connection, program, rows)
     rows = [row for row in rows if row.key not in scores]
     texts = store.score_texts(connection, rows)
     scores |= {
-        row.key: flags.shown(orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"]), row)
+        row.key: flags.shown(program, orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"]), row)
         for row in rows
     }
     # An answer that release 0.1.0 stored holds no correction, and its reason may overstate.
