@@ -12,6 +12,7 @@ from app.kinds.checklists import (
     files,
     insights,
     mix_ups,
+    prompts,
     service,
     training,
 )
@@ -36,6 +37,7 @@ batches, batches_to_score = files.batches, files.batches_to_score
 submissions, submit_rows = files.submissions, files.submit_rows
 take_back, after_undo = correcting.take_back, correcting.after_undo
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
+prompt = prompts.prompt
 claim, evidence, judgements, record = (
     insights.claim,
     insights.evidence,
