@@ -36,7 +36,7 @@ def write_history(path, rows, placed):
     }
     if placed:
         places = random.uniform((27, 84), (28, 86), (OBSERVERS, 2)).round(4)
-        columns |= {"latitude": places[observer, 0], "longitude": places[observer, 1]}
+        columns |= {"site": (f"s{number}" for number in observer), "latitude": places[observer, 0], "longitude": places[observer, 1]}
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
@@ -69,14 +69,14 @@ def run(rows, placed, serve):
     with tempfile.TemporaryDirectory() as folder:
         path, url = Path(folder, "history.csv"), f"sqlite:///{folder}/fieldcheck.db"
         write_history(path, rows, placed)
-        what = f"{rows:,} rows{' with places' * placed}"
+        what = f"{rows:,} rows{' with sites' * placed}"
         stop, waits = threading.Event(), []
         with Server(url, "--no-worker") if serve else nullcontext() as server:
             caller = threading.Thread(target=keep_scoring, args=(server, stop, waits))
             if serve:
                 caller.start()
             try:
-                measure(url, f"import {what}", "import", path)
+                measure(url, f"import {what}", "import", path, "--no-train")
             finally:
                 stop.set()
             if serve:
@@ -84,13 +84,14 @@ def run(rows, placed, serve):
                 median, high, worst = 1000 * np.nanpercentile(waits, [50, 99, 100])
                 print(f"  /score meanwhile: {len(waits):,} calls, {np.isnan(waits).sum()} failed", end="; ")
                 print(f"median {median:.0f} ms, 99% within {high:.0f} ms, worst {worst:.0f} ms")
+        measure(url, f"train on {what}", "train")
         measure(url, f"export {what}", "export")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--places", action="store_true", help="Give coordinates, so that neighbours count.")
+    parser.add_argument("--places", action="store_true", help="Give sites and coordinates, so that neighbours count.")
     given = parser.parse_args()
     run(given.rows // 10, given.places, serve=False)
     run(given.rows, given.places, serve=True)

@@ -1,5 +1,6 @@
 """Taking back what an import changed in observations that were stored before it."""
 
+from app.core.reviews.edits import note_correction
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -40,6 +41,7 @@ def revert(connection: Connection, program: Program, import_id: int, keys: Seque
             restored[key] = replace(
                 rows[key], **one["content"], observer_key=one["observer_key"], reopened=False
             )
+            note_correction(rows[key], restored[key])
             ended = sa.and_(
                 _review.observation_key == key,
                 _review.ended == "edited",
