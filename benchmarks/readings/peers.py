@@ -123,9 +123,9 @@ def buddy_checks(network: Network) -> Iterator[Callable[[], np.ndarray]]:
     """A way to titanlib's ranking for each setting. Sites with no place are put side by side."""
     readings = network.readings
     place = {name: getattr(readings, name) for name in ("latitude", "longitude")}
-    readings = replace(
-        readings, **{name: np.nan_to_num(x, nan=np.nanmean([*x, 45])) for name, x in place.items()}
-    )
+    apart = readings.site * 1e-5  # titanlib takes no buddy from the very same point
+    place = {name: np.where(np.isnan(x), np.nanmean([*x, 45]) + apart, x) for name, x in place.items()}
+    readings = replace(readings, **place)
     for values in (evened(network), anomalies(network)):
         for radius, least_sd in product((30e3, 100e3), values.std() * np.array([0.1, 0.3, 1])):
             yield partial(buddy_check, values, readings, readings.time // DAY, radius, least_sd)
