@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date, datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
@@ -23,6 +23,7 @@ VERDICTS = {
     "rejected": "Rejected",
     "cannot_tell": "Cannot tell",
 }
+_SIGNS: dict[str | None, str] = {"at_least": "≥", "at_most": "≤"}
 _SPANS = (
     (31_536_000, "year"),
     (2_592_000, "month"),
@@ -54,6 +55,16 @@ def when(moment: float | str, zone: ZoneInfo) -> str:
     return f"{local.day} {local:%b %Y, %H:%M}"
 
 
+def day(moment: float | date, zone: ZoneInfo | None = None) -> str:
+    local = moment if isinstance(moment, date) else datetime.fromtimestamp(moment, zone)
+    return f"{local.day} {local:%b} {local.year}"
+
+
+def written(value: float, qualifier: str | None = None) -> str:
+    """A reading with no unit, where room is scarce."""
+    return "trace" if qualifier == "trace" else _SIGNS.get(qualifier, "") + f"{value + 0.0:.6g}"
+
+
 def age(seconds: float) -> str:
     waited = time.time() - seconds
     size, unit = next((unit for unit in _SPANS if waited >= 1.5 * unit[0]), _SPANS[-1])
@@ -70,10 +81,10 @@ def community(name: str) -> str:
     return name if name == "everyone" else plain(re.sub(r"(_\d+)?$", r" errors\1", name, count=1))
 
 
-def claim(observation: Observation | Row, program: Program) -> str:
+def claim(observation: Observation | Row, program: Program, named: bool = True) -> str:
     """What was submitted, from an observation or its view."""
     return kind_of(program).claim(
-        program, observation if isinstance(observation, dict) else asdict(observation)
+        program, observation if isinstance(observation, dict) else asdict(observation), named
     )
 
 
@@ -90,7 +101,7 @@ def verdict(review: Observation | Row, program: Program) -> str:
     if given["verdict"] != "corrected":
         return VERDICTS[given["verdict"]]
     truth = {
-        "species": given["true_species"],
+        "species": given.get("true_species"),
         "value": given["true_value"],
         "quantity": given.get("quantity"),
     }
@@ -119,7 +130,7 @@ templates = Environment(
 )
 templates.filters |= {
     words.__name__: words
-    for words in (number, count, percent, when, age, plain, community, claim, verdict, sample, options)
+    for words in (number, count, percent, when, day, age, plain, community, claim, verdict, sample, options)
 }
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends
 templates.globals |= {"VERDICTS": VERDICTS, "wilson": wilson}

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from app.core.training.startup import open_database
 from app.storage.database import insert_many
 from app.storage.tables import every_table
-from benchmarks.support import big_database
+from benchmarks.support import big_database, everyone_daily, everyone_placed
 from tests.support.postgres import new_database
 
 
@@ -24,10 +24,11 @@ class Databases:
 
     def filled(self, count, placed=False):
         """Trained, with 10,000 observers, and either a tenth of the observations verified or all placed."""
+        simulate = everyone_placed if placed else everyone_daily
         if not self.cluster:
-            return big_database(next(self._paths), count, placed=placed)
+            return big_database(next(self._paths), count, simulate=simulate)
         if (count, placed) not in self._templates:
-            source = big_database(next(self._paths), count, placed=placed)
+            source = big_database(next(self._paths), count, simulate=simulate)
             self._templates[count, placed] = _copy(source, self.empty())
         return self.stack.enter_context(new_database(self.cluster.url, self._templates[count, placed]))
 

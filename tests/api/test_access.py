@@ -25,7 +25,7 @@ EITHER_ROLE = table("""
 SUBMITTER = EITHER_ROLE | table("""
     POST /score, POST /score/batch, PUT /observations/{id}, DELETE /observations/{id}
     POST /checklists, POST /checklists/batch, PUT /checklists/{id}, DELETE /checklists/{id}
-    PUT /observers/{id}, POST /forms/kobo/submissions
+    POST /observations/{id}/confirm, PUT /observers/{id}, POST /forms/kobo/submissions
 """)
 REVIEWER = EITHER_ROLE | table("""
     GET /observations, GET /observations/{id}/history, GET /observations/{id}/photo, GET /events/{event}
@@ -49,7 +49,7 @@ ONLY_ADMIN = table("""
 """)
 REVIEWERS_PAGES = table("""
     GET /ui/review, POST /ui/review, POST /ui/review/skip, POST /ui/review/undo, GET /ui/review/photo
-    GET /ui/plots/reading, GET /ui/plots/errors, GET /ui/plots/evidence, GET /ui/plots/checklist
+    GET /ui/plots/errors, GET /ui/plots/evidence
     GET /ui/plots/curves, GET /ui/plots/record, GET /ui/plots/quality, GET /ui/observations
     POST /ui/observations, POST /ui/observations/undo, GET /ui/observers, GET /ui/observer, GET /ui/model
     GET /ui/model/quality, GET /ui/, POST /ui/sign-out

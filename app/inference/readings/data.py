@@ -73,6 +73,10 @@ class Readings:
     finding: Ints
     true_value: Floats  # known for CORRECT and CORRECTED
     selection: Floats  # the chance it had of being put before a reviewer; unknown for imported history
+    # Its observer's second look: what they said before they corrected it, and by how much their
+    # confirmation lowers the odds of an error.
+    first_value: Floats
+    confirmed: Floats
 
     @classmethod
     def of(cls, observer: ArrayLike, value: ArrayLike, **given: ArrayLike) -> Self:
@@ -171,6 +175,12 @@ class ReadingModel(Protocol):
 
     def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
         """Minus the log probability of each of these rows' values, written to this step, given the rest.
+
+        Empty if the model predicts no readings.
+        """
+
+    def expected(self, readings: Readings, count: int, share: float) -> Floats:
+        """(count, 2): where this share of true values would lie, going by all but each reading itself.
 
         Empty if the model predicts no readings.
         """
