@@ -45,7 +45,9 @@ def shortened(answer, shown):
 
 def test_the_readme_prints_the_answer_that_its_request_gets(client):
     text = PAGES[0].read_text()
-    request, shown = (json.loads(re.search(form, text, re.DOTALL)[1]) for form in ("-d '(.*?)'", "```json(.*?)```"))
+    request, shown = (
+        json.loads(re.search(form, text, re.DOTALL)[1]) for form in ("-d '(.*?)'", "```json(.*?)```")
+    )
     assert shortened(client.post("/score", json=request).json(), shown) == shown
 
 

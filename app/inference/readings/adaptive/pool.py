@@ -69,12 +69,14 @@ class Pool:
         repeats[:, 1:] &= (event[:, 1:] != event[:, :-1]) | (event[:, 1:] < 0)
         # A bound or a trace repeats by nature.
         measured = (self.side[own] == 0) & (self.readings.qualifier[own] == Qualifier.NONE)
-        repeats[:, 1:] &= self.readings.time[own[:, 1:]] != self.readings.time[own[:, :-1]]  # replicates
         repeats[:, 1:] &= measured[:, 1:] & measured[:, :-1]
         if not repeats.any():
             return Runs(repeats, np.ones(own.shape))
         run = (~repeats).cumsum(1) + np.arange(len(rows))[:, None] * 2 * len(own.T)
-        length = np.bincount(run.ravel())[run] - 1
+        # Replicates may well agree, so a run counts only if it goes on to another time.
+        later = repeats[:, 1:] & (np.diff(self.readings.time[own]) != 0)
+        repeats &= np.isin(run, run[:, 1:][later])
+        length = np.bincount(run.ravel(), repeats.ravel()).astype(np.int64)[run]
         # Each repeat makes the next likelier, as in a Pólya urn.
         rate, so_far = self.sites.table.repeats[self.site[rows], None], np.arange(len(own.T))
         following = (rate + so_far * self.sites.runs) / (1 + so_far * self.sites.runs)

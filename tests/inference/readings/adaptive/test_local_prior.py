@@ -75,6 +75,15 @@ def test_a_stuck_value_is_named_and_the_reading_that_it_repeats_is_not_blamed(he
     assert types["none"][60 * SITES] > 0.9 and types["stuck"][61 * SITES : 65 * SITES : SITES].min() > 0.5
 
 
+def test_replicates_may_agree_but_a_run_through_them_is_still_stuck(heat_model):
+    values = heat()
+    values[60:65, 0], values[101, 0] = values[60, 0], values[100, 0]
+    readings = network(values, 7)
+    readings.time[np.array([62, 101]) * SITES] -= 7 * 86_400
+    stuck = judged(HEAT, readings, heat_model)["stuck"][::SITES]
+    assert stuck[61:65].min() > 0.5 and stuck[101] < 1e-6
+
+
 def test_sites_may_sit_at_the_top_of_their_tube():
     values = np.minimum(np.random.default_rng(0).normal(np.linspace(80, 150, SITES), 20, (WEEKS, SITES)), 120)
     assert judged(Quantity("cm", 0, 2000), network(values.round(), 7))["none"].min() > 0.5
