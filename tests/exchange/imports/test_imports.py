@@ -4,7 +4,7 @@ import pytest
 
 from app.core.programs import service as programs
 from app.exchange.imports import run
-from app.files.layout import Options
+from app.files.options import Options
 from tests.support.api import key_for, ok, queue, refused, review, score
 from tests.support.files import counts, exported, imported, rows_of, send
 from tests.support.processes import run_command
@@ -50,8 +50,9 @@ def test_an_interrupted_import_is_finished_by_running_it_again(client, database,
     with database.read() as connection:
         program = programs.find(connection)
 
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    def interrupt(_, step):
+        if step == "Importing":
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         run.Import(database, program, path, Options()).run(interrupt)
