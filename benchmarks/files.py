@@ -36,7 +36,11 @@ def write_history(path, rows, placed):
     }
     if placed:
         places = random.uniform((27, 84), (28, 86), (OBSERVERS, 2)).round(4)
-        columns |= {"site": (f"s{number}" for number in observer), "latitude": places[observer, 0], "longitude": places[observer, 1]}
+        columns |= {
+            "site": (f"s{number}" for number in observer),
+            "latitude": places[observer, 0],
+            "longitude": places[observer, 1],
+        }
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
@@ -91,7 +95,9 @@ def run(rows, placed, serve):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--places", action="store_true", help="Give sites and coordinates, so that neighbours count.")
+    parser.add_argument(
+        "--places", action="store_true", help="Give sites and coordinates, so that neighbours count."
+    )
     given = parser.parse_args()
     run(given.rows // 10, given.places, serve=False)
     run(given.rows, given.places, serve=True)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from app.inference.common import Progress
     from app.storage.database import Database
     from app.storage.tables.programs import Program
+
+QUIET_SECONDS = 10
 
 ProgramName = Annotated[str | None, typer.Option("--program", help="The program. Left out, the default one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -86,7 +89,16 @@ def progress_bar() -> Iterator["Progress"]:
         *columns, console=errors, transient=True, redirect_stdout=False, disable=not errors.is_terminal
     ) as bar:
         task = bar.add_task("", total=1)
-        yield lambda done, step: bar.update(task, completed=done, description=step)
+        due = time.monotonic() + QUIET_SECONDS
+
+        def show(done: float, step: str) -> None:
+            nonlocal due
+            bar.update(task, completed=done, description=step)
+            if not errors.is_terminal and time.monotonic() > due:  # a log has no bar
+                due = time.monotonic() + QUIET_SECONDS
+                say(f"{step}: {done:.0%}")
+
+        yield show
 
 
 def _cell(value: Any) -> str:

@@ -136,7 +136,7 @@ class Table:
                         "a cell that holds the separator, such as 12,5, needs quotes"
                     )
                 row = row[: width + _MOST_EXTRA] + [""] * (width - len(row))
-            if "otal" in text.lower() and _TOTAL.fullmatch(next(filter(str.strip, row))):
+            if ("otal" in text or "OTAL" in text) and _TOTAL.fullmatch(next(filter(str.strip, row))):
                 chunk.faults[len(chunk.rows)] = TOTAL
             chunk.numbers.append(number)
             chunk.rows.append(row)

@@ -14,6 +14,7 @@ class History:
     import_id: int | None = None
     queue: bool = False
     before: int = 0  # rows that its import has stored so far
+    rough: bool = False  # whether a score from the value alone will do, as a training will soon outdate it
 
 
 @dataclass(slots=True)

@@ -1,6 +1,5 @@
 """Taking back what an import changed in observations that were stored before it."""
 
-from app.core.reviews.edits import note_correction
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from sqlalchemy import Connection
 from app.core.kind.protocol import kind_of
 from app.core.observations import rescoring, store
 from app.core.reviews import service as reviews
+from app.core.reviews.edits import note_correction
 from app.storage.database import fetch, update_many
 from app.storage.tables.observations import observations, revisions
 from app.storage.tables.programs import Program

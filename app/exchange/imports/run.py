@@ -34,6 +34,7 @@ from app.storage.tables.observations import in_program
 from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
+ROUGH_AT_ONCE = 5_000  # these hold the lock no longer
 FEWEST_TO_TRAIN = 100  # observations in the program; from fewer, a model knows less than its starter
 LARGE = 100_000  # a small file does not wait for the training of a program with more
 UNTRAINED = "The model is untrained, so what it doubts is a rough guess."
@@ -73,11 +74,18 @@ class Import:
         )
         self._tally = reporting.Tally(self.reader, self.report)
         self._tried: dict[int, int] = {}
+        self._rough = False
 
     def run(self, progress: Progress = no_progress) -> Report:
         report, kind = self.report, kind_of(self.program)
         with self.database.read() as connection:  # its sequence tells what was stored before
             self.program = programs.get(connection, self.program.id)
+            is_trained = versions.get(connection, self.program)["trained"]
+        self._rough = (
+            self.reader.size >= LARGE
+            and kind.MEASURES
+            and not (is_trained or report.queued or "event" in self.reader.survey.filled)
+        )
         if not self.dry_run:
             digest = sources.digest(self.layout.table.path)
             with self.database.write() as connection:
@@ -88,7 +96,7 @@ class Import:
         batches = (
             batched(self.reader.entries(), ROWS_AT_ONCE)
             if only_verdicts
-            else kind.batches(self.program, self.reader, ROWS_AT_ONCE)
+            else kind.batches(self.program, self.reader, ROUGH_AT_ONCE if self._rough else ROWS_AT_ONCE)
         )
         progress(0, "Putting the rows in order")
         for entries in batches:
@@ -164,7 +172,10 @@ class Import:
         if self.dry_run and submissions:
             submissions = [one for one in submissions if not self._was_tried(one)]
         with self.database.write() as connection:
-            now, history = time.time(), History(self.report.id or -1, self.report.queued, self.report.stored)
+            now, history = (
+                time.time(),
+                History(self.report.id or -1, self.report.queued, self.report.stored, self._rough),
+            )
             if submissions is None:
                 verdicts.match(connection, self.program, entries)
             else:

@@ -32,12 +32,8 @@ def numbered(reader: Reader, entries: Iterable[Entry], in_order: bool) -> Iterat
     seen: dict[tuple, dict[tuple, int]] = {}
     latest = None
     for entry in entries:
-        when = entry.get("observed_at")
-        if (
-            when is not None
-            and entry["value"]
-            and not ("refused" in entry or entry.get("id") or entry.get("instance"))
-        ):
+        when = None if entry.get("id") else entry.get("observed_at")
+        if when is not None and entry["value"] and not ("refused" in entry or entry.get("instance")):
             if in_order and when != latest:
                 seen, latest = {}, when
             # With another time of change, it is the same reading at another revision.

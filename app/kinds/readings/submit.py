@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from app.common import limits
 from app.common.problems import Conflict, Refusal
 from app.core.access.apps import App
+from app.core.kind.protocol import Scores
 from app.core.kind.submissions import History, Outcome
 from app.core.observations import admission, store
 from app.core.observers.roster import Roster
@@ -15,6 +16,7 @@ from app.core.programs import service as programs
 from app.core.reviews import edits
 from app.kinds.readings import content, context, sites
 from app.kinds.readings.columns import Facts, counts_days
+from app.kinds.readings.rough import RoughScores
 from app.kinds.readings.schemas import Reading
 from app.storage.tables.observations import KEY_BITS, Observation
 from app.storage.tables.programs import Program
@@ -72,16 +74,20 @@ def submit(
         visited = sites.Visited(connection, program, rows)
         for number, row in enumerate(rows, program.sequence + 1):
             row.key = row.key or program.id << KEY_BITS | number  # the order of arrival breaks ties in time
-        facts = [
-            Facts.of(row, visited.place_of(row), previous.get((row.observer, row.observed_at)))
-            for row in rows
-        ]
-        # What an import keeps out of the queue is scored again with all its context, after the training.
-        is_history = history is not None and not (history.queue or dry_run)
-        fresh = dry_run or not history
-        scores = context.score(
-            connection, program, facts, mates, people, store=not dry_run, fresh=fresh, alone=is_history
-        )
+        scores: Scores
+        if history and history.rough:
+            scores = RoughScores(connection, program, rows, people)
+        else:
+            facts = [
+                Facts.of(row, visited.place_of(row), previous.get((row.observer, row.observed_at)))
+                for row in rows
+            ]
+            # What an import keeps out of the queue is scored again with all its context, after the training.
+            is_history = history is not None and not (history.queue or dry_run)
+            fresh = dry_run or not history
+            scores = context.score(
+                connection, program, facts, mates, people, store=not dry_run, fresh=fresh, alone=is_history
+            )
         answers = store.add(connection, program, rows, scores, history, dry_run)
         if not dry_run:
             visited.save()
