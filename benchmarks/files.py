@@ -85,6 +85,7 @@ def run(rows, placed, serve):
                 print(f"  /score meanwhile: {len(waits):,} calls, {np.isnan(waits).sum()} failed", end="; ")
                 print(f"median {median:.0f} ms, 99% within {high:.0f} ms, worst {worst:.0f} ms")
         measure(url, f"export {what}", "export")
+        measure(url, f"workbook {what}", "export", "--format", "xlsx")
 
 
 if __name__ == "__main__":

@@ -232,11 +232,12 @@ def test_each_quantitys_questions_are_mapped_on_the_page(client, admin):
             "/programs/rainfall", json={"quantities": {"ph": {"unit": "pH", "minimum": 0, "maximum": 14}}}
         )
     )
-    ok(client.post("/forms/kobo/submissions", json={"_uuid": "v", "observer": "asha", "ph": "7", "low": "6"}))
+    ok(client.post("/forms/kobo/submissions", json={"_uuid": "v", "wer": "asha", "ph": "7", "low": "6"}))
     rows = {"quantity": ["value", "ph", "ph"], "question": ["", "", "low"], "depth": ["", "0,5", "4"]}
     typed = {
         f"rows.{name}": texts for name, texts in (rows | {"unit": [""] * 3, "replicate": [""] * 3}).items()
     }
+    typed["fields.observer"] = "wer"
     shown = admin.post("forms/settings", {"name": "kobo"}, **typed)
     assert "ph: 7 pH, 0.5 m deep ph: 6 pH, 4 m deep" in words(shown)
     admin.post("forms/settings", {"name": "kobo"}, **typed, **saving(shown))

@@ -162,7 +162,9 @@ class Visit:
         given = (None if slot.quantity else self._read(answers, "unit", str)) or how.unit or ""
         self.uses |= {slot.path: name} if slot.path else {}
         found = answers.read(
-            name, slot.path, lambda text: values.read_value(text, quantity.unit, given=given)
+            name,
+            slot.path,
+            lambda text: values.read_value(text, quantity.unit, given=given, limit=quantity.detection_limit),
         )
         if found is None:
             return None

@@ -34,6 +34,9 @@ def tidy(reader: Reader, entry: Entry, extract: bool) -> None:
         tidy_place(entry)
     if format is DARWIN_CORE:
         _darwin_core(entry)
+        # As our archives say it. A download from GBIF may hold only some of a list's species.
+        if entry.get("protocol") == "complete checklist" and "gbifID" not in reader.layout.table.header:
+            entry.setdefault("complete", True)
     if format in (DARWIN_CORE, INATURALIST, MY_EBIRD) and entry.get("species"):
         entry["species"], is_below = names.less_author(entry["species"][:300], entry.get("rank") or "")
         if is_below:
@@ -85,6 +88,10 @@ def _darwin_core(entry: Entry) -> None:
         name = names.less_author(full[:300], entry.get("rank") or "")[0]
         if not name.endswith(" sp.") and (is_vague(name) or not entry["species"]):
             entry["species"] = full
+    effort = entry.get("effort") or ""
+    is_timed = entry.get("effort_in") in ("minute", "minutes") and re.fullmatch(r"\d+(\.\d+)?", effort)
+    if is_timed and 0 < float(effort) <= MOST_MINUTES:
+        entry["duration_minutes"] = entry.get("duration_minutes") or float(effort)
     amount = entry.get("amount") or ""
     is_count = (entry.get("amount_type") or "").casefold().startswith("individual")
     if (

@@ -13,7 +13,7 @@ import pytest
 from app.exchange.exports import rows
 from app.files import writing
 from tests.support.api import listed, ok, refused, review, score, score_all
-from tests.support.files import counts, exported, imported
+from tests.support.files import counts, exported, imported, send
 from tests.support.pages import Person, found, words
 from tests.support.processes import run_command
 
@@ -180,6 +180,7 @@ class TestOnOneDatabase:
         sheets = sheets_of(download(client, "xlsx"))
         ids = {name: [row["id"].value for row in rows] for name, rows in sheets.items()}
         assert ids == {"observations": ["a", "b"], "observations 2": ["c", "d"]}
+        assert "'observations 2'" in refused(send(client, download(client, "xlsx")), 422)
 
     def test_a_workbook_of_checklists_imports_to_the_same(self, birds):
         review(birds, "c1%2FPica pica", "rejected")
@@ -213,6 +214,38 @@ class TestOnOneDatabase:
             ("c2", "Parus major", "Parus major", "2", "unverified"),
         ]
         assert tables["Event"][1]["recordedBy"] == "'=bir" and "Tut" not in str(tables)
+
+    def test_darwin_core_imports_to_the_same_lists(self, birds):
+        content = download(birds, "dwc")
+        assert counts(imported(birds, content, train=False)) == {"duplicate": 5}
+        kept = ("id", "checklist", "observer", "observed_at", "species", "count", "site", "latitude")
+        kept += ("complete", "duration_minutes")
+        ok(birds.put("/programs/copy", json={"kind": "checklist", "timezone": "Europe/Berlin"}))
+        imported(birds, content, program="copy", train=False)
+        assert sorted(exported(birds, *kept, program="copy")) == sorted(exported(birds, *kept)[:-1])
+
+        header, first, *_ = zipfile.ZipFile(io.BytesIO(content)).read("occurrence.txt").decode().splitlines()
+        ok(birds.put("/programs/extract", json={"kind": "checklist"}))
+        imported(birds, f"gbifID,{header}\n1,{first}\n", program="extract", train=False)
+        assert exported(birds, "complete", program="extract") == ["false"]
+
+    def test_a_workbook_keeps_the_hour_that_comes_twice_and_every_quantity(self, client):
+        ph = {"ph": {"unit": "pH", "minimum": 0, "maximum": 14}}
+        for name, zone in (("rainfall", "Europe/Berlin"), ("copy", "Asia/Tokyo")):
+            rain = {"unit": "mm", "minimum": 0, "maximum": 200, "timezone": zone}
+            ok(client.put(f"/programs/{name}", json=rain | {"quantities": ph}))
+        for id, at in (("a", "2026-10-25T00:30Z"), ("b", "2026-10-25T01:30Z"), ("c", "2026-07-13T22:00Z")):
+            score(client, "<4", id=id, quantity="ph", depth=0.5, replicate="01", observed_at=at, site="7")
+        imported(client, download(client, "xlsx"), program="copy", train=False)
+        kept = ("observed_at", "id", "quantity", "value", "qualifier", "depth", "replicate", "site")
+        here, there = (
+            [
+                (datetime.fromisoformat(at).timestamp(), *rest)
+                for at, *rest in exported(client, *kept, program=name)
+            ]
+            for name in ("rainfall", "copy")
+        )
+        assert here == there
 
     def test_the_command_and_the_page_choose_alike(self, birds, database_url, tmp_path):
         done = run_command(

@@ -165,6 +165,9 @@ class TestOnOneDatabase:
         for question in unknown:
             map_fields(client, observer=question)
             assert post(client, submission(id=question, _submitted_by="bir", **unknown)) == "unread"
+        map_fields(client, observer="username")
+        export = "username;rain/amount;_uuid;_submission_time\nusername not found;4;u9;2026-07-14T01:20:00\n"
+        assert ok(client.post("/imports", content=export))["refused"] == 1
         assert [one["observer"] for one in listed(client)] == ["bir"]
 
     def test_an_edit_in_kobo_mends_an_unread_submission(self, client):

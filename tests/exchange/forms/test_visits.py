@@ -134,6 +134,23 @@ class TestOnOneDatabase:
             "v/ph/2": (7.1, 0.5, "2", "asha"),
         }
 
+    def test_answers_may_be_bounds_or_in_other_units(self, client, lake, bare, poll):
+        water = {"unit": "°C", "minimum": -2, "maximum": 40}
+        ok(
+            client.put(
+                "/programs/lake", json={"quantities": {"oxygen": {"detection_limit": 0.2}, "water": water}}
+            )
+        )
+        ok(lake(bare, QUESTIONS | {"water": {"question": "temp", "unit": "°F"}}))
+        bare.submit("v", None, YESTERDAY, do="BDL", disk=">300", temp=50, ph="<4")
+        poll()
+        assert cells(client, "value", "qualifier") == {
+            "v/oxygen": (0.2, "at_most"),
+            "v/secchi": (3, "at_least"),
+            "v/water": (10, None),
+            "v/ph": (4, "at_most"),
+        }
+
     def test_a_question_may_name_the_quantity(self, client, lake, bare, poll):
         ok(lake(bare, {}, value="amount", quantity="what"))
         bare.submit("v", 7, YESTERDAY, what="pH")
