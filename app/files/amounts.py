@@ -1,6 +1,7 @@
 """A file's measured numbers, each in its quantity's unit and with its qualifier."""
 
 import math
+import re
 from collections.abc import Mapping
 
 from app.files import units, values
@@ -13,6 +14,7 @@ from app.files.values import is_blank, is_missing, quoted
 FIELDS = ("value", "true_value", "prior_mean", "prior_sd")
 DEPTHS = ("depth", "result_depth")
 
+_UNIT_IN_TITLE = re.compile(r"(?:\bin |\bunits?:? |\()([^\s(),;.]{2,12})(?=[\s),;.]|$)", re.IGNORECASE)
 _COUNT = Scale("individuals", 0, math.inf)
 _DEPTH = Scale("m", 0, math.inf)
 
@@ -136,6 +138,11 @@ class Amounts:
         if not fits and (usual or (len(written) == 1 and not bracketed(name))):
             written = ""
         unit = (layout.chosen_unit(quantity) if is_value else "") or written or usual
+        if is_value and scale and not unit and len(layout.measures) == 1:
+            stated = _UNIT_IN_TITLE.findall(self._survey.titles)
+            unit = next(
+                (one for one in stated if units.is_known(one) and units.converter(one, scale.unit)), ""
+            )
         if not unit and field in FIELDS[1:] and len(layout.measures) == 1:
             return self._unit_of(*layout.measures.values())
         if scale and unit and not units.converter(unit, scale.unit):

@@ -112,6 +112,10 @@ class Layout:
         )
         wide = {} if is_long else {name: f"value.{name}" for name in quantities if name != UNNAMED}
         self._left_out = {wide.get(field, field) for field, name in chosen.items() if not name}
+        if self.format is formats.KOBO:
+            self._left_out |= {
+                field for field, question in self.setting.form.questions.items() if question == "-"
+            }
         for field, name in chosen.items():
             if name and is_long and field in quantities and not (field in fields and key(name) in table.keys):
                 self.labels[name] = field
@@ -225,7 +229,8 @@ class Layout:
         chosen = Remembered(covariates=self.options.covariates)
         for field, name in self.options.columns.items() if not self.table.read_as else ():
             if name and name not in self.labels:
-                chosen.columns.setdefault(field if key(name) != key(field) else "", []).append(name)
+                is_plain = key(name) == key(field) and field in self.plain.columns
+                chosen.columns.setdefault("" if is_plain else field, []).append(name)
         for quantity, field in self.measures.items():
             # A column called `value` is in the program's unit in every export, so its unit is not kept.
             if (unit := self.chosen_unit(quantity)) and key(self.name(field)) != "value":

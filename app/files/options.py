@@ -27,7 +27,7 @@ class Options(BaseModel):
     dates: Order | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: Name | None = None
-    header_row: Annotated[int, Field(ge=1, le=1_000)] | None = None
+    header_row: Annotated[int, Field(ge=1, le=100)] | None = None
     encoding: Name | None = None
 
     PLAIN: ClassVar = ("observer", "dates", "decimal", "sheet", "header_row", "encoding")

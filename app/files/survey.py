@@ -99,10 +99,14 @@ class Survey:
         )
         self.numbers = [field for field in self.places if field.partition(".")[0] in NUMBERS]
         self.units_row = self._find_units_row()
+        self.titles = " ".join(
+            cell for row in layout.table.top[: layout.table.header_row - 1] for cell in row
+        )
         self.rows = 0
         self.filled: set[str] = set()  # the fields that some row gives
         self.labels: dict[str, str] = {}  # the names in the quantity's column, each also without its fraction
         self.species: set[str] = set()  # no more than it takes to know that they are many
+        self.says_present = False  # whether any row does, so that an empty cell cannot mean it
         self._shown: dict[str, set[Mark]] = {field: set() for field in (*self.numbers, *DEGREES)}
         self._doubts: dict[str, tuple[int, str]] = {}
         self._order = DayOrder()
@@ -186,8 +190,11 @@ class Survey:
             self.ending_of(self.places[field]) for field in ("time", "observed_at") if field in self.places
         ]
         written = [each.upper() if each.lower() in ("utc", "gmt") else each for each in written]
-        titles = " ".join(cell for row in layout.table.top[: layout.table.header_row - 1] for cell in row)
-        stated = [*filter(_ZONE.fullmatch, written), *_ZONE_IN_TITLE.findall(titles), layout.read_as.zone][0]
+        stated = [
+            *filter(_ZONE.fullmatch, written),
+            *_ZONE_IN_TITLE.findall(self.titles),
+            layout.read_as.zone,
+        ][0]
         try:
             read_zone(stated or "UTC", layout.setting.zone)
         except ValueError as error:
@@ -235,6 +242,10 @@ class Survey:
         }
         if "quantity" in places:
             self.column("quantity", chunk)
+        if "present" in places:
+            self.says_present |= any(
+                values.PRESENT.get(key(cell)) for cell in set(chunk.column(places["present"]))
+            )
         if "species" in places and len(self.species) <= FEW_SPECIES:
             self.species.update(chunk.column(places["species"]))
         distinct = {

@@ -47,6 +47,7 @@ _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False)
 PRESENCE = dict.fromkeys(("present", "detected", "seen", "observed", "found", "heard"), True)
 PRESENCE |= {f"not{word}": False for word in PRESENCE} | {"absent": False, "undetected": False}
+PRESENT = _FLAGS | PRESENCE | {"x": True, "p": True, "a": False}  # in a column that is known to say so
 
 
 def read_value(
@@ -141,7 +142,7 @@ def read_flag(text: str) -> bool:
 
 def read_presence(text: str) -> bool:
     word = re.sub(r"[\s_-]", "", text[:100]).casefold()
-    if (present := (_FLAGS | PRESENCE | {"x": True, "p": True, "a": False}).get(word)) is None:
+    if (present := PRESENT.get(word)) is None:
         raise ValueError(f"{quoted(text)} says neither present nor absent")
     return present
 

@@ -42,3 +42,16 @@ def test_the_page_names_its_own_controls(admin):
     assert "Friday 3 April 2026" in words(upload(admin, sheets, "preview", sheet="May", dates="day-first"))
     picked = upload(admin, "observer,value,and more\nWho,Rain\no,1\n", "preview", header_row="2")
     assert "The header is row 2" in words(picked)
+
+
+def test_the_page_matches_a_name_in_the_quantitys_column_to_a_quantity(client, admin):
+    oxygen = {"unit": "mg/L", "minimum": 0, "maximum": 25}
+    ok(
+        client.put(
+            "/programs/stream", json={"quantities": {"oxygen": oxygen, "nitrate": oxygen}, "default": True}
+        )
+    )
+    content = "observer,parameter,value\no,DO,8\no,Nitrate,1\n"
+    page = upload(admin, content, "preview")
+    assert "Found: Nitrate" in words(page) and '<option value="=DO"' in page.text
+    assert "2 stored" in words(upload(admin, content, "import", **{"column-oxygen": "=DO"}))

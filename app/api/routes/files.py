@@ -72,7 +72,7 @@ def _options(
     dates: Literal["day-first", "month-first"] | None = None,
     decimal: Literal["point", "comma"] | None = None,
     sheet: Annotated[str | None, Query(description="A workbook's sheet, or a zip's file.")] = None,
-    header_row: Annotated[int | None, Query(ge=1, le=1_000)] = None,
+    header_row: Annotated[int | None, Query(ge=1, le=100)] = None,
     encoding: Annotated[str | None, Query(description="Such as cp1250, if the file is not UTF-8.")] = None,
 ) -> Options:
     where: dict = {"sheet": sheet, "header_row": header_row, "encoding": encoding}

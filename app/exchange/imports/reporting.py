@@ -1,5 +1,6 @@
 """What an import tells of its rows: the counts, the notes, and the refused rows as a file."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -121,13 +122,13 @@ class Tally:
         for sentence, count in self._notes.items():
             yield f"{sentence}: {count:,}{f', from row {self._first[sentence]}' * (sentence != _ERASED)}."
         for field, names in self.names.items():
-            folded = Counter(map(str.casefold, names))
+            folded = Counter(map(_folded, names))
             if alike := sorted(
-                (name for name in names if folded[name.casefold()] > 1),
-                key=lambda name: (name.casefold(), name),
+                (name for name in names if folded[_folded(name)] > 1),
+                key=lambda name: (_folded(name), name),
             ):
                 yield (
-                    f"These {field}s differ only in letter case, and are kept apart: "
+                    f"These {field}s differ only in how they are typed, and are kept apart: "
                     f"{', '.join(map(quoted, alike[:8]))}."
                 )
         if len(self.refused) >= REFUSED_KEPT:
@@ -206,3 +207,7 @@ def notes_on(reader: Reader) -> Iterator[str]:
             "Rows with neither an id nor a time are known by their place, so overlaps cannot be seen: "
             "this file again adds nothing, but the same rows in another file would be stored twice."
         )
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).replace("’", "'").casefold().split()).rstrip(".")

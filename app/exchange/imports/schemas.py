@@ -80,6 +80,9 @@ class Preview(BaseModel):
     covariates: list[str]
     lacking: list[str] = Field(description="Fields that need a column before the file can be imported.")
     unused_columns: list[str]
+    labels: dict[str, str | None] = Field(
+        default={}, description="The names in the quantity's column, each with its quantity."
+    )
     refusal: str | None = Field(default=None, description="What else would refuse the file.")
     stored: list[dict[str, str]] = Field(
         default=[], description="The first rows as they would be stored, in words."

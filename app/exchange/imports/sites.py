@@ -22,10 +22,26 @@ REFUSALS_SHOWN = 100
 
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 _COLUMNS = {
-    "site": ("site", "site_id", "station", "station_id", "id"),
-    "name": ("name", "site_name", "station_name"),
-    "latitude": ("latitude", "lat", "lat_dd"),
-    "longitude": ("longitude", "lon", "lng", "long", "lon_dd"),
+    "site": (
+        "site",
+        "site_id",
+        "station",
+        "station_id",
+        "monitoring_location_id",
+        "monitoring_location_identifier",
+        "id",
+    ),
+    "name": ("name", "site_name", "station_name", "monitoring_location_name"),
+    "latitude": ("latitude", "lat", "lat_dd", "monitoring_location_latitude", "latitude_measure"),
+    "longitude": (
+        "longitude",
+        "lon",
+        "lng",
+        "long",
+        "lon_dd",
+        "monitoring_location_longitude",
+        "longitude_measure",
+    ),
 }
 
 

@@ -60,7 +60,12 @@ def tidy(reader: Reader, entry: Entry, extract: bool) -> None:
         note(entry, "Dated by the first day of a span of several")
     elif span and not entry.get("duration_minutes"):
         entry["duration_minutes"] = span
-    if entry.get("present") is False:
+    is_unsaid = entry.get("species") and entry.get("present") is None and entry.get("count") is None
+    if is_unsaid and format is reader.layout.plain and reader.survey.says_present:
+        if entry.get("complete"):
+            entry.setdefault("refused", ("present", "is empty, which on a complete list would mean absent"))
+        entry["count"] = 0
+    elif entry.get("present") is False:
         if entry.get("count"):
             entry.setdefault("refused", ("present", "says absent, and the count is above 0"))
         entry["count"] = 0

@@ -71,9 +71,11 @@ def compare(
     _store(connection, program, held, list(revised.values()), history, now)
     entries = [(one.entries[0], revised.get(one.content.id) or held[one.content.id]) for one in known]
     for entry, row in entries:
-        if "refused" not in entry and OUTDATED not in entry.get("notes", ()):
+        if "refused" not in entry:
             entry["observation"] = row
-    again = {(row.key, row.import_id) for entry, row in entries if "refused" not in entry}
+    again = {
+        (row.key, row.import_id) for entry, row in entries if entry["clashes"] and "refused" not in entry
+    }
     admission.note_repeats(connection, observations, again, history.import_id)
     note_stamps(connection, [one for one in known if _is_latest(one.entries[0])])
 

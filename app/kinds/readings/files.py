@@ -159,6 +159,7 @@ def submit_rows(
         if outcome.status == "stored":
             entry |= {"status": "stored", "observation": outcome.observations[0], "answer": outcome.answer}
         elif outcome.refusal is None or isinstance(outcome.refusal, Conflict):
+            entry["clashes"] = outcome.refusal is not None
             known.append(submission)
         else:
             entry["refused"] = why(outcome.refusal)

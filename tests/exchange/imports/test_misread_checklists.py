@@ -104,7 +104,8 @@ def test_zero_and_zero_is_no_place(birds):
 
 
 @pytest.mark.parametrize(
-    ("column", "no", "yes"), [("detected", 0, 1), ("Present", "no", "yes"), ("presence", "Absent", "")]
+    ("column", "no", "yes"),
+    [("detected", 0, 1), ("Present", "no", "yes"), ("presence", "Absent", ""), ("detected", "NA", "x")],
 )
 def test_an_absence_is_no_sighting(birds, column, no, yes):
     report = imported(

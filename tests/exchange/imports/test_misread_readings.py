@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.exchange.imports import run
 from tests.support.api import listed, ok, refused, review, score
 from tests.support.files import counts, exported, imported, mended, send, workbook, zipped
 
@@ -242,3 +243,20 @@ def test_kobos_export_with_labels_is_read_by_its_questions(rain):
     assert "offsets" in imported(rain, sheet)["notes"][-1]
     score(rain)
     assert "XML values" in refused(send(rain, KOBO), 422)
+
+
+def test_a_large_first_import_scores_each_value_as_it_would_be_scored_alone(rain, monkeypatch):
+    monkeypatch.setattr(run, "LARGE", 4)
+    rows = enumerate([3, 0, 900, 3, "T"])
+    imported(rain, "id,observer,value\n" + "".join(f"r{n},o{n},{value}\n" for n, value in rows), train=False)
+    for one in listed(rain):
+        alone = ok(
+            rain.post(
+                "/score?dry_run=true",
+                json={"observer": "new", "value": one["value"], "qualifier": one["qualifier"]},
+            )
+        )
+        assert (one["score"]["id"], one["score"]["error_probability"]) == (
+            one["id"],
+            alone["error_probability"],
+        )

@@ -38,6 +38,7 @@ def test_an_unshown_decimal_mark_is_asked_for(client, value, meant):
         "observer,value,true_value\na,1.2 cm,1.3 cm\n",
         "observer,value (cm),true_value\na,1.2,1.3\n",
         "observer,value,true_value\n,[cm],\na,1.2,1.3\n",
+        "Rain in May, in cm\nobserver,value,true_value\na,1.2,1.3\n",
         "observer,value,unit,true_value\na,1.2,cm,1.3\n",
     ],
 )

@@ -193,6 +193,7 @@ def test_two_columns_for_one_quantity_are_asked_about(stream, columns):
     assert "temperature=NAME" in refused(send(stream, content), 422)
     report = imported(stream, content, column=f"temperature={columns.split(',')[1]}")
     assert exported(stream, "value") == ["7", "15"] and "No column holds phosphorus." in report["notes"]
+    assert counts(imported(stream, content)) == {"duplicate": 2}
 
 
 def test_kobos_export_has_the_ids_and_the_mapping_of_its_posts(stream):
