@@ -138,5 +138,5 @@ def _say_refusals(report: "Report | ObserversReport | SitesReport", row: str) ->
     for one in report.refusals[:REFUSALS_SHOWN]:
         column = f", column {one.column!r}" if one.column else ""
         say(f"{row} {one.row}{column}: {for_command(one.cause)}")
-    if report.refused > REFUSALS_SHOWN:
-        say(f"… and {report.refused - REFUSALS_SHOWN:,} more.")
+    if len(report.refusals) > REFUSALS_SHOWN:
+        say(f"… and more, of {report.refused:,} in all.")

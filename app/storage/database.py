@@ -103,6 +103,20 @@ class Database:
             time.sleep(0.004)
 
 
+@contextmanager
+def roomy(connection: Connection) -> Iterator[None]:
+    """Thousands of rows change more pages than SQLite's usual cache holds, and it would write some twice."""
+    if connection.dialect.name != "sqlite":
+        yield
+        return
+    usual = connection.exec_driver_sql("PRAGMA cache_size").scalar()
+    connection.exec_driver_sql("PRAGMA cache_size=-100000")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA cache_size={usual}")
+
+
 def fetch(connection: Connection, statement: sa.Executable | Prepared, **parameters: Any) -> list[Row]:
     names, rows = _run(connection, statement, parameters)
     return [dict(zip(names, row, strict=False)) for row in rows]

@@ -29,12 +29,12 @@ from app.files.submissions import Submission
 from app.files.survey import Survey
 from app.inference.common import Progress, no_progress
 from app.kinds.checklists.sources import is_extract
-from app.storage.database import Database
+from app.storage.database import Database, roomy
 from app.storage.tables.observations import in_program
 from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
-ROUGH_AT_ONCE = 5_000  # these hold the lock no longer
+ROUGH_AT_ONCE = 10_000  # these are scored in far less time
 FEWEST_TO_TRAIN = 100  # observations in the program; from fewer, a model knows less than its starter
 LARGE = 100_000  # a small file does not wait for the training of a program with more
 UNTRAINED = "The model is untrained, so what it doubts is a rough guess."
@@ -171,7 +171,7 @@ class Import:
         """A dry run does just the same, and rolls it back."""
         if self.dry_run and submissions:
             submissions = [one for one in submissions if not self._was_tried(one)]
-        with self.database.write() as connection:
+        with self.database.write() as connection, roomy(connection):
             now, history = (
                 time.time(),
                 History(self.report.id or -1, self.report.queued, self.report.stored, self._rough),
