@@ -10,6 +10,8 @@ from app.core.programs import service as programs
 from app.inference.species.judging import EVIDENCE
 from app.kinds.checklists import context, insights
 from tests.support.api import ok, queue
+from tests.support.pages import Person, words
+from tests.support.processes import ADMIN_KEY
 
 
 def try_out(client, checklist):
@@ -133,3 +135,11 @@ def test_lists_score_alike_in_a_batch_and_alone_and_leave_the_profile_that_a_reb
         for record in (one["species"][0] for one in together if one["species"]):
             alone = context.rescore(connection, program, [store.find(connection, program, record["id"]).key])
             assert alone.error_probability[0] == pytest.approx(record["error_probability"])
+
+
+def test_the_models_page_shows_the_calibration_once_there_is_one(birds, request):
+    admin = Person(birds)
+    admin.sign_in(ADMIN_KEY)
+    assert "starting model" in words(admin.get("model", program="birds"))
+    request.getfixturevalue("trained")
+    assert "0.1 to 1%" in words(admin.get("model", program="birds"))
