@@ -16,6 +16,7 @@ from app.core.programs import service as programs
 from app.core.training import setup
 from app.core.training.startup import open_database
 from app.exchange.exports import service as export
+from app.exchange.exports.schemas import Wanted
 from app.exchange.imports.run import Import
 from app.files.options import Options
 from app.inference.readings import methods
@@ -39,7 +40,8 @@ def exported(network: Network) -> list[dict[str, str]]:
         Import(database, program, path, Options()).run()
         with database.read() as connection:
             program = programs.get(connection, program.id)
-        rows = list(csv.DictReader(io.StringIO("".join(export.lines(database, program)))))
+        text = b"".join(export.export(database, program, Wanted()).content).decode("utf-8-sig")
+        rows = list(csv.DictReader(io.StringIO(text)))
         database.engine.dispose()
     assert len(rows) == len(network.readings)
     return sorted(rows, key=lambda row: int(row["id"]))
