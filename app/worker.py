@@ -23,8 +23,10 @@ from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID, SetWorkflow
 from app.common.problems import Unavailable
 from app.common.settings import Settings
 from app.core.models import trainings
+from app.core.programs import caches
 from app.core.programs import service as programs
 from app.core.training import run
+from app.erasure import programs as deletion
 from app.exchange.forms import polling
 from app.exchange.imports import undoing
 from app.exchange.webhooks import outbox, sending
@@ -108,6 +110,7 @@ def _config(database: Database, settings: Settings) -> DBOSConfig:
 def _hand_over() -> None:
     """One workflow is one attempt at a training or a delivery, or one page of a form."""
     with _database.read() as connection:
+        caches.follow(connection)
         ready, forms = trainings.ready(connection, time.time()), polling.due(connection)
     for training in ready:
         # The period lets another worker step in if the first died before it could start the attempt.
@@ -173,3 +176,4 @@ def tidy(scheduled: datetime, context: Any) -> None:
     with _database.write() as connection:
         outbox.forget_old(connection, time.time())
     undoing.finish_undoing(_database)
+    deletion.finish(_database)

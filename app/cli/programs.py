@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.common import AsJson, group, open_database, print_json, print_table
+from app.cli.common import AsJson, group, open_database, print_json, print_table, say
 
-commands = group("Create, change and list programs.")
+commands = group("Create, change, list and delete programs.")
 
 
 @commands.command("list")
@@ -73,6 +73,36 @@ def set_program(
     with open_database().write() as connection:
         program = setup.put(connection, name, changes, time.time())
     print_json(service.view(program)) if as_json else _show([service.view(program)], False)
+
+
+@commands.command("rename")
+def rename_program(name: str, new_name: str) -> None:
+    """Give a program another name. Its keys go on working."""
+    from app.core.programs import service
+    from app.core.training import setup
+
+    with open_database().write() as connection:
+        program = setup.rename(connection, service.find(connection, name).id, new_name)
+    _show([service.view(program)], False)
+
+
+@commands.command("delete")
+def delete_program(
+    name: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
+) -> None:
+    """Delete a program for good, with its observations, observers, models and keys."""
+    from app.core.programs import service
+    from app.core.reports import overview
+    from app.erasure import programs as deletion
+
+    database = open_database()
+    with database.read() as connection:
+        program = service.find(connection, name)
+        stored = overview.stored(connection, program)
+    if not (yes or program.default):
+        typer.confirm(f"Delete {name!r} and its {stored:,} observations for good?", abort=True, err=True)
+    deletion.delete(database, program.id)
+    say(f"Deleted {name!r}.")
 
 
 def _quantities(plain: Sequence[str], text: str) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def erase(database: Database, program_id: int, id: str, again: bool = False) -> 
             _erase_observer(connection, program, id, key)
         actions.record(connection, program.name, "observer erased")
     if database.path:
-        _empty_log(database)
+        empty_log(database)
 
 
 def _erase_observer(connection: Connection, program: Program, id: str, key: int) -> None:
@@ -60,7 +60,7 @@ def _erase_observer(connection: Connection, program: Program, id: str, key: int)
     connection.execute(observers.update().where(observers.c.key == key).values(nobody | no_profile))
 
 
-def _empty_log(database: Database) -> None:
+def empty_log(database: Database) -> None:
     """SQLite's write-ahead log still holds the pages as they were."""
     with database.read() as connection:
         for _ in range(3):

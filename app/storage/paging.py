@@ -30,13 +30,15 @@ def fetch_page(
     *,
     newest_first: bool = True,
 ) -> dict[str, Any]:
-    """`by` is a rising number that the query selects, and `view` shows a row."""
+    """`by` is a rising number that the query selects, and `view` shows a row. Only pages show `total`."""
+    count = sa.select(sa.func.count()).select_from(query.subquery())
     if cursor:
         last = sa.literal(read_cursor(cursor), sa.BigInteger)
         query = query.where(by < last if newest_first else by > last)
     rows = fetch(connection, query.order_by(by.desc() if newest_first else by).limit(limit + 1))
     page = page_of(rows, limit, by.name)
-    return page | {"items": [view(row) for row in page["items"]]}
+    total = connection.scalar(count) if cursor or page["next"] else len(rows)
+    return page | {"items": [view(row) for row in page["items"]], "total": total}
 
 
 def page_of(items: list[Any], limit: int, cursor_field: str) -> dict[str, Any]:
@@ -51,12 +53,12 @@ def read_cursor(cursor: str) -> int:
     return int(cursor)
 
 
-def in_parts(database: Database, query: sa.Select) -> Iterator[list[int]]:
+def in_parts(database: Database, query: sa.Select, after: int = 0) -> Iterator[list[int]]:
     """The query's one column, in order, a part at a time.
 
-    The query must not bound that column itself: SQLite would seek by that bound, and rescan for each part.
+    Only `after` may bound it from below: SQLite would seek by the query's bound, and rescan for each part.
     """
-    column, after = query.selected_columns[0], 0
+    column = query.selected_columns[0]
     while True:
         with database.read() as connection:
             found = list(connection.scalars(query.where(column > after).order_by(column).limit(ROWS_AT_ONCE)))

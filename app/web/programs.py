@@ -1,4 +1,4 @@
-"""Creating a program, and changing its settings."""
+"""Creating a program, changing its settings, renaming it and deleting it."""
 
 import time
 from decimal import Decimal
@@ -12,7 +12,9 @@ from app.common.problems import Conflict, Refusal
 from app.core.kind.protocol import kind_named, kind_of
 from app.core.programs import service as programs
 from app.core.programs.schemas import ProgramSettings, QuantitySettings
+from app.core.reports import overview
 from app.core.training import setup
+from app.erasure import programs as deletion
 from app.files.values import read_value
 from app.storage.database import Row
 from app.storage.tables.programs import UNNAMED, Program
@@ -58,6 +60,39 @@ def create(visit: Admin) -> Response:
             "import", "The program is ready. Its quantities can come from a file.", program=name
         )
     return visit.redirect("keys", "The program is ready. Make a key for its app next.", program=name)
+
+
+@router.post("/settings/rename")
+def rename(visit: Admin) -> Response:
+    try:
+        with visit.database.write() as connection:
+            program = setup.rename(connection, visit.program.id, visit.typed("name"))
+    except Refusal as refusal:
+        return _itself(visit, refusal)
+    visit.request.app.state.doorkeeper.forget()
+    return visit.redirect("settings", "It is renamed. Its keys go on working.", program=program.name)
+
+
+@router.get("/settings/program")
+def rename_or_delete(visit: Admin) -> Response:
+    return _itself(visit)
+
+
+@router.post("/settings/delete")
+def delete(visit: Admin) -> Response:
+    try:
+        if visit.typed("sure") != visit.program.name.strip():
+            raise Refusal("Type the program's name to delete it.", field="sure")
+        deletion.delete(visit.database, visit.program.id)
+    except Refusal as refusal:
+        return _itself(visit, refusal)
+    visit.request.app.state.doorkeeper.forget()
+    return visit.redirect("overview", f"The program {visit.program.name} is deleted.", program=None)
+
+
+def _itself(visit: Visit, refusal: Refusal | None = None) -> Response:
+    with visit.database.read() as connection:
+        return visit.page("program.html", refusal, stored=overview.stored(connection, visit.program))
 
 
 def _put(visit: Visit, name: str, kind: str) -> Program:

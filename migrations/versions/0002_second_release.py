@@ -427,6 +427,12 @@ def _quantities() -> None:
 def _pages() -> None:
     for name in ("tile_url", "tile_credit"):
         op.add_column("programs", sa.Column(name, sa.Text()))
+    op.add_column("programs", sa.Column("deleted", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.create_table(
+        "spent_ids",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+    )
     untimed = sa.column("observed_at").is_(None)
     _partial_index("observations_untimed", "observations", ["program_id", "received_at"], untimed)
     op.create_index("checklists_program_id_observed_at", "checklists", ["program_id", "observed_at"])

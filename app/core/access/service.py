@@ -16,6 +16,7 @@ from app.core.access.schemas import NewKey
 from app.core.programs import service as programs
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
+from app.storage.tables import ids
 from app.storage.tables.access import apps as apps_table
 from app.storage.tables.access import keys
 from app.storage.tables.programs import Program
@@ -95,6 +96,7 @@ def create(connection: Connection, program: Program, wanted: NewKey, now: float)
         app_id=app_id,
         program_id=None if wanted.role == "admin" else program.id,
         created_at=now,
+        **ids.fresh(connection, keys),
     )
     id = connection.execute(insert.returning(keys.c.id)).scalar_one()
     actions.record(connection, program.name, "key created", id=id, role=wanted.role)
@@ -137,7 +139,7 @@ def provide_admin(connection: Connection, configured: str | None, now: float) ->
             connection.execute(replaced.values(revoked_at=now))
             if not connection.execute(keys.update().where(this).values(admin)).rowcount:
                 named = {"digest": digest(configured), "name": "FIELDCHECK_ADMIN_KEY", "created_at": now}
-                connection.execute(keys.insert().values(admin | named))
+                connection.execute(keys.insert().values(admin | named | ids.fresh(connection, keys)))
     if not connection.execute(IN_FORCE.where(keys.c.role == "admin")).first():
         made = create(connection, program, NewKey(role="admin", name="first admin"), now)
         told.append(f"Admin key (shown only this once): {made['key']}")

@@ -11,6 +11,7 @@ from app.core.access import actions
 from app.core.programs import service as programs
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
+from app.storage.tables import ids
 from app.storage.tables.programs import Program
 from app.storage.tables.training import UNFINISHED, trainings
 
@@ -27,7 +28,13 @@ _SHOWN = sa.select(
 def request(connection: Connection, program_id: int, cause: str, now: float) -> Row:
     """Queue a training. One that is already waiting serves for this request too."""
     program = programs.lock(connection, program_id)
-    insert = trainings.insert().values(program_id=program_id, cause=cause, status="queued", created_at=now)
+    insert = trainings.insert().values(
+        program_id=program_id,
+        cause=cause,
+        status="queued",
+        created_at=now,
+        **ids.fresh(connection, trainings),
+    )
     waiting = _unfinished(connection, program_id).get("queued")
     id = waiting["id"] if waiting else connection.execute(insert.returning(trainings.c.id)).scalar_one()
     if cause in ("request", "command"):
@@ -54,9 +61,8 @@ def ready(connection: Connection, now: float) -> list[Row]:
 
 def start(connection: Connection, id: int, attempt: int, now: float) -> Row | None:
     """Begin the attempt after this one, unless someone else has or the program is busy."""
-    program_id = connection.execute(
-        sa.select(trainings.c.program_id).where(trainings.c.id == id)
-    ).scalar_one()
+    if (program_id := program_of(connection, id)) is None:  # its program was deleted
+        return None
     program = programs.lock(connection, program_id)
     unfinished = _unfinished(connection, program_id)
     training = unfinished.get("running") or unfinished.get("queued")

@@ -12,7 +12,7 @@ from app.common.fields import time_of
 from app.common.problems import Conflict, NotFound
 from app.core.access import actions
 from app.core.kind.protocol import Model, kind_of
-from app.core.programs import changes
+from app.core.programs import caches, changes
 from app.core.programs import service as programs
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
@@ -60,6 +60,7 @@ def changed(made_for: Row, program: Program, settings: Sequence[str] = (*BASIS, 
 
 
 # A version never changes. It expires so that those no longer active do not pile up.
+@caches.of_programs
 @cached(
     TTLCache(64, 3600),
     key=lambda via, program: (via.engine, program.id, program.active_version),

@@ -18,6 +18,7 @@ from sqlalchemy import Connection
 from app.core.kind.protocol import kind_of
 from app.core.observations import rescoring, store
 from app.core.observers import profiles
+from app.core.programs import caches
 from app.core.programs import service as programs
 from app.storage.database import Database, fetch_as
 from app.storage.tables.observations import KEY_BITS, QUEUED, Observation, in_program, observations
@@ -63,7 +64,7 @@ def keep_up(database: Database, stop: threading.Event) -> None:
     while not stop.wait(0 if due else IDLE_SECONDS):
         due = []
         with _surviving(stop), database.read() as connection:
-            due = [program.id for program in programs.every(connection) if _is_due(connection, program)]
+            due = [program.id for program in caches.follow(connection) if _is_due(connection, program)]
         for program_id in due:
             with _surviving(stop):  # one program's fault must not hold up the others
                 run = _Run(database, program_id, stop, BACKGROUND_RESTS)

@@ -86,3 +86,9 @@ class ProgramOut(Output):
     tile_credit: str | None
     active_version: int
     held: bool
+
+
+class Renaming(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "river"}]})
+
+    name: Id

@@ -14,8 +14,9 @@ from app.storage.tables.observations import BEYOND_KEYS
 from app.storage.tables.programs import Program, programs
 
 _THIS = programs.c.id == sa.bindparam("program_id")
-_GET = Prepared(programs.select().where(_THIS))
-_LOCK = Prepared(programs.select().where(_THIS).with_for_update(key_share=True))
+_STANDING = programs.select().where(~programs.c.deleted)
+_GET = Prepared(_STANDING.where(_THIS))
+_LOCK = Prepared(_STANDING.where(_THIS).with_for_update(key_share=True))
 _UPDATE = programs.update().where(_THIS)
 _ADVANCE = Prepared(
     _UPDATE.values(
@@ -46,17 +47,17 @@ def view(program: Program) -> Row:
 def find(connection: Connection, name: str | None = None) -> Program:
     """The program of this name, or else the default one."""
     wanted = programs.c.default if name is None else programs.c.name == name
-    for program in fetch_as(Program, connection, programs.select().where(wanted)):
+    for program in fetch_as(Program, connection, _STANDING.where(wanted)):
         return program
     raise NotFound(f"There is no program named {name!r}.")
 
 
 def every(connection: Connection) -> list[Program]:
-    return fetch_as(Program, connection, programs.select().order_by(programs.c.id))
+    return fetch_as(Program, connection, _STANDING.order_by(programs.c.id))
 
 
 def get(connection: Connection, program_id: int) -> Program:
-    return fetch_as(Program, connection, _GET, program_id=program_id)[0]
+    return _one(connection, _GET, program_id)
 
 
 def lock(connection: Connection, program_id: int) -> Program:
@@ -65,7 +66,13 @@ def lock(connection: Connection, program_id: int) -> Program:
     Every transaction that changes a program's data starts here. So ids need no retry, readings of
     one event always meet, and a new model or verdict counts on every replica at once.
     """
-    return fetch_as(Program, connection, _LOCK, program_id=program_id)[0]
+    return _one(connection, _LOCK, program_id)
+
+
+def _one(connection: Connection, query: Prepared, program_id: int) -> Program:
+    for program in fetch_as(Program, connection, query, program_id=program_id):
+        return program
+    raise NotFound("This program has been deleted.")
 
 
 def update(connection: Connection, program: Program, **columns: Any) -> None:

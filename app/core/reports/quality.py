@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from app.core.kind.protocol import kind_of
 from app.core.models import versions
+from app.core.programs import caches
 from app.core.reviews.errors import JUDGED, was_wrong
 from app.inference.audits import Population
 from app.storage.database import Row, fetch
@@ -113,6 +114,7 @@ def _chances(connection: Connection, program: Program, keys: list[int]) -> list[
     return [known[key] for key in keys]
 
 
+@caches.of_programs
 @cached(
     TTLCache(8, KEEP_SECONDS),
     key=lambda via, program: (via.engine, program.id, program.active_version),

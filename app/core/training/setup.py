@@ -14,6 +14,8 @@ from app.core.models import trainings, versions
 from app.core.programs import quantities, service
 from app.core.programs.schemas import ProgramSettings, QuantitySettings
 from app.storage.database import to_json
+from app.storage.tables import ids
+from app.storage.tables.access import actions as action_table
 from app.storage.tables.programs import Program, programs
 
 RAINFALL = {"unit": "mm", "minimum": 0.0, "maximum": 200.0, "accumulates": True, "default": True}
@@ -21,11 +23,7 @@ RAINFALL = {"unit": "mm", "minimum": 0.0, "maximum": 200.0, "accumulates": True,
 
 def put(connection: Connection, name: str, changes: dict[str, Any], now: float) -> Program:
     """Create the program, or change the settings that are named."""
-    if not name.strip() or len(name) > limits.ID_LENGTH:
-        raise Refusal(f"name: a program's name has 1 to {limits.ID_LENGTH} characters", field="name")
-    if connection.dialect.name == "postgresql":
-        # A program that does not exist yet has no row to lock.
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext("fieldcheck programs"))))
+    _hold_name(connection, name)
     known = connection.scalar(sa.select(programs.c.id).where(programs.c.name == name))
     before = service.lock(connection, known) if known else None
     given = validated(ProgramSettings, **(service.settings(before) if before else {}) | changes)
@@ -50,7 +48,14 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
         )
         connection.execute(
             programs.insert().values(
-                name=name, secret=secrets.token_bytes(16), held=False, standing_in=False, **settings, **counts
+                name=name,
+                secret=secrets.token_bytes(16),
+                held=False,
+                standing_in=False,
+                deleted=False,
+                **ids.fresh(connection, programs),
+                **settings,
+                **counts,
             )
         )
 
@@ -71,6 +76,27 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
         service.touch(connection, program)
     actions.record(connection, name, "program set", **changes)
     return service.get(connection, program.id)
+
+
+def rename(connection: Connection, program_id: int, name: str) -> Program:
+    """Its keys go on working, since they know it by its id."""
+    _hold_name(connection, name)
+    program = service.lock(connection, program_id)
+    if name != program.name:
+        if connection.scalar(sa.select(programs.c.id).where(programs.c.name == name)):
+            raise Conflict("name: a program has this name already", field="name")
+        service.update(connection, program, name=name)
+        connection.execute(action_table.update().filter_by(program=program.name).values(program=name))
+        actions.record(connection, name, "program renamed", was=program.name)
+    return service.get(connection, program_id)
+
+
+def _hold_name(connection: Connection, name: str) -> None:
+    if not name.strip() or len(name) > limits.ID_LENGTH:
+        raise Refusal(f"name: a program's name has 1 to {limits.ID_LENGTH} characters", field="name")
+    if connection.dialect.name == "postgresql":
+        # A program that does not exist yet has no row to lock.
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext("fieldcheck programs"))))
 
 
 def _refuse_fixed(connection: Connection, before: Program, settings: dict[str, Any]) -> None:

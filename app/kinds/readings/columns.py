@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from app.core.observations.flags import is_future
 from app.core.observations.second_looks import Look
+from app.core.programs import caches
 from app.inference.common import VERDICT_CODES, Floats, Ints, Verdict
 from app.inference.readings.data import Finding, Qualifier, Readings
 from app.kinds.readings.sites import layer_of
@@ -181,6 +182,7 @@ def numbered(matrix: Floats, known: Iterable[int]) -> Ints:
     return np.array([places.setdefault(key, len(places)) for key in matrix[:, OBSERVER].tolist()], np.int64)
 
 
+@caches.of_programs
 @lru_cache(maxsize=10_000)
 def _event_code(event: str) -> int:
     """Short enough for a float to hold exactly."""

@@ -15,6 +15,7 @@ from cachetools import LRUCache, cached
 from scipy.spatial import cKDTree
 from sqlalchemy import Connection
 
+from app.core.programs import caches
 from app.core.programs.service import has_written
 from app.inference.common import Floats, Ints
 from app.inference.readings.adaptive.surroundings import points
@@ -166,6 +167,7 @@ def up_to_date(connection: Connection, program: Program, quantity: str, seconds:
         yield periods
 
 
+@caches.of_programs
 @cached(LRUCache(64), lock=threading.Lock())
 def _shared(engine: sa.Engine, version: int, purged_at: int, *which: Any) -> Periods:
     return Periods(*which)

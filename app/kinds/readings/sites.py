@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from app.common.problems import NotFound
 from app.core.access import actions
 from app.core.observations import rescoring
+from app.core.programs import caches
 from app.core.programs import service as programs
 from app.kinds.readings.schemas import SiteIn
 from app.storage.database import Row, among, fetch, fetch_as, insert_many, update_many
@@ -46,6 +47,7 @@ def key_of(program: Program, id: str) -> int:
     return _hashed(program.secret, f"{program.id} site {id}")
 
 
+@caches.of_programs
 @lru_cache(maxsize=50_000)
 def _hashed(secret: bytes, text: str) -> int:
     """Keyed, as models keep it. Short enough for a float to hold exactly."""

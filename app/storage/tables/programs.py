@@ -60,6 +60,7 @@ class Program:
     purged_at: Count
     rescored_at: Count
     sweep_before: Annotated[int | None, sa.BigInteger]  # all below this key awaits rescoring
+    deleted: bool  # and what it held is being removed
 
     @property
     def zone(self) -> ZoneInfo:
