@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from app.cli.common import print_table
-from benchmarks.support import big_database
+from benchmarks.support import big_database, network
 from tests.support.processes import ADMIN_KEY, Server
 
 ITEMS = 200
@@ -19,7 +19,8 @@ REPEATS = 5
 PAGES = [
     *("observations", "observations?show=all", "observations?show=audit", "observations?show=cannot_tell"),
     *("observations?observer=o7", "observations?error_type=unit", "observations?show=all&until=2001-01-01"),
-    *("observers", "observers?search=o999", "observer?id=o7", "model", "model/quality", "overview"),
+    *("sites", "site?id=s0", "site?id=s7", "day", "overview?since=1000-01-01", "observations?site=S7"),
+    *("observers", "observers?search=o99", "observer?id=o7", "model", "model/quality", "overview"),
     *("training", "training/compare?version=1", "import", "export", "forms", "webhooks", "keys", "settings"),
 ]
 
@@ -40,6 +41,7 @@ def figures(name, times):
         "request": name,
         "first_ms": times[0],
         "median_ms": statistics.median(times),
+        "p95_ms": sorted(times)[int(0.95 * len(times))],
         "worst_ms": max(times),
     }
 
@@ -47,20 +49,20 @@ def figures(name, times):
 def review(browser, proof):
     """From sending a verdict to holding the next item's page, as the page's script does it."""
     answer, opened = timed(browser.get, "review")
-    times, plots = [], []
+    times, drawn = [], 0
     for _ in range(ITEMS):
-        if 'class="plot"' in answer.text:
-            plots.append(
-                timed(browser.get, browser.base_url.join(first(r'class="plot" src="(.+?)"', answer)))[1]
-            )
-        form = {"proof": proof, "seen": first(r'name="seen" value="(\w+)"', answer), "verdict": "correct"}
+        form = {
+            "proof": proof,
+            "revision": first(r'name="revision" value="(\w+)"', answer),
+            "verdict": "correct",
+        }
         item = {"id": first(r'data-id="(.+?)"', answer)}
         answer, took = timed(browser.post, "review", params=item, data=form, headers={"X-Swap": "1"})
         times.append(took)
+        drawn += answer.text.count('<figure class="chart">')
     return [
         figures("review", [opened]),
-        figures("verdict and next item", times),
-        figures("  its plot", plots),
+        figures(f"verdict and next item, with {drawn / ITEMS:.1f} plots", times),
     ]
 
 
@@ -77,9 +79,15 @@ def pages(browser):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1_000_000, help="how many observations are stored")
-    count = parser.parse_args().count
+    parser.add_argument("--database", type=Path, help="one that is filled already; it gets the verdicts")
+    options = parser.parse_args()
+    count = options.count
     with tempfile.TemporaryDirectory() as folder:
-        url = big_database(Path(folder, "pages.db"), count, observers=count // 100)
+        url = (
+            f"sqlite:///{options.database}"
+            if options.database
+            else big_database(Path(folder, "pages.db"), count, max(count // 1000, 10), network)
+        )
         with (
             Server(url, "--no-worker") as server,
             httpx.Client(base_url=f"{server.url}/ui/", timeout=60) as browser,

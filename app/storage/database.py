@@ -121,6 +121,15 @@ def among(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
     return _Among(column, values).as_comparison(1, 2)
 
 
+def in_any_case(column: sa.ColumnElement[Any], text: str, part: bool = False) -> sa.ColumnElement[bool]:
+    """A condition: that it is this text, or holds it. SQLite knows only ASCII's cases, so try several."""
+    text = text.strip()
+    cases = sorted({text, text.lower(), text.upper(), text.title(), text.capitalize()})
+    if part:
+        return sa.or_(*(column.icontains(one, autoescape=True) for one in cases))
+    return sa.func.lower(sa.func.trim(column)).in_([sa.func.lower(one) for one in cases])
+
+
 def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Any]) -> None:
     """Insert rows that hold every column, as the driver takes them. Several times quicker than Core's."""
     if not rows:

@@ -1,22 +1,18 @@
 """The list of observations, with filters and verdicts in bulk."""
 
-import time
-from datetime import date, timedelta
+from datetime import timedelta
 
 from fastapi import APIRouter, Response
 
-from app.common.problems import Conflict, Refusal, validated
-from app.core.kind.review import BulkReview
-from app.core.kind.revisions import Stale
+from app.common.problems import Refusal, validated
 from app.core.models import versions
 from app.core.observations.schemas import Filters
-from app.core.observations.search import search
-from app.core.reviews import service as reviews
+from app.core.observations.search import search, total
 from app.core.reviews import steps
 from app.storage.database import Row
-from app.web import undoing
+from app.web import bulk, undoing
 from app.web.item import is_blind
-from app.web.templating import VERDICTS, count
+from app.web.templating import VERDICTS
 from app.web.visit import Reviewer, Visit
 
 router = APIRouter()
@@ -38,6 +34,7 @@ _FILTERS = (
     "visit",
     "quantity",
     "species",
+    "checklist",
     "error_type",
     "since",
     "until",
@@ -51,24 +48,10 @@ def listing(visit: Reviewer) -> Response:
 
 @router.post("/observations")
 def review_many(visit: Reviewer) -> Response:
-    seen = visit.revisions()
     try:
-        if not seen:
-            raise Refusal("Tick the observations that the verdict is for.")
-        given = {"verdict": visit.typed("verdict"), "note": visit.typed("note") or None}
-        bulk = validated(BulkReview, ids=list(seen), revisions=seen, **given)
-        with visit.database.write() as connection:
-            rows = reviews.give(
-                connection, visit.program.id, bulk.reviews(), visit.session.key.id, time.time()
-            )
-            steps.remember(connection, visit.session, visit.program.id, rows)
-    except Stale:
-        cause = "Some were edited or reviewed while you had the list open. They are no longer ticked."
-        return _show(visit, Conflict(cause))
+        return visit.redirect("observations", bulk.give(visit), **_asked(visit))
     except Refusal as refusal:
         return _show(visit, refusal)
-    repeated = f" You had given it to {len(seen) - len(rows):,} already." if len(rows) < len(seen) else ""
-    return visit.redirect("observations", f"Saved {count(len(rows), 'verdict')}.{repeated}", **_asked(visit))
 
 
 @router.post("/observations/undo")
@@ -80,14 +63,12 @@ def _asked(visit: Visit) -> dict[str, str]:
     return {name: visit.request.query_params.get(name, "") for name in _FILTERS}
 
 
-def _filters(asked: dict[str, str]) -> Filters:
-    given: Row = {name: text for name, text in asked.items() if text}
+def _filters(visit: Visit) -> Filters:
+    given: Row = {name: text for name, text in _asked(visit).items() if text.strip()}
     _, chosen = SETS.get(given.pop("show", ""), SETS["queue"])
-    if "until" in given:
-        try:  # the last day is included
-            given["until"] = str(date.fromisoformat(given["until"]) + timedelta(1))
-        except (ValueError, OverflowError):
-            raise Refusal("Give a date, such as 2026-07-14.", field="until") from None
+    for name, later in (("since", 0), ("until", 1)):  # the last day is included
+        if day := visit.day(name):
+            given[name] = str(day + timedelta(later))
     return validated(Filters, **given, **chosen)
 
 
@@ -95,7 +76,9 @@ def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
     program, asked, cursor = visit.program, _asked(visit), visit.request.query_params.get("cursor")
     with visit.database.read() as connection:
         try:
-            found = search(connection, program, _filters(asked), ROWS, cursor, fresh=True)
+            found = search(connection, program, filters := _filters(visit), ROWS, cursor, fresh=True)
+            is_all = not (cursor or found["next"])
+            found["total"] = len(found["items"]) if is_all else total(connection, program, filters)
         except Refusal as bad_filter:
             found, refusal = {"items": [], "next": None}, bad_filter
         types = [

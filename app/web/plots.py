@@ -4,7 +4,6 @@ Matplotlib is slow to import, so `charts` is imported only when a plot is first 
 """
 
 import gzip
-import time
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -14,11 +13,11 @@ from app.common.fields import Id
 from app.common.problems import NotFound
 from app.core.models import versions
 from app.core.observers import roster
-from app.core.reports import observers, overview, quality, record
+from app.core.reports import observers, quality, record
 from app.kinds.checklists import insights as checklists
 from app.kinds.readings import insights as readings
 from app.storage.tables.programs import Program
-from app.web.visit import Admin, Reviewer, Visit
+from app.web.visit import Reviewer, Visit
 
 router = APIRouter(prefix="/plots")
 
@@ -65,15 +64,6 @@ def observer_record(visit: Reviewer, id: Id) -> Response:
     with visit.database.read() as connection:
         periods = record.over_time(connection, visit.program, roster.find(connection, visit.program, id).key)
     return _svg(visit, charts.record, periods)
-
-
-@router.get("/daily")
-def daily(visit: Admin) -> Response:
-    from app.web.charts import reviews as charts
-
-    with visit.database.read() as connection:
-        days = overview.daily(connection, visit.program, time.time())
-    return _svg(visit, charts.daily, days)
 
 
 @router.get("/quality")

@@ -11,8 +11,8 @@ from app.api.errors import refusal_for
 from app.api.rates import Rate
 from app.common import limits
 from app.common.problems import NotFound, Refusal, Unauthorized
-from app.web import demo_photos as photos
 from app.web import (
+    days,
     exports,
     form_servers,
     form_settings,
@@ -26,14 +26,16 @@ from app.web import (
     programs,
     review,
     sign_in,
+    sites,
     trainings,
     uploads,
     webhooks,
 )
+from app.web import demo_photos as photos
 from app.web.visit import Guest
 
 PREFIX = "/ui"
-PAGES = (review, plots, listing, observers, model, sign_in, photos)
+PAGES = (review, plots, listing, sites, days, observers, model, sign_in, photos)
 ADMIN_PAGES = (
     overview,
     trainings,
@@ -72,4 +74,5 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return guest.redirect("sign-in", next=f"{page}?{request.url.query}".rstrip("?"))
     unrouted = isinstance(error, HTTPException) and error.status_code in (404, 405)
     refusal = NotFound("There is no page at this address.") if unrouted else refusal_for(error, request.scope)
-    return guest.page("refused.html", refusal)
+    back = request.headers.get("referer", "").partition(guest.path(""))[2]  # signing in checks it
+    return guest.page("refused.html", refusal, back=back)

@@ -14,6 +14,7 @@ from app.common.fields import number
 from app.core.kind.protocol import kind_of
 from app.core.reports.overview import wilson
 from app.files import asking
+from app.kinds.readings.points import Point
 from app.storage.database import Row
 from app.storage.tables.observations import Observation
 from app.storage.tables.programs import Program
@@ -75,10 +76,15 @@ def written(value: float, qualifier: str | None = None) -> str:
     return "trace" if qualifier == "trace" else _SIGNS.get(qualifier, "") + f"{value + 0.0:.6g}"
 
 
-def age(seconds: float) -> str:
-    waited = time.time() - seconds
-    size, unit = next((unit for unit in _SPANS if waited >= 1.5 * unit[0]), _SPANS[-1])
-    return count(max(round(waited / size), 1), unit)
+def span(seconds: float) -> str:
+    size, unit = next((unit for unit in _SPANS if seconds >= 1.5 * unit[0]), _SPANS[-1])
+    if unit == "hour" and round(seconds / size) in (23, 24, 25):
+        return "1 day"
+    return count(max(round(seconds / size), 1), unit)
+
+
+def age(moment: float) -> str:
+    return span(time.time() - moment)
 
 
 def plain(name: str) -> str:
@@ -96,16 +102,20 @@ def community(name: str) -> str:
     return name if name == "everyone" else plain(re.sub(r"(_\d+)?$", r" errors\1", name, count=1))
 
 
-def claim(observation: Observation | Row, program: Program, named: bool = True) -> str:
+def _fields(observation: Observation | Point | Row) -> Row:
+    if isinstance(observation, Point):
+        return observation._asdict()
+    return observation if isinstance(observation, dict) else asdict(observation)
+
+
+def claim(observation: Observation | Point | Row, program: Program, named: bool = True) -> str:
     """What was submitted, from an observation or its view."""
-    return kind_of(program).claim(
-        program, observation if isinstance(observation, dict) else asdict(observation), named
-    )
+    return kind_of(program).claim(program, _fields(observation), named)
 
 
-def verdict(review: Observation | Row, program: Program) -> str:
+def verdict(review: Observation | Point | Row, program: Program) -> str:
     """From an observation, its view, or a review with its `quantity`."""
-    given = review if isinstance(review, dict) else asdict(review)
+    given = _fields(review)
     given = given | given.get("review", {})
     if given.get("finding") == "several_days":
         return f"Covers {given.get('days') or 'several'} days"
@@ -123,9 +133,9 @@ def verdict(review: Observation | Row, program: Program) -> str:
     return f"Corrected to {kind_of(program).claim(program, truth, named=False)}"
 
 
-def sample(observation: Observation | Row) -> str:
+def sample(observation: Observation | Point | Row) -> str:
     """What tells a reading from the others of its quantity and visit."""
-    given = observation if isinstance(observation, dict) else asdict(observation)
+    given = _fields(observation)
     depth, replicate = given.get("depth"), given.get("replicate")
     words = (None if depth is None else f"{number(depth)} m deep", replicate and f"replicate {replicate}")
     return ", ".join(filter(None, words))
@@ -145,7 +155,22 @@ templates = Environment(
 )
 templates.filters |= {
     words.__name__: words
-    for words in (number, count, percent, when, day, age, plain, community, claim, verdict, sample, options)
+    for words in (
+        number,
+        count,
+        percent,
+        when,
+        day,
+        span,
+        written,
+        age,
+        plain,
+        community,
+        claim,
+        verdict,
+        sample,
+        options,
+    )
 }
 templates.filters["for_page"] = for_page
 templates.filters["quoted"] = lambda text: quote(text, safe="")  # a browser would change an id's line ends

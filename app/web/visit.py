@@ -7,6 +7,7 @@ import hmac
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -15,11 +16,13 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import Connection
 from starlette.datastructures import FormData
 
+from app.common import limits
 from app.common.problems import Forbidden, Refusal, Unauthorized
 from app.core.access import actions, sessions
 from app.core.access import service as access
 from app.core.access.sessions import Session
 from app.core.programs import service as programs
+from app.core.reports.periods import Period
 from app.core.reviews.claims import Holder
 from app.storage.database import Database, Row
 from app.storage.tables.programs import Program, Quantity
@@ -68,6 +71,16 @@ class Guest:
     def typed(self, name: str) -> str:
         given = self.form.get(name)
         return given.strip() if isinstance(given, str) else ""
+
+    def day(self, name: str) -> date | None:
+        """From the page's address."""
+        given = self.request.query_params.get(name, "").strip()
+        try:
+            if not given or 1000 <= date.fromisoformat(given).year <= 9000:
+                return date.fromisoformat(given) if given else None
+        except ValueError:
+            pass
+        raise Refusal("Give a date, such as 2026-07-14.", field=name)
 
     def revision(self, name: str) -> int:
         """The one that the page showed. A form that has none names one that no observation has."""
@@ -165,6 +178,12 @@ class Visit(Guest):
         if ticket := self.typed("ticket"):
             sessions.spend(connection, self.session, ticket)
 
+    def period(self, usual: Period) -> Period:
+        """The days that the address asks for, with this one's where it names none."""
+        since, until = self.day("since"), self.day("until")
+        first = since or min(usual.since, until or usual.since)
+        return Period(first, until or max(usual.until, first))
+
     def review_url(self, id: str) -> str:
         return self.url("review", id=id)
 
@@ -204,7 +223,7 @@ def _with_form(who: Any) -> Any:
         if guest.request.method != "POST":
             yield guest
             return
-        async with guest.request.form(max_files=2) as guest.form:
+        async with guest.request.form(max_files=2, max_fields=3 * limits.PAGE_ROWS) as guest.form:
             if not hmac.compare_digest(guest.typed("proof").encode(), guest.proof.encode()):
                 raise Forbidden("This form is out of date, or is not ours. Load the page again.")
             if any("\0" in given for given in guest.form.values() if isinstance(given, str)):

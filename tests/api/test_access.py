@@ -40,7 +40,7 @@ ONLY_ADMIN = table("""
     POST /retrain, GET /trainings, GET /trainings/{id}, POST /models/{version}/activate, DELETE /models/hold
     GET /imports, POST /imports, POST /imports/preview, POST /imports/observers, POST /imports/taxonomy
     GET /imports/{id}, DELETE /imports/{id}, GET /imports/{id}/refused, POST /imports/{id}/queue
-    PUT /sites/{id}, POST /imports/sites
+    PATCH /programs/{name}, DELETE /programs/{name}, PUT /sites/{id}, POST /imports/sites
     GET /forms, PUT /forms/kobo, PUT /forms/odk, POST /forms/{name}/poll, DELETE /forms/{name}
     POST /forms/kobo/preview, POST /forms/odk/preview, POST /forms/{name}/reread, POST /forms/{name}/undo
     GET /forms/unread, DELETE /forms/unread, DELETE /forms/unread/{id}, POST /forms/unread/retry
@@ -52,10 +52,11 @@ REVIEWERS_PAGES = table("""
     GET /ui/plots/errors, GET /ui/plots/evidence
     GET /ui/plots/curves, GET /ui/plots/record, GET /ui/plots/quality, GET /ui/observations
     POST /ui/observations, POST /ui/observations/undo, GET /ui/observers, GET /ui/observer, GET /ui/model
+    GET /ui/sites, GET /ui/site, POST /ui/site, POST /ui/site/undo, GET /ui/day
     GET /ui/model/quality, GET /ui/, POST /ui/sign-out
 """)
 ADMINS_PAGES = table("""
-    GET /ui/plots/daily, POST /ui/observer/erase, GET /ui/overview, GET /ui/training, POST /ui/training
+    POST /ui/observer/erase, GET /ui/overview, GET /ui/training, POST /ui/training
     GET /ui/training/compare, POST /ui/training/activate, POST /ui/training/lift, GET /ui/import
     POST /ui/import, POST /ui/import/observers, POST /ui/import/taxonomy, GET /ui/import/report
     GET /ui/import/refused, POST /ui/import/queue, POST /ui/import/undo, GET /ui/export
@@ -65,6 +66,7 @@ ADMINS_PAGES = table("""
     GET /ui/webhooks, POST /ui/webhooks, GET /ui/webhook, POST /ui/webhook, POST /ui/webhook/test
     POST /ui/webhook/retry, POST /ui/webhook/remove, GET /ui/keys, POST /ui/keys, POST /ui/keys/revoke
     POST /ui/keys/void, GET /ui/activity, GET /ui/settings, GET /ui/settings/new, POST /ui/settings
+    GET /ui/import/progress, GET /ui/settings/program, POST /ui/settings/rename, POST /ui/settings/delete
     POST /ui/settings/new, POST /ui/review/restore, POST /ui/import/sites
 """)
 KEYED = [call for call in CALLS if str(call) not in ANYONE]

@@ -20,6 +20,7 @@ PAGES = [
     *("training/compare?version=1", "import", "export", "forms", "forms/settings?name=odk", "webhooks"),
     *("keys", "settings", "activity", "no-such-page", "review?program=simulated-birds"),
     *("model?program=simulated-birds", "observer?program=simulated-birds&id=birder-1"),
+    *("sites", "day", "day?program=simulated-birds", "settings/program"),
 ]
 
 expect.set_options(PATIENCE)
@@ -278,3 +279,29 @@ def test_every_page_fits_a_phone_shows_its_plots_and_passes_axe(sign_in):
         assert_accessible(page)
     page.goto("sign-in")
     assert_accessible(page)
+
+
+def test_a_drag_chooses_a_stretch_a_point_opens_and_an_ended_session_leads_back(demo, program, sign_in):
+    days = [{"id": f"d{n}", "value": n, "observed_at": f"2024-06-{n:02}T12:00"} for n in range(1, 31)]
+    rows = [row | {"observer": "asha", "site": "mill"} for row in days]
+    score_all(demo.client, rows, program=demo.client.params["program"])
+    page = sign_in(program)
+    page.goto("site?id=mill")
+    start, end = (page.locator(f'.box a[href$="id=d{n}"]').bounding_box() for n in (10, 14))
+    page.mouse.move(start["x"] + 8, start["y"] + 8)
+    page.mouse.down()
+    page.mouse.move(end["x"] + 8, end["y"] - 20, steps=3)
+    page.mouse.up()
+    page.wait_for_url(re.compile("since=2024-06-10&until=2024-06-14"))
+    assert_accessible(page)
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_text("Saved 5 verdicts")).to_be_visible()
+    page.locator('.box a[href$="id=d12"]').click()
+    expect(page.locator('.review[data-id="d12"]')).to_be_visible()
+
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Cannot tell").click()
+    page.get_by_role("link", name="Sign in again").click()
+    page.get_by_label("Your key").fill(program)
+    page.keyboard.press("Enter")
+    expect(page.locator('.review[data-id="d12"]')).to_be_visible()

@@ -143,7 +143,7 @@ def test_a_revoked_reviewer_holds_nothing(client, reviewer, waiting):
 
 def test_an_admin_finds_a_withdrawn_observation_and_restores_it(client, admin, waiting):
     ok(client.delete("/observations/r0"))
-    assert found(r'name="id" value="([^"]+)"', admin.get("observations", show="withdrawn")) == ["r0"]
+    assert found(r'review\?[^"]*id=(\w+)', admin.get("observations", show="withdrawn")) == ["r0"]
     assert "Cannot tell</button>" not in admin.get("observations", show="withdrawn").text
     assert "Withdrawn restored" in words(admin.post("review/restore", {"id": "r0"}))
     assert [item["id"] for item in queue(client)] == waiting
@@ -225,6 +225,6 @@ def test_the_reading_pages_and_their_plots_open_with_verdicts_and_wild_values(cl
     pages += [admin.get(page) for page in ("observers", "model", "model/quality", "overview")]
     assert [page.status_code for page in pages] == [200] * 6
     plots = [address for page in pages for address in found(r'class="plot" src="([^"]+)"', page)]
-    assert len(plots) == 5
+    assert len(plots) == 4
     for address in plots:
         assert ElementTree.fromstring(admin.http.get(address).text).tag.endswith("svg")

@@ -107,7 +107,7 @@ def test_no_form_works_with_the_proof_of_another_session(client, admin):
 def test_a_reviewer_sees_no_admin_page_and_no_other_program(client, reviewer):
     score(client)
     proof = reviewer.proof()
-    for method, path in [*routes(site.ADMIN_PAGES), ("POST", "/observer/erase"), ("GET", "/plots/daily")]:
+    for method, path in [*routes(site.ADMIN_PAGES), ("POST", "/observer/erase")]:
         assert (
             reviewer.http.request(method, f"/ui{path}?id=asha", data={"proof": proof}).status_code == 403
         ), path

@@ -111,6 +111,9 @@ class Kind(Protocol):
     # Observations
     def is_possible(self, program: Program, value: float | None, quantity: str | None = None) -> bool: ...
 
+    def species_named(self, connection: Connection, program: Program, name: str) -> str:
+        """The name under which a species is stored, from any that the program knows it by."""
+
     def prompt(self, program: Program, row: Observation, score: Row) -> Row | None:
         """What to ask the observer of a flagged one, if anything is worth their time."""
 

@@ -18,7 +18,8 @@ class Filters(BaseModel):
     site: Id | None = Field(None, description="Of a reading.")
     visit: Id | None = Field(None, description="The id of one of its readings.")
     quantity: Id | None = None
-    species: Id | None = None
+    species: Id | None = Field(None, description="As reported, or as corrected.")
+    checklist: Id | None = None
     since: Time | None = Field(None, description="Observed at or after; where that is unknown, received.")
     until: Time | None = Field(None, description="Observed before.")
     error_type: Id | None = Field(None, description="The likeliest way in which it is wrong.")

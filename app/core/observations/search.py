@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.fields import seconds_of
 from app.common.problems import Refusal
+from app.core.kind.protocol import kind_of
 from app.core.observations import store
 from app.core.observations.schemas import Filters
 from app.core.observations.service import views
-from app.storage.database import Row, fetch
+from app.storage.database import Row, fetch, in_any_case
 from app.storage.paging import read_cursor
+from app.storage.tables.checklists import checklists
 from app.storage.tables.observations import BEYOND_KEYS, QUEUED, Observation, in_program, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
+from app.storage.tables.sites import sites
 
 
 def search(
@@ -47,6 +51,13 @@ def search(
     return {"items": views(connection, program, rows, fresh=fresh, quoted=True), "next": following}
 
 
+def total(connection: Connection, program: Program, filters: Filters) -> int:
+    query = sa.select(sa.func.count()).select_from(observations)
+    return connection.execute(
+        query.where(*_conditions(connection, program, filters, BEYOND_KEYS))
+    ).scalar_one()
+
+
 def of_visit(row: Observation) -> sa.ColumnElement[bool]:
     """A condition on observations: that they are by its observer, at its site or place, at its time."""
     c = observations.c
@@ -64,24 +75,34 @@ def _conditions(
     # Say the program in the way that the fitting index knows it.
     if filters.flagged and filters.reviewed is False:
         yield (c.program_id == program.id) & QUEUED
-    elif filters.visit is not None:
+    elif filters.visit is not None or filters.checklist is not None:
         yield c.key < before
     elif filters.event is not None or filters.site is not None:
         yield (c.program_id == program.id) & (c.key < before)
     else:
         yield in_program(program.id, before=before) if filters.observer is None else c.key < before
     if filters.observer is not None:
-        this = sa.select(observers.c.key).where(
-            observers.c.program_id == program.id, observers.c.id == filters.observer
+        yield c.observer_key.in_(
+            _meant(connection, program, filters.observer, observers.c.key, observers.c.id)
         )
-        yield c.observer_key == this.scalar_subquery()
+    if filters.site is not None:
+        yield c.site.in_(_meant(connection, program, filters.site, sites.c.id, sites.c.id, sites.c.name))
+    if filters.event is not None:
+        yield c.event.in_(_meant(connection, program, filters.event, c.event, c.event))
+    if filters.checklist is not None:
+        yield c.checklist_key.in_(
+            _meant(connection, program, filters.checklist, checklists.c.key, checklists.c.id)
+        )
+    if filters.species is not None:
+        name = kind_of(program).species_named(connection, program, " ".join(filters.species.split()))
+        yield (c.species == name) | (c.true_species == name)
     if filters.visit is not None:
         yield of_visit(store.find(connection, program, filters.visit))
     if filters.quantity is not None:
         yield c.quantity == program.quantity(filters.quantity).name
     if filters.reviewed is not None:
         yield c.verdict.is_not(None) if filters.reviewed else c.verdict.is_(None)
-    for name in ("flagged", "audit", "flag_reason", "event", "site", "species", "error_type", "verdict"):
+    for name in ("flagged", "audit", "flag_reason", "error_type", "verdict"):
         if (wanted := getattr(filters, name)) is not None:
             yield c[name] == wanted
     when = sa.func.coalesce(c.observed_at, c.received_at)
@@ -89,6 +110,19 @@ def _conditions(
         yield when >= seconds_of(filters.since, program.zone)
     if filters.until:
         yield when < seconds_of(filters.until, program.zone)
+
+
+def _meant(
+    connection: Connection, program: Program, text: str, wanted: sa.Column[Any], *names: sa.Column[Any]
+) -> list[Any]:
+    """What has just this name. Failing that, whatever has it but for letter case and spaces at the ends."""
+    query = sa.select(wanted).where(wanted.table.c.program_id == program.id, names[0].is_not(None)).distinct()
+    for exact in dict.fromkeys((text, text.strip())):
+        if found := list(connection.scalars(query.where(names[0] == exact).limit(1))):
+            return found
+    return list(
+        connection.scalars(query.where(sa.or_(*(in_any_case(name, text) for name in names))).limit(100))
+    )
 
 
 def _read_queue_cursor(cursor: str) -> sa.Tuple:

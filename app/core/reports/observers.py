@@ -13,7 +13,7 @@ from app.core.models import versions
 from app.core.observers import profiles, roster
 from app.core.observers.roster import characteristics_for
 from app.core.reviews.errors import JUDGED, counts_of, was_wrong
-from app.storage.database import Row, among, fetch
+from app.storage.database import Row, among, fetch, in_any_case
 from app.storage.paging import fetch_page
 from app.storage.tables.observations import observations
 from app.storage.tables.observers import Observer, observers
@@ -40,7 +40,7 @@ def search(
 ) -> dict[str, Any]:
     query = observers.select().where(observers.c.program_id == program.id, ~observers.c.erased)
     if text:
-        query = query.where(observers.c.id.icontains(text, autoescape=True))
+        query = query.where(in_any_case(observers.c.id, text, part=True))
     page = fetch_page(connection, query, observers.c.key, limit, cursor, newest_first=False)
     return page | {"items": views(connection, program, [Observer(**one) for one in page["items"]])}
 

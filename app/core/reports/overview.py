@@ -1,4 +1,4 @@
-"""Is the data good, and are the reviewers keeping up?"""
+"""How a program stands now, and whether its reviewers are keeping up."""
 
 import math
 from datetime import date, datetime, time, timedelta
@@ -8,15 +8,13 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.reviews.errors import JUDGED, counts_of, was_wrong
 from app.storage.database import Row, fetch
 from app.storage.tables.access import keys
 from app.storage.tables.observations import QUEUED, in_program, observations
 from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
 
-DAYS = 30
-AUDIT_DAYS = 90  # audits are few, so their rate needs longer
+DAYS = 7
 
 _c = observations.c
 _COUNT = sa.select(sa.func.count()).select_from(observations)
@@ -28,21 +26,6 @@ def stored(connection: Connection, program: Program) -> int:
 
 def waiting(connection: Connection, program: Program) -> int:
     return connection.execute(_COUNT.where(_c.program_id == program.id, QUEUED)).scalar_one()
-
-
-def by_quantity(connection: Connection, program: Program) -> dict[str, Row]:
-    """How many of each are `stored`, `waiting`, `checked` and `wrong`. Nothing, if there is only one."""
-    if len(program.quantities) < 2:
-        return {}
-    counted = {
-        "stored": sa.true(),
-        "waiting": QUEUED,
-        "checked": JUDGED,
-        "wrong": was_wrong(connection, program),
-    }
-    query = sa.select(_c.quantity, *counts_of(counted)).where(in_program(program.id), ~_c.withdrawn)
-    found = {row["quantity"]: row for row in fetch(connection, query.group_by(_c.quantity))}
-    return {name: found.get(name, dict.fromkeys(counted, 0)) for name in program.quantities}
 
 
 def oldest_waiting(connection: Connection, program: Program) -> float | None:
@@ -70,24 +53,13 @@ def daily(connection: Connection, program: Program, now: float) -> list[Row]:
     ]
 
 
-def caught(connection: Connection, program: Program, now: float) -> Row:
-    """The verdicts of the last days: all of them, those that settled it, and those that found an error."""
-    counts = counts_of({"reviewed": sa.true(), "checked": JUDGED, "errors": was_wrong(connection, program)})
-    return fetch(connection, _by_people(program, _days(program, now)[1][0], *counts))[0]
-
-
-def audit(connection: Connection, program: Program, now: float) -> Row:
-    """The error `rate` among the observations that were picked at random, with its 95% `interval`."""
-    judged = JUDGED & reviews.c.key_id.is_not(None)  # a file's verdicts may be of the suspicious rows alone
-    counted = {"judged": judged, "errors": judged & was_wrong(connection, program), "waiting": QUEUED}
-    query = sa.select(*counts_of(counted))
-    query = query.select_from(observations.outerjoin(reviews, reviews.c.id == _c.review_id))
-    recent = _c.received_at >= now - AUDIT_DAYS * 86_400
-    found = fetch(connection, query.where(_c.program_id == program.id, _c.audit, recent))[0]
-    if not found["judged"]:
-        return found | {"rate": None, "interval": None}
-    rate = found["errors"] / found["judged"]
-    return found | {"rate": rate, "interval": wilson(rate, found["judged"])}
+def begun(connection: Connection, program: Program) -> Row:
+    """Whether it has a `reviewer` with a key, and any `verdict`."""
+    reviewer = sa.exists().where(
+        keys.c.program_id == program.id, keys.c.role == "reviewer", keys.c.revoked_at.is_(None)
+    )
+    judged = sa.exists().where(_c.program_id == program.id, _c.review_id.is_not(None))
+    return fetch(connection, sa.select(reviewer.label("reviewer"), judged.label("verdict")))[0]
 
 
 def wilson(rate: float, size: int) -> tuple[float, float]:

@@ -41,6 +41,10 @@ class Period:
         if self.until < self.since:
             raise Refusal("until: must not be before the first day", field="until")
 
+    @classmethod
+    def over(cls, start: float, end: float, zone: ZoneInfo) -> "Period":
+        return cls(*(datetime.fromtimestamp(moment, zone).date() for moment in (start, end)))
+
     def seconds(self, zone: ZoneInfo) -> tuple[float, float]:
         start, end = (datetime.combine(day, time(), zone) for day in (self.since, self.until + timedelta(1)))
         return start.timestamp(), end.timestamp()
@@ -101,7 +105,17 @@ def whole(connection: Connection, program: Program, strays: bool = True) -> Peri
     if not times:
         return None
     ends = (times[0], times[-1]) if strays else without_strays(times)
-    return Period(*(datetime.fromtimestamp(end, program.zone).date() for end in ends))
+    return Period.over(*ends, program.zone)
+
+
+def beside(connection: Connection, program: Program, day: date, quantity: str | None) -> list[date | None]:
+    """The nearest days before and after this one on which anything was observed."""
+    start, end = Period(day, day).seconds(program.zone)
+    query = sa.select(_c.observed_at).where(_c.program_id == program.id, ~_c.withdrawn).limit(1)
+    query = query.where(_c.quantity == quantity) if quantity else query
+    before = query.where(_c.observed_at < start).order_by(_c.observed_at.desc())
+    found = map(connection.scalar, (before, query.where(_c.observed_at >= end).order_by(_c.observed_at)))
+    return [None if at is None else datetime.fromtimestamp(at, program.zone).date() for at in found]
 
 
 def without_strays(times: list[float]) -> tuple[float, float]:

@@ -18,7 +18,8 @@ from app.inference.species.model import ChecklistModel
 from app.kinds.checklists import arrays, places, stored, taxonomy
 from app.storage.database import Row, fetch, fetch_as
 from app.storage.tables.checklists import ListRow, checklists
-from app.storage.tables.observations import WHOLE, Observation, observations
+from app.storage.tables.observations import QUEUED, WHOLE, Observation, observations
+from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
 NEARBY_KILOMETRES = 25
@@ -129,6 +130,22 @@ def surroundings(connection: Connection, program: Program, record: Observation) 
         elif away <= NEARBY_KILOMETRES and one.complete:
             found["without"][round(one.latitude, 3), round(one.longitude, 3)] += 1
     return found
+
+
+def of_day(connection: Connection, program: Program, start: float, end: float) -> list[Row]:
+    """The latest lists between these times, each with its counts of `species` and of records `waiting`."""
+    c, o = checklists.c, observations.c
+    counts = sa.func.count(o.key).label("species"), sa.func.count().filter(QUEUED).label("waiting")
+    query = sa.select(
+        *c["id", "site", "latitude", "longitude", "observed_at"], observers.c.id.label("observer"), *counts
+    )
+    query = query.select_from(
+        checklists.join(observers).outerjoin(observations, (o.checklist_key == c.key) & ~o.withdrawn)
+    )
+    query = query.where(c.program_id == program.id, c.observed_at >= start, c.observed_at < end, ~c.withdrawn)
+    return fetch(
+        connection, query.group_by(c.key, observers.c.id).order_by(c.observed_at.desc()).limit(LATEST_LISTS)
+    )
 
 
 def record(connection: Connection, program: Program, observer_key: int) -> Row:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from sqlalchemy import Connection
+
 from app.inference.species import methods
 from app.kinds.checklists import (
     content,
@@ -14,6 +16,7 @@ from app.kinds.checklists import (
     mix_ups,
     prompts,
     service,
+    taxonomy,
     training,
 )
 from app.storage.tables.checklists import checklists
@@ -49,3 +52,7 @@ quotes = insights.quotes
 
 def carried_over(program: Program, model: Any, quantities: Collection[str]) -> Any:
     return model
+
+
+def species_named(connection: Connection, program: Program, name: str) -> str:
+    return taxonomy.resolve(connection, program, [name], remember=False)[name]

@@ -16,6 +16,7 @@ from app.inference.readings import corrections
 from app.inference.readings.mixture import Scale
 from app.inference.readings.posterior import Posterior
 from app.kinds.readings.columns import STORED, alone, read
+from app.kinds.readings.sites import layer_of
 from app.storage.database import Row, fetch, fetch_as
 from app.storage.tables.observations import WHOLE, Observation, observations
 from app.storage.tables.programs import UNNAMED, Program, Quantity
@@ -51,6 +52,7 @@ def evidence(connection: Connection, program: Program, row: Observation, score: 
     ]
     return {
         "quantity": quantity,
+        "layer": layer_of(row.depth),
         "peaks": likely,
         "answers": answers,
         "fellows": fellows(connection, row),

@@ -41,3 +41,7 @@ claim, evidence, judgements, record = insights.claim, insights.evidence, insight
 
 def restore(connection: Connection, program: Program, row: Observation, now: float) -> None:
     withdrawals.restore(connection, program, [row], now)
+
+
+def species_named(connection: Connection, program: Program, name: str) -> str:
+    return name

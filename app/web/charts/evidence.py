@@ -70,7 +70,6 @@ def neighbours(program: Program, seen: Around, link: Link, tiles: str | None) ->
     near = [one for one in near if (one.kilometres or 0) <= max(reach, maps.LEAST_KILOMETRES)]
     quantity, best = program.quantity(seen.this.quantity), [one.point.best for one in near]
     plot = values(quantity, [seen.this, *(one.point for one in near)], link, tiles, seen.this)
-    read = " to ".join(dict.fromkeys(map(written, (min(best), max(best)))))
     within = f"within {max(np.ceil(near[-1].kilometres or 0), 1):.0f} km"
     rows = [
         [
@@ -80,7 +79,7 @@ def neighbours(program: Program, seen: Around, link: Link, tiles: str | None) ->
         ]
         for one, away in near
     ]
-    words = f"{count(len(near), 'other site')} {within} read {read} {quantity.unit}."
+    words = f"{count(len(near), 'other site')} {within} read {series.extent(best)} {quantity.unit}."
     return replace(plot, words=words, headings=["Site", "Away", f"Read, {quantity.unit}"], rows=rows)
 
 

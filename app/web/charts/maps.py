@@ -111,7 +111,9 @@ def _labels(box: Box, placed: Sequence[tuple[Spot, Place]], style: str, width: f
     taken = [(x * width - 5, x * width + 5, y * height - 5, y * height + 5) for _, (x, y) in placed]
     for spot, (x, y) in placed:
         half, gap = LETTER * len(spot.label) / 2, 12 if spot.ring or spots_at[x, y] > 1 else 9
-        for dx, dy in ((half + gap, 0), (-half - gap, 0), (0, gap + 6), (0, -gap - 6)) if spot.label else ():
+        sides = [(half + gap, 0), (-half - gap, 0), (0, gap + 6), (0, -gap - 6)]
+        corners = [(across * (half + 6), up * 10) for up in (1, -1) for across in (1, -1)]
+        for dx, dy in [*sides, *corners] if spot.label else ():
             a, b, c, d = room = (
                 x * width + dx - half,
                 x * width + dx + half,

@@ -10,13 +10,6 @@ from app.web.charts.canvas import AMBER, GREY, PALE, TEAL, legend_above, percent
 from app.web.templating import percent
 
 
-def daily(axes: Axes, days: list[Row]) -> None:
-    places = np.arange(len(days))
-    axes.bar(places, [day["submitted"] for day in days], color="#a9cbc6", label="Submitted")
-    axes.plot(places, [day["reviewed"] for day in days], "o-", color=AMBER, markersize=3.5, label="Reviewed")
-    _by_date(axes, [f"{day['day'].day} {day['day']:%b}" for day in days])
-
-
 def record(axes: Axes, periods: list[Row]) -> None:
     places, below = np.arange(len(periods)), np.zeros(len(periods))
     for name, colour, hatch in (("wrong", AMBER, "///"), ("right", TEAL, ""), ("unchecked", PALE, "")):

@@ -18,6 +18,7 @@ from app.web.templating import count, day, written
 Link = Callable[[str], str] | None  # from a reading's id to its page
 
 LINKED = 600  # with more points than this, only those that stand out are links
+EXTREMES = 10  # of the highest and of the lowest stand out too
 
 THIS = Key("ring", "this", "This reading")
 OWN = Key("dot", "own", "This site")
@@ -112,13 +113,15 @@ def whole(
     marked = points
     if is_dense:
         box.lines("own dots", ([(at, height)] for at, height in {_pixel(place(one)) for one in points}))
-        marked = [one for one in points if key_of(one) not in (OWN, BOUND) or _beyond(y, one.value)]
+        ordered = sorted(point.value for point in points)
+        low, high = ordered[EXTREMES], ordered[-EXTREMES - 1]
+        marked = [one for one in points if key_of(one) not in (OWN, BOUND) or not low <= one.value <= high]
     _marks(box, program, marked, x, y, link if len(marked) <= 4 * LINKED else None)
 
     kept = [point.best for point in points if point.verdict != "rejected"] or best
     words = (
         f"{count(len(points), 'reading')} from {day(points[0].observed_at, program.zone)} to "
-        f"{day(points[-1].observed_at, program.zone)}. They run from {_range(kept)} {quantity.unit}, "
+        f"{day(points[-1].observed_at, program.zone)}. They run from {extent(kept)} {quantity.unit}, "
         f"and half are {written(float(np.quantile(kept, 0.5, method='lower')))} or less."
     )
     keys = [OWN._replace(words="A reading"), *[GAP] * bool(silences)]
@@ -208,14 +211,14 @@ def _then(points: Sequence[Point], at: float, together: float) -> Point | None:
     return nearest if nearest and abs(nearest.observed_at - at) < together else None
 
 
-def _range(values: Sequence[float]) -> str:
+def extent(values: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(map(written, (min(values), max(values)))))
 
 
 def _band(band: tuple[float, float]) -> str:
     """To no more digits than its width deserves."""
     digits = min(1 - math.floor(math.log10(band[1] - band[0] + 1e-9)), 3)
-    return _range([round(end, digits) for end in band])
+    return extent([round(end, digits) for end in band])
 
 
 def _table(program: Program, seen: Around, neighbours: list[list[Point]]) -> tuple[list[list[str]], int]:
@@ -259,7 +262,7 @@ def _story(seen: Around, neighbours: list[list[Point]], quantity: Quantity) -> s
         theirs = [one.best for points in neighbours if at and (one := _then(points, at, seen.together))]
         here = written(own.best if side else own.value, own.qualifier) if own else "no reading"
         if own or theirs:
-            said.append(f"{words}: {here} here{f', {_range(theirs)} at the neighbours' if theirs else ''}.")
+            said.append(f"{words}: {here} here{f', {extent(theirs)} at the neighbours' if theirs else ''}.")
     for _, equal in groupby(seen.own, lambda point: point.value):
         run = list(equal)
         if (times := len({one.observed_at for one in run})) > 2 and this.key in (one.key for one in run):

@@ -28,9 +28,10 @@ function show(page) {
   say(find("#notice").textContent);
 }
 
-function fail(cause) {
+function fail(cause, link) {
   find("#notice").textContent = "";
-  Object.assign(find("#unsaved"), { hidden: false, textContent: `Not saved. ${cause}` });
+  Object.assign(find("#unsaved"), { hidden: false, textContent: `Not saved. ${cause} ` });
+  if (link) find("#unsaved").append(link);
   scrollTo(0, 0);
 }
 
@@ -46,7 +47,7 @@ main.addEventListener("submit", async (event) => {
   try {
     const page = await load(address, { method: "POST", body, headers: { "X-Swap": "1" } });
     if (page.getElementById("review")) show(page);
-    else fail(page.getElementById("cause")?.textContent ?? "The server could not take it. Try again.");
+    else fail(page.getElementById("cause")?.textContent ?? "The server could not take it. Try again.", page.getElementById("sign-in"));
   } catch {
     fail("The server did not answer. Check your connection, then try again.");
   } finally {
