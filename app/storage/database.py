@@ -109,12 +109,13 @@ def roomy(connection: Connection) -> Iterator[None]:
     if connection.dialect.name != "sqlite":
         yield
         return
-    usual = connection.exec_driver_sql("PRAGMA cache_size").scalar()
-    connection.exec_driver_sql("PRAGMA cache_size=-100000")
+    driver = driver_of(connection)  # which still answers after a rollback
+    [usual] = driver.execute("PRAGMA cache_size").fetchone()
+    driver.execute("PRAGMA cache_size=-100000")
     try:
         yield
     finally:
-        connection.exec_driver_sql(f"PRAGMA cache_size={usual}")
+        driver.execute(f"PRAGMA cache_size={usual}")
 
 
 def fetch(connection: Connection, statement: sa.Executable | Prepared, **parameters: Any) -> list[Row]:
