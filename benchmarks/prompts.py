@@ -38,12 +38,12 @@ def of_readings(quantity: Quantity, data: Readings) -> tuple[dict, list[Reading]
     for row in range(len(data))[-2 * MOST :]:
         fields = {
             "observer": f"o{data.observer[row]}",
-            "value": "T" if data.qualifier[row] else data.value[row],
+            "value": "T" if data.qualifier[row] else float(data.value[row]),
         }
         if not np.isnan(data.time[row]):
             fields |= {"site": f"s{data.site[row]}", "observed_at": _time(data.time[row])}
         if not np.isnan(data.latitude[row]):
-            fields |= {"latitude": data.latitude[row], "longitude": data.longitude[row]}
+            fields |= {"latitude": float(data.latitude[row]), "longitude": float(data.longitude[row])}
         sent.append(Reading(**fields, event=f"e{data.event[row]}" if data.event[row] >= 0 else None))
     return settings, sent
 
