@@ -39,6 +39,7 @@ from app.core.observations import refreshing
 from app.core.training.startup import open_database
 from app.storage.database import Database
 from app.web import site
+from app.web.reports import routes as reports
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = [
@@ -52,6 +53,7 @@ ROUTERS = [
     training.router,
     files.router,
     exports.router,
+    reports.api,
     changes.router,
     forms.router,
     webhooks.router,

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 FILE = typer.Argument(help="CSV, TSV, Excel or a zip; - for standard input.")
 Observers = Annotated[Path | None, typer.Option(help="A file of observers and their characteristics.")]
+Sites = Annotated[Path | None, typer.Option(help="A file of sites, with their names and places.")]
+Refused = Annotated[Path | None, typer.Option(help="Write the refused rows to this new file.")]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
@@ -56,13 +58,13 @@ def import_file(
     context: typer.Context,
     file: Annotated[Path | None, FILE] = None,
     observers: Observers = None,
-    sites: Annotated[Path | None, typer.Option(help="A file of sites, with their names and places.")] = None,
+    sites: Sites = None,
     train: Annotated[
         bool, typer.Option(help="Train afterwards. Leave it to the last of several files.")
     ] = True,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen; store nothing.")] = False,
     queue: Annotated[bool, typer.Option("--queue", help="Send the doubtful rows to the reviewers.")] = False,
-    refused: Annotated[Path | None, typer.Option(help="Write the refused rows to this new file.")] = None,
+    refused: Refused = None,
     column: Columns = None,
     covariates: Covariates = "",
     observer: Observer = None,
@@ -83,8 +85,7 @@ def import_file(
 
     if not (file or observers or sites):
         raise Refusal("Name a file of observations, or one for --observers or --sites.")
-    if refused and (refused.exists() or not refused.parent.is_dir()):
-        raise Refusal(f"--refused needs a new file in a folder that exists, which {refused} is not.")
+    require_new(refused)
     options = options_of(context.params)
     database, program = open_program(program_name)
     people = observers and read_observers(database, program, observers, options.columns.get("observer"))
@@ -174,6 +175,13 @@ def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_j
     print(f"{result['taxa']:,} taxa loaded, and {result['renamed']:,} stored records renamed.")
     if result["unmatched"]:
         print(f"Stored names that it lacks: {', '.join(result['unmatched'])}.")
+
+
+def require_new(refused: Path | None) -> None:
+    from app.common.problems import Refusal
+
+    if refused and (refused.exists() or not refused.parent.is_dir()):
+        raise Refusal(f"--refused needs a new file in a folder that exists, which {refused} is not.")
 
 
 def options_of(given: dict[str, Any]) -> "Options":

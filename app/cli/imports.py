@@ -110,7 +110,7 @@ def print_report(report: "Report", program_name: str | None) -> None:
         say(f"Columns not used: {', '.join(map(repr, unused[:12]))}{', …' * (len(unused) > 12)}")
     for note in report.notes:
         print(for_command(note))
-    _say_refusals(report, "Row")
+    say_refusals(report, "Row")
     if report.refused and report.id:
         say(f"To get the refused rows as a file: fieldcheck imports refused {which}")
     if report.suspect:
@@ -124,15 +124,15 @@ def print_report(report: "Report", program_name: str | None) -> None:
 def print_observers(report: "ObserversReport") -> None:
     names = ", ".join(report.characteristics) or "none"
     print(f"Observers: {report.observers:,}. Characteristics: {names}.")
-    _say_refusals(report, "Observers' file, row")
+    say_refusals(report, "Observers' file, row")
 
 
 def print_sites(report: "SitesReport") -> None:
     print(f"Sites: {report.sites:,}.")
-    _say_refusals(report, "Sites' file, row")
+    say_refusals(report, "Sites' file, row")
 
 
-def _say_refusals(report: "Report | ObserversReport | SitesReport", row: str) -> None:
+def say_refusals(report: "Report | ObserversReport | SitesReport", row: str) -> None:
     from app.files.asking import for_command
 
     for one in report.refusals[:REFUSALS_SHOWN]:

@@ -5,7 +5,20 @@ import sys
 
 import typer
 
-from app.cli import analyze, backup, evaluate, exports, files, imports, keys, programs, serve, training
+from app.cli import (
+    analyze,
+    backup,
+    check,
+    evaluate,
+    exports,
+    files,
+    imports,
+    keys,
+    programs,
+    reports,
+    serve,
+    training,
+)
 from app.cli.common import say
 
 cli = typer.Typer(
@@ -15,6 +28,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+cli.command()(check.check)
 cli.command()(serve.serve)
 cli.command()(serve.worker)
 cli.command("import")(files.import_file)
@@ -24,6 +38,7 @@ cli.command()(backup.backup)
 cli.command()(backup.restore)
 cli.command()(files.score)
 cli.command()(exports.export)
+cli.command()(reports.report)
 cli.command()(files.taxonomy)
 cli.add_typer(imports.commands, name="imports")
 cli.add_typer(analyze.commands, name="analyze")

@@ -10,6 +10,31 @@ from app.cli.common import AsJson, group, open_database, print_json, print_table
 
 commands = group("Create, change and list programs.")
 
+Kind = Annotated[str | None, typer.Option(help="reading or checklist.")]
+Minimum = Annotated[float | None, typer.Option(help="The least that the true value can be.")]
+Maximum = Annotated[float | None, typer.Option(help="The most that the true value can be.")]
+Tolerance = Annotated[float | None, typer.Option(help="How close is right.")]
+RelativeTolerance = Annotated[float | None, typer.Option(help="The same, as a share of the value.")]
+Accumulates = Annotated[bool | None, typer.Option(help="Whether an unread gauge keeps filling.")]
+DetectionLimit = Annotated[float | None, typer.Option(help="What a bare BDL or ND is at most.")]
+Quantity = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME:UNIT:MIN:MAX", help="One of several quantities. Repeat it for each."),
+]
+Quantities = Annotated[
+    str | None,
+    typer.Option(
+        metavar="JSON", help="""Any of their settings, such as {"secchi": {"never_above": "depth"}}."""
+    ),
+]
+Method = Annotated[str | None, typer.Option(help="adaptive, or as published: eisma2023 or yu2013.")]
+Timezone = Annotated[str | None, typer.Option(help="Such as Asia/Kathmandu.")]
+ReviewShare = Annotated[float | None, typer.Option(help="The most that reviewers can look at.")]
+AuditShare = Annotated[float | None, typer.Option(help="The share flagged at random besides.")]
+MinimumProbability = Annotated[
+    float | None, typer.Option(help="Below it, nothing is flagged as a likely error.")
+]
+
 
 @commands.command("list")
 def list_programs(as_json: AsJson = False) -> None:
@@ -24,35 +49,21 @@ def list_programs(as_json: AsJson = False) -> None:
 def set_program(
     context: typer.Context,
     name: str,
-    kind: Annotated[str | None, typer.Option(help="reading or checklist.")] = None,
+    kind: Kind = None,
     unit: Annotated[str | None, typer.Option(help="Such as mm.")] = None,
-    minimum: Annotated[float | None, typer.Option(help="The least that the true value can be.")] = None,
-    maximum: Annotated[float | None, typer.Option(help="The most that the true value can be.")] = None,
-    tolerance: Annotated[float | None, typer.Option(help="How close is right.")] = None,
-    relative_tolerance: Annotated[
-        float | None, typer.Option(help="The same, as a share of the value.")
-    ] = None,
-    accumulates: Annotated[bool | None, typer.Option(help="Whether an unread gauge keeps filling.")] = None,
-    detection_limit: Annotated[float | None, typer.Option(help="What a bare BDL or ND is at most.")] = None,
-    quantity: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME:UNIT:MIN:MAX", help="One of several quantities. Repeat it for each."),
-    ] = None,
-    quantities: Annotated[
-        str | None,
-        typer.Option(
-            metavar="JSON", help="""Any of their settings, such as {"secchi": {"never_above": "depth"}}."""
-        ),
-    ] = None,
-    method: Annotated[
-        str | None, typer.Option(help="adaptive, or as published: eisma2023 or yu2013.")
-    ] = None,
-    timezone: Annotated[str | None, typer.Option(help="Such as Asia/Kathmandu.")] = None,
-    review_share: Annotated[float | None, typer.Option(help="The most that reviewers can look at.")] = None,
-    audit_share: Annotated[float | None, typer.Option(help="The share flagged at random besides.")] = None,
-    minimum_probability: Annotated[
-        float | None, typer.Option(help="Below it, nothing is flagged as a likely error.")
-    ] = None,
+    minimum: Minimum = None,
+    maximum: Maximum = None,
+    tolerance: Tolerance = None,
+    relative_tolerance: RelativeTolerance = None,
+    accumulates: Accumulates = None,
+    detection_limit: DetectionLimit = None,
+    quantity: Quantity = None,
+    quantities: Quantities = None,
+    method: Method = None,
+    timezone: Timezone = None,
+    review_share: ReviewShare = None,
+    audit_share: AuditShare = None,
+    minimum_probability: MinimumProbability = None,
     tile_url: Annotated[str | None, typer.Option(help="For maps: https://host/{z}/{x}/{y}.png.")] = None,
     tile_credit: Annotated[str | None, typer.Option(help="Shown under each map.")] = None,
     default: Annotated[bool | None, typer.Option("--default", help="Use it when none is named.")] = None,
@@ -60,19 +71,22 @@ def set_program(
 ) -> None:
     """Create a program, or change the settings that are given."""
     from app.core.programs import service
-    from app.core.programs.schemas import ProgramSettings
     from app.core.training import setup
 
-    changes = {
-        field: context.params[field]
-        for field in ProgramSettings.model_fields
-        if context.params.get(field) is not None
-    }
-    if quantity or quantities:
-        changes["quantities"] = _quantities(quantity or [], quantities or "{}")
+    changes = settings_of(context.params)
     with open_database().write() as connection:
         program = setup.put(connection, name, changes, time.time())
     print_json(service.view(program)) if as_json else _show([service.view(program)], False)
+
+
+def settings_of(given: dict[str, Any]) -> dict[str, Any]:
+    """Those that a command's options name."""
+    from app.core.programs.schemas import ProgramSettings
+
+    changes = {field: given[field] for field in ProgramSettings.model_fields if given.get(field) is not None}
+    if given["quantity"] or given["quantities"]:
+        changes["quantities"] = _quantities(given["quantity"] or [], given["quantities"] or "{}")
+    return changes
 
 
 def _quantities(plain: Sequence[str], text: str) -> dict[str, Any]:

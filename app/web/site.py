@@ -30,6 +30,7 @@ from app.web import (
     uploads,
     webhooks,
 )
+from app.web.reports import routes as reports
 from app.web.visit import Guest
 
 PREFIX = "/ui"
@@ -40,6 +41,7 @@ ADMIN_PAGES = (
     uploads,
     imports,
     exports,
+    reports,
     form_servers,
     form_settings,
     webhooks,

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from app.common.problems import Refusal
 from app.core.access.apps import App
+from app.core.kind.reporting import Log, Mistake, Place
 from app.core.kind.review import Review
 from app.core.kind.submissions import History
 from app.core.programs.schemas import KindName
@@ -175,6 +176,17 @@ class Kind(Protocol):
         """The next rows of an export that are no observation, by their `key`. `which` is about `SENT`."""
 
     def estimates(self, program: Program, model: Any, above: float | None) -> Estimates: ...
+
+    # Reports
+    def logs(
+        self, connection: Connection, program: Program, start: float, end: float
+    ) -> tuple[list[Log], list[Place]]:
+        """Of what was observed, or else received, in these seconds. A place may have no entries."""
+
+    def mistakes(
+        self, connection: Connection, program: Program, rows: Sequence[Observation]
+    ) -> list[Mistake]:
+        """What went wrong with each of these, which a reviewer found wrong or the model holds to be."""
 
     # Pages, beside the templates in a folder of the kind's name
     def claim(self, program: Program, fields: Row, named: bool = True) -> str:

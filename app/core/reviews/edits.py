@@ -73,7 +73,8 @@ def revise(
         if (row.value, row.qualifier, row.species) != (old.value, old.qualifier, old.species):
             row.edited = True
             confirmations.end(connection, row, now)
-            note_correction(old, row)
+            if import_id is None:  # a file's correction may be anyone's
+                note_correction(old, row)
             connection.execute(edits_seen.delete().filter_by(observation_key=row.key))
             if reviews.end(connection, review_table.c.observation_key == row.key, "edited", now):
                 reopened.append(row)

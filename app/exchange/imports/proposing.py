@@ -39,7 +39,8 @@ _SPELT = {
 }
 
 
-def propose(survey: Survey) -> list[Proposal]:
+def propose(survey: Survey, usual_unit: str = "") -> list[Proposal]:
+    """`usual_unit` is that of the values whose file states none."""
     layout = survey.layout
     found = _by_label(survey) if survey.labels and "value" in layout.places else _by_column(survey)
     made: list[Proposal] = []
@@ -48,7 +49,7 @@ def propose(survey: Survey) -> list[Proposal]:
     for column, (unit, cells) in sorted(
         found.items(), key=lambda one: -sum(n for text, n in one[1][1].items() if 0 < len(text) < 8)
     ):
-        if proposal := _proposal(survey, column, unit, cells):
+        if proposal := _proposal(survey, column, unit, cells, usual_unit):
             names[key(proposal.name)] += 1
             if (turn := names[key(proposal.name)]) > 1:
                 proposal.name, proposal.likely = f"{proposal.name}_{turn}", False
@@ -86,7 +87,7 @@ def _by_label(survey: Survey) -> dict[str, tuple[str, Counter[str]]]:
     return {label: max(each.items(), key=lambda one: one[1].total()) for label, each in found.items()}
 
 
-def _proposal(survey: Survey, column: str, unit: str, cells: Counter[str]) -> Proposal | None:
+def _proposal(survey: Survey, column: str, unit: str, cells: Counter[str], otherwise: str) -> Proposal | None:
     """None if the cells are not mostly numbers."""
     given = [
         text
@@ -107,7 +108,7 @@ def _proposal(survey: Survey, column: str, unit: str, cells: Counter[str]) -> Pr
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", stem))
     name = "_".join(words).lower()[:60] or "reading"
     usual = next((usual for pattern, usual in _USUAL_UNITS.items() if re.fullmatch(pattern, name)), "")
-    unit = unit or suffixes.most_common(1)[0][0]
+    unit = unit or suffixes.most_common(1)[0][0] or otherwise
     unit, is_guess = _SPELT.get(units.plain(unit), unit) or usual, not unit and usual != "pH"
     sample = np.sort(np.repeat(list(numbers.values()), [cells[text] for text in numbers]))
     low, high = robust_range(sample, name, unit)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.core.kind.protocol import kind_of
 from app.core.observations import rescoring, store
+from app.core.reviews import confirmations
 from app.core.reviews import service as reviews
 from app.storage.database import fetch, update_many
 from app.storage.tables.observations import observations, revisions
@@ -40,6 +41,8 @@ def revert(connection: Connection, program: Program, import_id: int, keys: Seque
             restored[key] = replace(
                 rows[key], **one["content"], observer_key=one["observer_key"], reopened=False
             )
+            if (restored[key].value, restored[key].species) != (rows[key].value, rows[key].species):
+                confirmations.end(connection, restored[key], now)
             ended = sa.and_(
                 _review.observation_key == key,
                 _review.ended == "edited",

@@ -73,6 +73,7 @@ class Import:
         )
         self._tally = reporting.Tally(self.reader, self.report)
         self._tried: dict[int, int] = {}
+        self.row_numbers: dict[int, int] | None = None  # by observation key. Set it, to have it filled.
 
     def run(self, progress: Progress = no_progress) -> Report:
         report, kind = self.report, kind_of(self.program)
@@ -176,6 +177,11 @@ class Import:
             self.report.verdicts += verdicts.record(connection, self.program, entries, self.report.id, now)
             self._tally.count(entries)
             self._end(connection, submissions or [])
+        if self.row_numbers is not None:
+            stored = (
+                entry for entry in entries if entry.get("status") == "stored" and entry.get("observation")
+            )
+            self.row_numbers |= {entry["observation"].key: entry["row"] for entry in stored}
         self.database.give_way()
 
     def _hide_erased(self, connection: Connection) -> None:

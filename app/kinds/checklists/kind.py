@@ -13,6 +13,7 @@ from app.kinds.checklists import (
     insights,
     mix_ups,
     prompts,
+    reporting,
     service,
     training,
 )
@@ -37,7 +38,7 @@ batches, batches_to_score = files.batches, files.batches_to_score
 submissions, submit_rows = files.submissions, files.submit_rows
 take_back, after_undo = correcting.take_back, correcting.after_undo
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
-prompt = prompts.prompt
+prompt, logs, mistakes = prompts.prompt, reporting.logs, reporting.mistakes
 claim, evidence, judgements, record = (
     insights.claim,
     insights.evidence,

@@ -15,6 +15,7 @@ from app.kinds.readings import (
     insights,
     models,
     prompts,
+    reporting,
     sites,
     training,
 )
@@ -35,7 +36,7 @@ batches, batches_to_score = files.batches, files.batches_to_score
 submissions, submit_rows = files.submissions, files.submit_rows
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
 quotes, take_back, after_undo = context.quotes, correcting.take_back, sites.forget_unused
-prompt = prompts.prompt
+prompt, logs, mistakes = prompts.prompt, reporting.logs, reporting.mistakes
 claim, evidence, judgements, record = insights.claim, insights.evidence, insights.judgements, insights.record
 
 

@@ -2,8 +2,10 @@
 
 import re
 
+from app.core.observations.budget import NEAR_CERTAIN
 from app.inference.readings import naming
 from app.inference.readings.corrections import MOST_DECIMALS
+from app.inference.readings.reasons import UNTRAINED
 from app.inference.wording import PROBABLY, is_worth_naming
 from app.storage.database import Row
 from app.storage.tables.observations import Observation
@@ -17,6 +19,7 @@ _QUESTIONS = {
     "several_days": "Is this the total of several days? If so, please say how many.",
     "wrong_day": "Is the date right? A total goes under the day on which you read it.",
 }
+_SMALL, _GROSS = 0.1, 5  # a miss as a share of the value, and as a factor
 _POWER = re.compile(r"(\d+)_times_too_(large|small)")
 _NUMBERED = re.compile(r"_\d+$")  # a second line of the same name
 
@@ -31,6 +34,8 @@ def prompt(program: Program, row: Observation, score: Row) -> Row | None:
     if is_possible and error <= PROBABLY:
         return None
     code = max(chances, key=chances.__getitem__)
+    if is_possible and not _is_clear(row, score, quantity, 0 if code == "unknown" else chances[code]):
+        return None
     if is_worth_naming(chances[code], error):
         if not row.qualifier and (slip := _slip(code, value, quantity)):
             return slip
@@ -43,6 +48,15 @@ def prompt(program: Program, row: Observation, score: Row) -> Row | None:
         )
     allowed = f"{quantity.minimum:,.10g} to {quantity.maximum:,.10g} {quantity.unit}"
     return _ask("out_of_range", f"{said} is outside the range of {allowed}. Please look again.")
+
+
+def _is_clear(row: Observation, score: Row, quantity: Quantity, named: float) -> bool:
+    """Whether a second look could see the error. `named` is the chance of its type, if it has one."""
+    value, median = abs(row.value or 0), abs(score["true_value"]["median"])
+    if row.event and UNTRAINED in score["reasons"]:  # it does not know yet how far careful people differ
+        return named >= NEAR_CERTAIN or (not named and max(value, median) > _GROSS * min(value, median))
+    miss = score["expected_error"] / score["error_probability"]
+    return bool(named) or miss > min(_SMALL * value, _SMALL / 5 * (quantity.maximum - quantity.minimum))
 
 
 def _slip(code: str, value: float, quantity: Quantity) -> Row | None:

@@ -53,10 +53,15 @@ def test_a_prompt_has_a_code_and_may_suggest_a_value(client, reading, code, sugg
 
 def test_a_prompt_quotes_nobody_elses_reading(client):
     score_all(client, [{"observer": name, "value": 37.3, "event": "e"} for name in "abcd"])
-    for value in (3.7, 120):
+    for value in (3.7, 190):
         answer = score(client, value, f"o{value}", event="e")
         assert answer["true_value"]["median"] == pytest.approx(37.3, abs=0.2)
         assert answer["prompt"] and "37.3" not in str(answer["prompt"])
+
+
+def test_nobody_is_asked_about_the_usual_scatter_of_an_event(client):
+    rows = [{"observer": f"o{at}", "value": 25 + at * 7 % 27, "event": "flock"} for at in range(50)]
+    assert [one["prompt"] for one in score_all(client, rows) if one["prompt"]] == []
 
 
 def test_the_audit_never_decides_a_prompt(client):

@@ -1,0 +1,170 @@
+"""`fieldcheck check`: import, training, export and report in one, on a database that is then thrown away."""
+
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli import files, programs
+from app.cli.common import progress_bar, say
+from app.cli.imports import say_refusals
+from app.cli.reports import Places, save
+
+if TYPE_CHECKING:
+    from app.exchange.imports.run import Import
+    from app.storage.database import Database
+
+# They are taken so that the options of a real import can be tried as they are.
+Unused = Annotated[bool, typer.Option(hidden=True)]
+
+
+def check(
+    file: Annotated[Path, files.FILE],
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", dir_okay=False, help="Also write a report, with plots.")
+    ] = None,
+    places: Places = False,
+    kind: programs.Kind = None,
+    unit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[QUANTITY=]UNIT", help="Such as mm. What the file gives in another is converted."
+        ),
+    ] = None,
+    minimum: programs.Minimum = None,
+    maximum: programs.Maximum = None,
+    tolerance: programs.Tolerance = None,
+    relative_tolerance: programs.RelativeTolerance = None,
+    accumulates: programs.Accumulates = None,
+    detection_limit: programs.DetectionLimit = None,
+    quantity: programs.Quantity = None,
+    quantities: programs.Quantities = None,
+    method: programs.Method = None,
+    timezone: programs.Timezone = None,
+    review_share: programs.ReviewShare = None,
+    audit_share: programs.AuditShare = None,
+    minimum_probability: programs.MinimumProbability = None,
+    observers: files.Observers = None,
+    sites: files.Sites = None,
+    taxonomy: Annotated[Path | None, typer.Option(help="A file that makes species' names meet.")] = None,
+    column: files.Columns = None,
+    covariates: files.Covariates = "",
+    observer: files.Observer = None,
+    dates: files.Dates = None,
+    decimal: files.Decimal = None,
+    sheet: files.Sheet = None,
+    header_row: files.HeaderRow = None,
+    encoding: files.Encoding = None,
+    refused: files.Refused = None,
+    estimates_above: files.Above = None,
+    train: Annotated[bool, typer.Option(help="Learn from the file.")] = True,
+    queue: Unused = False,
+    default: Unused = False,
+) -> None:
+    """Find the likely errors in a file, with no server. Prints its rows with their scores, as CSV.
+
+    It learns from the file alone, and keeps nothing. What you leave out is assumed from the file.
+    """
+    given = dict(locals())
+    from app.common.problems import Refusal, validated
+    from app.core.programs import service
+    from app.exchange.exports import service as exports
+    from app.exchange.exports.schemas import Wanted
+
+    files.require_new(refused)
+    inputs = [one for one in (file, observers, sites, taxonomy) if one and one.exists()]
+    if report and (not report.parent.is_dir() or (report.exists() and any(map(report.samefile, inputs)))):
+        raise Refusal(f"--report needs a file of its own in a folder that exists, which {report} is not.")
+    wanted = validated(Wanted, estimates_above=estimates_above)
+    with files.on_disk(file) as path, _scratch() as database:
+        job, notes = _import(database, path, given)
+        with database.read() as connection:
+            program = service.get(connection, job.program.id)  # with its new model
+        if report:  # first, in case the CSV's reader stops early
+            from app.web.reports import document
+
+            source = document.Source(job.report.name, notes, job.row_numbers or {})
+            save(report, document.write(database, program, validated(document.Wanted, places=places), source))
+        sys.stdout.buffer.writelines(exports.export(database, program, wanted).content)
+        sys.stdout.buffer.flush()
+    found = job.report
+    say(
+        f"{found.suspect or 0:,} of {found.stored:,} look wrong, and {found.doubtful or 0:,} are worth a review."
+    )
+    say(
+        f"The report is in {report}."
+        if report
+        else "For the most doubtful with their plots, add --report OUT.html."
+    )
+
+
+def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["Import", list[str]]:
+    """With what was said of it meanwhile."""
+    import time
+
+    from app.common.problems import Refusal
+    from app.exchange.imports import assuming, described, sites
+    from app.exchange.imports.run import Import
+    from app.files.asking import for_command
+    from app.kinds.checklists import taxonomy
+
+    options = files.options_of(given)
+    unit = options.units.pop("", None)
+    settings = programs.settings_of(given | {"unit": unit, "default": None})
+    assumed = assuming.assume(database, "check", path, settings, options)
+    program, notes = assumed.program, assumed.notes
+    for note in notes:
+        say(note)
+    if any(note.startswith("Assumed") for note in notes):
+        say("To change that: --unit, --minimum and --maximum, or --quantity NAME:UNIT:MIN:MAX for each.")
+    if given["taxonomy"]:
+        with database.write() as connection:
+            taxonomy.load(connection, program.id, described.read_taxonomy(given["taxonomy"]), time.time())
+    columns = assumed.options.columns
+    if given["observers"]:
+        people = described.read_observers(database, program, given["observers"], columns.get("observer"))
+        people.store(database, program)
+        say_refusals(people.report, "Observers' file, row")
+    if given["sites"]:
+        places = sites.read(given["sites"], columns.get("site"))
+        places.store(database, program)
+        say_refusals(places.report, "Sites' file, row")
+    with progress_bar() as progress:
+        job = Import(database, program, path, assumed.options, train=given["train"], layout=assumed.layout)
+        job.row_numbers = {}
+        found = job.run(progress)
+    if given["refused"]:
+        given["refused"].write_bytes(job.refused_rows().encode())
+    counts = {"refused": found.refused, "repeats": found.duplicate, "without a value": found.missing}
+    left = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+    told = [
+        *(for_command(note) for note in found.notes if not note.startswith("Model version")),
+        *[f"Left out: {left}."] * bool(left),
+    ]
+    for note in told:
+        say(note)
+    say_refusals(found, "Row")
+    if not found.stored:
+        raise Refusal("No row could be checked.")
+    return job, [*notes, *told]
+
+
+@contextmanager
+def _scratch() -> Iterator["Database"]:
+    from app.common import logs, memory
+    from app.core.training.startup import open_database
+
+    logs.configure()
+    memory.tune_collector()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the folder still goes
+    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
+        database = open_database(f"sqlite:///{folder}/check.db")
+        try:
+            yield database
+        finally:
+            database.engine.dispose()

@@ -1,0 +1,1 @@
+"""A period's report, as one HTML file that needs nothing else."""
