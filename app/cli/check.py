@@ -92,10 +92,9 @@ def check(
             save(report, document.write(database, program, validated(document.Wanted, places=places), source))
         sys.stdout.buffer.writelines(exports.export(database, program, wanted).content)
         sys.stdout.buffer.flush()
-    found = job.report
-    say(
-        f"{found.suspect or 0:,} of {found.stored:,} look wrong, and {found.doubtful or 0:,} are worth a review."
-    )
+    if train:
+        stored, wrong, doubtful = job.report.stored, job.report.suspect, job.report.doubtful
+        say(f"Of {stored:,} checked, {wrong:,} look wrong and {doubtful:,} are worth a review.")
     say(
         f"The report is in {report}."
         if report

@@ -30,6 +30,7 @@ PROGRAM_HORIZON = 20_000
 OBSERVER_HORIZON = 500
 
 RESCORED_AT_ONCE = 100  # keeps the program's lock brief
+SWEPT_IF_AWAITED = 500  # while nothing arrives. Neighbours in time then share the reading of their context.
 CHANGES_AT_ONCE = 20_000  # the more at once, the fewer times a shared neighbour is scored
 OBSERVERS_AT_ONCE = 20
 SWEPT_AT_ONCE = 10  # transactions, before new changes get their turn
@@ -103,7 +104,7 @@ class _Run:
         self, database: Database, program_id: int, stop: threading.Event, rests: tuple[int, int]
     ) -> None:
         self._database, self._id, self._stop, self._rests = database, program_id, stop, rests
-        self._arrivals = self.program().arrivals
+        self._first_arrivals = self._arrivals = self.program().arrivals
 
     def program(self) -> Program:
         with self._database.read() as connection:
@@ -162,11 +163,13 @@ class _Run:
         with self._locked() as (connection, program):
             if program.sweep_before is None:
                 return None
+            is_quiet = self._rests == AWAITED_RESTS and program.arrivals == self._first_arrivals
+            size = SWEPT_IF_AWAITED if is_quiet else RESCORED_AT_ONCE
             unreviewed = sa.select(_c.key).where(_c.verdict.is_(None)).order_by(_c.key.desc())
             flagged, before = _c.was_flagged == sa.true(), program.sweep_before
             for first, which in ((every, sa.true()), (live, flagged | _c.import_id.is_(None)), (0, flagged)):
                 query = unreviewed.where(in_program(program.id, first - 1, before), which)
-                if keys := connection.scalars(query.limit(RESCORED_AT_ONCE)).all():
+                if keys := connection.scalars(query.limit(size)).all():
                     break
             _rescore_stored(connection, program, keys)
             programs.update(connection, program, sweep_before=keys[-1] if keys else None)

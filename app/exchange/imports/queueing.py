@@ -51,9 +51,10 @@ def count_doubts(database: Database, program_id: int, import_id: int) -> tuple[i
         with database.read() as connection:
             program, rows = programs.get(connection, program_id), store.load(connection, keys)
             old = [row for row in rows if refreshing.is_outdated(row, program, horizon)]
+            stored = {row.key for row in old if row.doubt}
             rescoring.score_afresh(connection, program, old)
-        # No change reaches these by itself, and the queue must have those that only the new model doubts.
-        if due := [row.key for row in old if row.doubt and not row.history]:
+        # No change reaches these by itself, yet the queue and the reports go by the doubts that are stored.
+        if due := [row.key for row in old if row.doubt or row.key in stored]:
             with database.write() as connection:
                 program = programs.lock(connection, program_id)
                 rescoring.rescore(connection, program, store.load(connection, due), time.time())

@@ -1,5 +1,6 @@
 """A program's readings in memory, for fitting and evaluating."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -10,7 +11,7 @@ from sqlalchemy import Connection
 
 from app.core.kind.protocol import Forecast
 from app.core.observations import second_looks
-from app.core.training.candidate import FEWEST_TO_COMPARE, HELD_OUT_SHARE, MOST_TO_COMPARE
+from app.core.training.candidate import FEWEST_TO_COMPARE, HELD_OUT_SHARE, MOST_TO_COMPARE, NEGLIGIBLE
 from app.inference.common import Bools, CannotFit, Floats, Ints, Progress
 from app.inference.readings import methods
 from app.inference.readings.adaptive.digits import resolution
@@ -65,6 +66,13 @@ class TrainingSet:
 
     def forecast(self, active: Models, progress: Progress) -> Forecast | None:
         held = {name: self._newest(name) for name, model in active.of.items() if model.own}
+        # A starter is so much vaguer that a few readings can tell, and then one fit will do.
+        few = {
+            name: rows[::-1][: max(math.ceil(NEGLIGIBLE * len(self.readings[name])) - 1, 0)]
+            for name, rows in held.items()
+        }
+        if not self.program.trained_at and sum(map(len, few.values())) >= 2 * FEWEST_TO_COMPARE:
+            held = few
         held = {name: rows for name, rows in held.items() if len(rows)}
         if sum(map(len, held.values())) < FEWEST_TO_COMPARE:
             return None

@@ -13,7 +13,7 @@ from app.web.templating import count
 
 INTERVAL = Key("line", "ruler", "95% interval")
 UNKNOWN = Key("box", "gap", "Not known")
-STRIP = 120  # steps
+STRIP = 1_200  # steps: finer than pixels, so that a patchy record looks paler
 
 
 def rounded(value: float) -> str:
