@@ -32,6 +32,7 @@ REVIEWER = EITHER_ROLE | table("""
     POST /queue/claim, POST /observations/{id}/review, DELETE /observations/{id}/review, POST /reviews
     GET /sites, GET /sites/{id}
     GET /observers, GET /models, GET /models/active, GET /models/{version}, POST /score/file, GET /export
+    GET /report
 """)
 ONLY_ADMIN = table("""
     GET /programs, PUT /programs/{name}, PUT /taxonomy, GET /actions, GET /metrics, DELETE /observers/{id}
@@ -55,6 +56,7 @@ REVIEWERS_PAGES = table("""
     GET /ui/model/quality, GET /ui/, POST /ui/sign-out
 """)
 ADMINS_PAGES = table("""
+    GET /ui/report, GET /ui/report/show
     GET /ui/plots/daily, POST /ui/observer/erase, GET /ui/overview, GET /ui/training, POST /ui/training
     GET /ui/training/compare, POST /ui/training/activate, POST /ui/training/lift, GET /ui/import
     POST /ui/import, POST /ui/import/observers, POST /ui/import/taxonomy, GET /ui/import/report

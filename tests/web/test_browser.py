@@ -16,6 +16,7 @@ from tests.support.processes import Server
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 PATIENCE = 120_000  # ms, to end a hang on a busy machine
 PAGES = [
+    *("report", "report/show?places=on", "report/show?program=simulated-birds&since=2000-01-01"),
     *("review", "observations", "observers", "observer?id=volunteer-1", "model", "overview", "training"),
     *("training/compare?version=1", "import", "export", "forms", "forms/settings?name=odk", "webhooks"),
     *("keys", "settings", "activity", "no-such-page", "review?program=simulated-birds"),

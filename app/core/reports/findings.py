@@ -13,6 +13,7 @@ from app.core.observations import store
 from app.core.observations.service import views
 from app.core.reports import coverage, monthly, people, periods
 from app.core.reports.periods import Period
+from app.inference.wording import PROBABLY
 from app.storage.database import Row
 from app.storage.tables.observations import CONTENDING, Observation, observations
 from app.storage.tables.programs import Program
@@ -86,7 +87,12 @@ def _shown(since: date | None, until: date | None, usual: Period, counted: Perio
 def _doubts(connection: Connection, program: Program, doubted: sa.Select) -> tuple[list[Doubt], list[Doubt]]:
     """The most doubtful that are still open, and those that follow."""
     query = doubted.add_columns(_c.key).where(people.OPEN)
-    order = _c.doubt != "future_time", _c.error_probability.desc(), _c.key
+    # A time in the future is wrong whatever the value is.
+    chance = sa.case(
+        ((_c.doubt == "future_time") & (_c.error_probability < PROBABLY), PROBABLY),
+        else_=_c.error_probability,
+    )
+    order = chance.desc(), _c.key
     rows = store.load(connection, connection.scalars(query.order_by(*order).limit(_SEARCHED)).all())
     seen: Counter[tuple] = Counter()
     leading: list[Observation] = []

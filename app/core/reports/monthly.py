@@ -14,6 +14,7 @@ from app.core.reports.days import days_of, means, months_of, starts
 from app.core.reports.periods import Period
 from app.inference.common import Floats, Ints
 
+IN_PART = ", in part"
 MOST_MONTHS = 60  # a longer period is shown by the months of the year
 ENOUGH_DAYS = 0.85  # of a month: with fewer readings, a gauge's total may miss much
 
@@ -52,6 +53,7 @@ def of(log: Log, period: Period, zone: ZoneInfo) -> Months | None:
         values = _totals(log, rows, day, month, None if is_folded else period)
     else:
         values = means(log.value[rows], units)
+    counts = np.repeat(~np.isnan(values), np.diff(units, append=len(rows)))
     units, values = units[~np.isnan(values)], values[~np.isnan(values)]
 
     months = []
@@ -59,8 +61,8 @@ def of(log: Log, period: Period, zone: ZoneInfo) -> Months | None:
         year, number = divmod(at if is_folded else first + at, 12)
         name = calendar.month_abbr[number + 1] + f" {year}" * (not is_folded)
         if not is_folded and _days_of(first + at, period) < _days_of(first + at):
-            name += ", in part"
-        own, each = log.value[rows[slot == at]], values[slot[units] == at]
+            name += IN_PART
+        own, each = log.value[rows[counts & (slot == at)]], values[slot[units] == at]
         # One site alone has only its own readings to show how sure its mean is.
         sample = own if len(each) == 1 and not log.is_total else each
         months.append(Month(name, len(own), len(each), *(_estimate(sample) if len(each) else ())))

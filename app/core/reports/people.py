@@ -1,5 +1,6 @@
 """The commonest mistakes of a period, and who to thank or to help."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from app.storage.tables.programs import Program
 SHOWN = 10
 FEWEST_TO_HELP = 3  # mistakes: fewer are slips
 
+_NOBODY = re.compile(rf"{NOBODY}|anon(ymous)?|not.(recorded|known|given)|n/?a|none", re.IGNORECASE)
 _c = observations.c
 # A random check must stay blind, so the model's view of one that waits is not shown.
 OPEN = (_c.verdict.is_(None) | (_c.verdict == "cannot_tell")) & ~(_c.audit & _c.verdict.is_(None))
@@ -111,7 +113,7 @@ def to_thank_and_to_help(
         return [
             Person(known[key].id, sent[key][0], sent[key][1], checked[key], theirs[key])
             for key in chosen
-            if not known[key].erased and known[key].id != NOBODY
+            if not known[key].erased and not _NOBODY.fullmatch(known[key].id)
         ][:SHOWN]
 
     erring = [key for key in sent if len(theirs[key]) >= FEWEST_TO_HELP and excess(key) > 0]

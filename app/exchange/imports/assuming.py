@@ -100,7 +100,10 @@ def _quantities(
         raise Refusal(
             f"The file's quantities are {', '.join(chosen)}. Give {some} its unit, minimum and maximum."
         )
-    columns, stated = dict(options.columns), dict(options.units)
+    columns = {
+        name: column for name, column in options.columns.items() if column or name in layout.plain.columns
+    }
+    stated = dict(options.units)
     for name, one in chosen.items():
         given = plain | (named.get(name) or {})
         own = stated.get(name) or one.unit or NO_UNIT
@@ -136,11 +139,14 @@ def _choose(layout: Layout, found: list[Proposal], plain: Row, options: Options)
             asked = {UNNAMED: column}
     if any(asked.values()):
         for name, column in asked.items():
-            if column and key(column) not in by_column:
+            if column and key(column) not in by_column and set(NEEDED) <= plain.keys():
+                # Nothing need be assumed, and the import will say what is wrong with each cell.
+                given = {one: plain[one] for one in NEEDED} | {"values": 0, "outside": [], "likely": True}
+                by_column[key(column)] = Proposal(name=name, column=column, is_unit_guessed=True, **given)
+            elif column and key(column) not in by_column:
                 cause = f"{values.quoted(column)} is no column of numbers. {layout.table.columns_found()}"
                 raise ask(cause, "column", f"{name}=NAME")
         return {name: by_column[key(column)] for name, column in asked.items() if column}
-    # A unit that was given makes every column look like a measurement.
     likely = [one for one in found if (one.likely or is_long) and one.name not in asked] or found[
         : len(found) == 1
     ]

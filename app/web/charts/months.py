@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from app.core.reports.coverage import TURNS, Site
-from app.core.reports.monthly import Month, Months
+from app.core.reports.monthly import IN_PART, Month, Months
 from app.core.reports.periods import Period
 from app.web.charts.axes import Scale, upright
 from app.web.charts.svg import Box, Key, Plot
@@ -53,7 +53,8 @@ def by_month(found: Months) -> Plot | None:
             box.label(one.name[:8], at / size, 0, "start" if at < 0.85 * size else "end", dy=15)
             box.lines("floor", [[(at / size, 0), (at / size, 1)]])
 
-    least, most = (pick(known, key=lambda pair: pair[1].value or 0)[1] for pick in (min, max))
+    whole = [pair for pair in known if not (log.is_total and pair[1].name.endswith(IN_PART))] or known
+    least, most = (pick(whole, key=lambda pair: pair[1].value or 0)[1] for pick in (min, max))
     words = f"{_said(most, log.unit)}."
     if least is not most:
         words = f"Highest in {_said(most, log.unit)}. Lowest in {_said(least, log.unit)}."
@@ -82,7 +83,7 @@ def by_month(found: Months) -> Plot | None:
 def strip(site: Site, period: Period, turn: str | None) -> str:
     """The period from left to right, dark where the site was read. Its row has the figures."""
     since, length = period.since.toordinal(), (period.until - period.since).days + 1
-    steps = min(max(length // TURNS[turn or "day"], 1), STRIP)
+    steps = min(max(length // TURNS[turn], 1), STRIP) if turn else min(length, STRIP // 12)
     read = np.zeros(steps + 2, int)
     read[1 + (site.days - since) * steps // length] = 1
     edges = np.flatnonzero(np.diff(read)).reshape(-1, 2).tolist()
