@@ -141,7 +141,11 @@ def _choose(layout: Layout, found: list[Proposal], plain: Row, options: Options)
         for name, column in asked.items():
             if column and key(column) not in by_column and set(NEEDED) <= plain.keys():
                 # Nothing need be assumed, and the import will say what is wrong with each cell.
-                given = {one: plain[one] for one in NEEDED} | {"values": 0, "outside": [], "likely": True}
+                given: Row = {one: plain[one] for one in NEEDED} | {
+                    "values": 0,
+                    "outside": [],
+                    "likely": True,
+                }
                 by_column[key(column)] = Proposal(name=name, column=column, is_unit_guessed=True, **given)
             elif column and key(column) not in by_column:
                 cause = f"{values.quoted(column)} is no column of numbers. {layout.table.columns_found()}"
