@@ -48,7 +48,7 @@ def units(found):
         (RAIN, {"unit": "mm", "accumulates": False}, {"rain": ("mm", False)}),
         (COCORAHS, {}, {"value": ("in", True)}),
         (COCORAHS, {"unit": "mm", "minimum": 0, "maximum": 300}, {"value": ("mm", True)}),
-        ("value\n3\n4\n", {}, {"value": ("units", False)}),
+        ("id,value\na,3\nb,4\n", {}, {"value": ("units", False)}),
         ("observer,value\na,T\nb,NA\n", {"unit": "mm", "minimum": 0, "maximum": 9}, {"value": ("mm", False)}),
         (
             "site,parameter,result,unit\na,DO,8,mg/L\na,pH,7,\n",

@@ -54,7 +54,8 @@ def of(connection: Connection, program: Program, since: date | None, until: date
     if not (figures := periods.figures(connection, program, counted))["observations"]:
         return None
     period = _shown(since, until, usual, counted, date.today())
-    logs, places = kind_of(program).logs(connection, program, *counted.seconds(program.zone))
+    both = Period(min(period.since, counted.since), max(period.until, counted.until))  # a list may be empty
+    logs, places = kind_of(program).logs(connection, program, *both.seconds(program.zone))
     start, end = period.seconds(program.zone)
     # Said without the index of times, since doubts and verdicts are few and have their own.
     when = sa.func.coalesce(_c.observed_at, _c.received_at)
