@@ -94,7 +94,7 @@ def check(
         sys.stdout.buffer.flush()
     if train:
         stored, wrong, doubtful = job.report.stored, job.report.suspect, job.report.doubtful
-        say(f"Of {stored:,} checked, {wrong:,} look wrong and {doubtful:,} are worth a review.")
+        say(f"Of {stored:,} checked, {wrong:,} look wrong. Flagged for a review: {doubtful:,}.")
     say(
         f"The report is in {report}."
         if report

@@ -63,8 +63,12 @@ def test_what_is_not_said_is_assumed(assumed, text, given, expected):
 
 
 def test_a_range_is_assumed_in_the_unit_that_was_asked_for(assumed):
-    found = assumed(RAIN, unit="mm")
-    assert 12 < found.program.quantity().maximum < 100 and "'Rain (cm)': from 0 to" in found.notes[0]
+    found = assumed(RAIN.replace("Rain", "Stage"), unit="mm")
+    assert 12 < found.program.quantity().maximum < 100 and "'Stage (cm)': from 0 to" in found.notes[0]
+
+
+def test_a_dry_spell_leaves_room_for_a_storm(assumed):
+    assert assumed(COCORAHS).program.quantity().maximum == 12
 
 
 def test_one_range_for_several_columns_is_a_question(assumed):

@@ -25,6 +25,7 @@ from app.storage.database import Database, Row
 from app.storage.tables.programs import UNNAMED, Program
 
 NO_UNIT = "units"
+STORM = 300  # mm
 _TOTAL = re.compile(r"rain|precip|prcp|snowfall|new_snow", re.IGNORECASE)
 
 
@@ -67,7 +68,6 @@ def assume(database: Database, name: str, path: Path, settings: Row, options: Op
     if layout.lacking() == ["observer"] and not layout.unsure:
         options = options.model_copy(update={"observer": NOBODY})
         layout = service.layout_of(database, program, path, options)
-        notes.append("No column is known to name the observers, so all rows count as one person's.")
     return Assumed(program, options, layout, notes)
 
 
@@ -116,6 +116,9 @@ def _quantities(
         if one.unit and not one.is_unit_guessed and not units.is_known(one.unit):
             stated.setdefault(name, given.get("unit", own))
         assumed["accumulates"] = bool(_TOTAL.search(f"{one.name} {one.column}"))
+        # A storm is rare, and far beyond the rest. It is for the neighbours to judge, and not for the range.
+        if assumed["accumulates"] and (line := units.converter("mm", given.get("unit", own))):
+            assumed["maximum"] = max(assumed["maximum"], float(f"{STORM * line[0]:.2g}"))
         quantities[name] = assumed | given
         if name != UNNAMED or "value" in layout.places or not layout.format.quantities:
             columns[name] = one.column
