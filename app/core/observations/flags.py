@@ -27,6 +27,7 @@ CLOCK_SLACK = 15 * 60  # seconds that a phone's clock may run ahead
 # Each such wait counts as much as being e times as valuable, so that old items do not starve.
 AGEING_SECONDS = 7 * 86_400
 FLOOD_SETBACK = 10  # in the same terms
+AUDIT_TOP = math.log(0.5)  # or an import's hundreds of audits would bury its plainest errors
 
 AUDIT_REASON = "Picked at random for a routine check."
 FUTURE_REASON = "Its time was in the future when it arrived: the date or the device's clock may be wrong."
@@ -194,7 +195,7 @@ def _decide_within(program: Program, rows: Sequence[Observation], allotment: bud
         priority = row.priority or 0.0
         if row.audit and reason in ("audit", *budget.SHARING):
             # A place among the flagged that ignores its score, or a half-worked queue would bias the audit.
-            others = sorted(allotment.picked.values()) or [0.0]
+            others = sorted(one for one in allotment.picked.values() if one < AUDIT_TOP) or [AUDIT_TOP]
             priority = others[int(_draws(program, row)[0] * len(others))]
         elif row.key in allotment.flooding:
             priority -= FLOOD_SETBACK

@@ -90,3 +90,11 @@ def test_the_places_are_filled_never_exceeded_and_shared(rows, places):
     taken = [sum(one.key in picked for one in window if one.observer_key == n) for n in range(6)]
     wanted = [sum(one.observer_key == n for one in window) for n in range(6)]
     assert max(taken) <= part or all(got >= min(want, part) for got, want in zip(taken, wanted, strict=True))
+
+
+def test_audits_do_not_bury_the_surest_errors(client):
+    ok(client.put("/programs/rainfall", json={"audit_share": 0.3}))
+    rows = [{"observer": f"o{n}", "value": 12 if n % 20 else 900} for n in range(100)]
+    score_all(client, rows)
+    reasons = [item["score"]["flag_reason"] for item in queue(client)]
+    assert reasons[:5] == ["out_of_range"] * 5 and reasons.count("audit") > 10
