@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.inference.common import Floats, Verdict
+from app.inference.common import Floats, Ints, Verdict
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.axis import Axis
 from app.inference.readings.adaptive.clues import gather
@@ -22,6 +22,7 @@ from app.inference.readings.adaptive.ways import (
     NEAR,
     Ways,
 )
+from app.inference.readings.corrections import is_code
 from app.inference.readings.data import Qualifier, Quantity, Readings, unverified
 
 
@@ -54,6 +55,7 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
     if not len(rows):
         return network
     surroundings = [(some, pool.surroundings.around(some)) for some in blocks(rows)]
+    strays = _strays(readings, ways, min(c.RATE_ROWS / usable.sum(), 1))
     few = rows[kept[rows]]
     event = np.where(readings.event[few] < 0, -1 - few, readings.event[few])  # an event has one true value
     few = few[np.sort(np.unique(event, return_index=True)[1])][: c.PRIOR_ROWS]
@@ -74,13 +76,20 @@ def fit_network(quantity: Quantity, readings: Readings, ways: Ways, rng: np.rand
         ]
         densities = np.vstack([network.densities(pool, part) for part in seen[: c.RATE_ROWS // c.BLOCK]])
         some = readings[rows[: len(densities)]]
-        share = fit_rates(network, ways, densities[some.side == 0], some[some.side == 0])
+        beyond = network.densities(pool, network.see(pool, strays)) if len(strays) else densities[:0]
+        share = fit_rates(network, ways, densities[some.side == 0], some[some.side == 0], beyond)
         network = replace(network, ways=replace(ways, share=share))
         if 0 < turn < c.ROUNDS:
             terms = [(pool.site[part.rows], part, *_targets(network, pool, part, readings)) for part in seen]
             network = replace(network, sites=with_site_terms(network.sites, terms))
         pool.sites, pool.ways = spoilt.sites, spoilt.ways = network.sites, network.ways
     return network
+
+
+def _strays(readings: Readings, ways: Ways, share: float) -> Ints:
+    """This share of the readings that are outside the range, and are no code for a missing value."""
+    rows = np.flatnonzero(ways.scale.outside(readings.value) & (readings.side == 0))[:: round(1 / share)]
+    return rows[[not is_code(value) for value in readings.value[rows].tolist()]][: c.BLOCK]
 
 
 def _fit_sites(axis: Axis, best: Readings, ways: Ways, totals: bool) -> Sites:

@@ -26,14 +26,15 @@ from app.inference.readings.data import Readings
 from app.inference.readings.mixture import shares
 
 
-def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Readings) -> Floats:
+def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Readings, strays: Floats) -> Floats:
     """Each way's share: by EM as if there were no verdicts, and then corrected by them.
 
-    `ways` has the shares before any data, and `densities` is (readings, ways).
+    `ways` has the shares before any data, and `densities` is (readings, ways). `strays` has the same for
+    readings outside the range, which show what slips are made but say nothing of the other ways.
     """
     if not len(readings):
         return ways.share
-    exposed = exposure(network, readings.value) * len(readings)
+    exposed = exposure(network, readings.value, bool(len(strays))) * len(readings)
     densities = densities * (
         1 - np.nan_to_num(readings.confirmed)[:, None] * (np.arange(len(ways)) != CAREFUL)
     )
@@ -55,6 +56,8 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
     for _ in range(c.RATE_STEPS):
         chances = wary * share / (wary @ share)[:, None]
         counts = chances.sum(0)
+        beyond = strays[:, LINES] * share[LINES] / (strays @ share)[:, None]
+        counts[LINES] += beyond.sum(0)
         counts[LINES] -= chances[:, LINES].max(0)  # one odd reading cannot vouch for the slip that suits it
         share = estimate(counts)
         share[NEAR:] = np.maximum(share[NEAR:], c.LEAST_UNEXPLAINED)
@@ -64,6 +67,7 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
         due, seen = joint / joint.sum(1, keepdims=True), np.zeros(joint.shape)
         seen[judged] = given_verdicts(replace(ways, share=share), readings[judged], joint[judged])
         counts, usual = seen.sum(0), np.ones(len(ways))
+        counts[LINES] += beyond.sum(0)
         # Reviewers see more of the flagged than of the rest, so each stratum has its own correction.
         for stratum in (history, readings.selection == 1, readings.selection < 1):
             checked = stratum & judged
@@ -77,13 +81,16 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
     return share
 
 
-def exposure(network: Network, value: Floats) -> Floats:
-    """The share of these values on which each way can show: a tenth of 0 is 0, for one."""
+def exposure(network: Network, value: Floats, strays: bool = False) -> Floats:
+    """The share of these values on which each way can show: a tenth of 0 is 0, for one.
+
+    Without `strays`, the senders may be holding back what falls outside the range.
+    """
     ways, result = network.ways, np.ones(len(network.ways))
     image = value[:, None] * ways.slope[LINES] + ways.offset[LINES]
     least = np.abs(value[value != 0]).min(initial=ways.step) / 2  # anything less is written as 0
     shows = (image != value[:, None]) & ((np.abs(image) >= least) | (value[:, None] == 0))
-    result[LINES] = (~ways.scale.outside(image) & shows).mean(0)
+    result[LINES] = ((~ways.scale.outside(image) | strays) & shows).mean(0)
     result[FAULTS] = np.mean(value != 0)
     if network.sites.totals:
         result[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = matters(network.sites, value).mean()

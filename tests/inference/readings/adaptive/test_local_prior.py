@@ -210,3 +210,10 @@ def test_the_gradient_of_the_priors_loss_is_right(rain_model):
 
         start = prior_fit.packed(type(found.predictor).usual(zeros=True)) * 0.5
         assert loss(start)[1] == pytest.approx(approx_fprime(start, lambda x: loss(x)[0], 1e-7), abs=2e-3)
+
+
+def test_a_slip_that_always_leaves_the_range_is_learnt_from_there():
+    values = heat().clip(5).round(1)
+    slipped = np.random.default_rng(1).random(values.shape) < 0.03
+    types = judged(Quantity("°C", -5, 40), network(np.where(slipped, 1.8 * values + 32, values), 7))
+    assert np.quantile(types["fahrenheit"][slipped.ravel()], 0.2) > 0.5  # 41 could as well be 4.1
