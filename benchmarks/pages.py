@@ -68,12 +68,7 @@ def review(browser, proof):
 
 def pages(browser):
     for page in PAGES:
-        answers, times = zip(*(timed(browser.get, page) for _ in range(REPEATS)), strict=True)
-        yield figures(page, times)
-        for plot in map(html.unescape, re.findall(r'class="plot" src="/ui/(.+?)"', answers[0].text)):
-            yield figures(
-                f"  {plot.partition('?')[0]}", [timed(browser.get, plot)[1] for _ in range(REPEATS)]
-            )
+        yield figures(page, [timed(browser.get, page)[1] for _ in range(REPEATS)])
 
 
 def main():

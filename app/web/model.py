@@ -4,6 +4,9 @@ from fastapi import APIRouter, Response
 
 from app.core.models import versions
 from app.core.reports import quality
+from app.kinds.readings import insights
+from app.storage.database import Row
+from app.web.charts import models as charts
 from app.web.visit import Reviewer
 
 router = APIRouter()
@@ -13,8 +16,10 @@ router = APIRouter()
 def model(visit: Reviewer) -> Response:
     program = visit.program
     with visit.database.read() as connection:
-        described = versions.get(connection, program, program.active_version)
-    return visit.page(f"{program.kind}/model.html", model=visit.narrowed(described))
+        shown: Row = {"model": visit.narrowed(versions.get(connection, program, program.active_version))}
+        if program.quantities:
+            shown["verified"] = insights.verified(connection, program, visit.quantity)
+    return visit.page(f"{program.kind}/model.html", charts=charts, **shown)
 
 
 @router.get("/model/quality")
@@ -22,4 +27,6 @@ def checked(visit: Reviewer) -> Response:
     """The model's page loads this into itself, since it may have to score observations afresh."""
     with visit.database.read() as connection:
         latest = quality.latest(connection, visit.program, visit.chosen)
-    return visit.page("model_quality.html", quality=latest, share=quality.shown_share(visit.program))
+    return visit.page(
+        "model_quality.html", charts=charts, quality=latest, share=quality.shown_share(visit.program)
+    )

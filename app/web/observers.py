@@ -10,6 +10,7 @@ from app.core.observers import roster
 from app.core.reports import observers as service
 from app.core.reports import record
 from app.erasure import service as erasure
+from app.web.charts import counts, models
 from app.web.visit import Admin, Reviewer, Visit
 
 router = APIRouter()
@@ -53,6 +54,8 @@ def _show(visit: Visit, id: str, refusal: Refusal | None = None, erasing: bool =
             erased=row.erased,
             fewest=record.FEWEST_CHECKED,
             left=erasure.left(connection, program, id) if erasing and visit.is_admin else None,
+            counts=counts,
+            charts=models,
             periods=record.over_time(connection, program, row.key),
             model=visit.narrowed(versions.get(connection, program)),
             own=kind_of(program).record(connection, program, row.key),

@@ -22,7 +22,6 @@ from app.web import (
     model,
     observers,
     overview,
-    plots,
     programs,
     review,
     sign_in,
@@ -35,7 +34,7 @@ from app.web import demo_photos as photos
 from app.web.visit import Guest
 
 PREFIX = "/ui"
-PAGES = (review, plots, listing, sites, days, observers, model, sign_in, photos)
+PAGES = (review, listing, sites, days, observers, model, sign_in, photos)
 ADMIN_PAGES = (
     overview,
     trainings,

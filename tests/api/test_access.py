@@ -49,8 +49,7 @@ ONLY_ADMIN = table("""
 """)
 REVIEWERS_PAGES = table("""
     GET /ui/review, POST /ui/review, POST /ui/review/skip, POST /ui/review/undo, GET /ui/review/photo
-    GET /ui/plots/errors, GET /ui/plots/evidence
-    GET /ui/plots/curves, GET /ui/plots/record, GET /ui/plots/quality, GET /ui/observations
+    GET /ui/observations
     POST /ui/observations, POST /ui/observations/undo, GET /ui/observers, GET /ui/observer, GET /ui/model
     GET /ui/sites, GET /ui/site, POST /ui/site, POST /ui/site/undo, GET /ui/day
     GET /ui/model/quality, GET /ui/, POST /ui/sign-out

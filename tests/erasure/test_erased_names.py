@@ -41,7 +41,7 @@ def crawl(person):
     while waiting:
         address = waiting.pop()
         kind = re.sub(r"=[^&]*", "", address)
-        if address in pages or kinds.count(kind) >= 4 or "/plots/" in address:
+        if address in pages or kinds.count(kind) >= 4:
             continue
         kinds.append(kind)
         page = pages[address] = person.http.get(address)

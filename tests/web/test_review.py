@@ -1,3 +1,4 @@
+import re
 from urllib.parse import quote
 from xml.etree import ElementTree
 
@@ -224,7 +225,7 @@ def test_the_reading_pages_and_their_plots_open_with_verdicts_and_wild_values(cl
     pages = [admin.get("review", id="wild"), admin.get("observer", id="o1")]
     pages += [admin.get(page) for page in ("observers", "model", "model/quality", "overview")]
     assert [page.status_code for page in pages] == [200] * 6
-    plots = [address for page in pages for address in found(r'class="plot" src="([^"]+)"', page)]
-    assert len(plots) == 4
-    for address in plots:
-        assert ElementTree.fromstring(admin.http.get(address).text).tag.endswith("svg")
+    plots = [svg for page in pages for svg in re.findall(r'<svg class="box.*</svg>', page.text)]
+    assert len(plots) == 7
+    for svg in plots:
+        assert len(ElementTree.fromstring(svg)) > 3

@@ -1,1 +1,1 @@
-"""Drawing plots. Each function takes the axes to draw on, and plain data."""
+"""Plots and maps. Each is a function from plain data to a `Plot`."""

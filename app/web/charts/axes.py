@@ -68,6 +68,21 @@ def upright(
     box.label(title + " (square-root scale)" * scale.root, 0, 1, "start", dx=-38, dy=-14)
 
 
+def across(
+    box: Box, scale: Scale, title: str, words: Callable[[float], str] = short, least: float = 0
+) -> None:
+    """The labels of a horizontal axis of values."""
+    box.style += " titled"
+    for tick in scale.ticks():
+        if not least or round(tick, 9) % least == 0:
+            box.label(words(tick), scale(tick), 0, dy=15)
+    box.label(title, 0.5, 0, dy=32)
+
+
+def percentage(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
 def dates(box: Box, scale: Scale, zone: ZoneInfo, hour: float = 0) -> None:
     """The labels of a horizontal axis of seconds since 1970. A day's label stands `hour` hours into it."""
     for style, most in (("tight", 5), ("roomy", 11)):

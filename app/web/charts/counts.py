@@ -31,3 +31,30 @@ def over_time(program: Program, unit: str, steps: list[Row], whole: Row) -> Plot
     ]
     keys = [Key("box", "pale", "Observations"), Key("box", "warm", "Flagged, at the foot of each bar")]
     return Plot(box.svg(), keys, words, ["From", "All", "Flagged", "Checked", "Wrong"], rows)
+
+
+def record(periods: list[Row]) -> Plot:
+    """An observer's, from `record.over_time`. The wrong lie at the foot of each bar."""
+    box, names, room = Box("series"), ("wrong", "right", "unchecked"), max(len(periods), 6)
+    y = Scale(0, 1.05 * max(sum(period[name] for name in names) for period in periods))
+    upright(box, y, "Observations", least=1)
+    keys = [
+        Key("box", style, name.capitalize())
+        for style, name in zip(("warm", "solid", "pale"), names, strict=True)
+    ]
+    for layers in (3, 2, 1):
+        tops = (y(sum(period[name] for name in names[:layers])) for period in periods)
+        box.areas(
+            keys[layers - 1].style,
+            (((n + 0.1) / room, (n + 0.9) / room, 0, top) for n, top in enumerate(tops)),
+        )
+    for n in range(len(periods) - 1, -1, -(room // 4 + 1)):
+        start = periods[n]["start"]
+        box.label(
+            f"{start.day} {start:%b}" if periods[n]["weekly"] else f"{start:%b %y}",
+            (n + 0.5) / room,
+            0,
+            dy=15,
+        )
+    rows = [[str(period["start"]), *(count(period[name]) for name in names)] for period in reversed(periods)]
+    return Plot(box.svg(), keys, "", ["From", *(key.words for key in keys)], rows)

@@ -18,7 +18,7 @@ from app.storage.database import Row
 from app.storage.tables.observations import Observation
 from app.storage.tables.programs import Program, Quantity
 from app.web.charts import maps, series
-from app.web.charts.axes import Scale, short, upright
+from app.web.charts.axes import Scale, percentage, short, upright
 from app.web.charts.maps import Shades, Spot
 from app.web.charts.series import Link
 from app.web.charts.svg import Box, Key, Plot
@@ -121,7 +121,7 @@ def season(weeks: Row) -> Plot | None:
         return None
     y = Scale(0, max(1.1 * max(known), 2 * weeks["unusual_below"]))
     box.areas("gap", ((n / 52, (n + 1) / 52, 0, 1) for n, share in enumerate(shares) if share is None))
-    upright(box, y, "Share of lists", lambda share: f"{100 * share:.3g}%")
+    upright(box, y, "Share of lists", percentage)
     box.areas("solid", ((n / 52, (n + 0.85) / 52, 0, y(share)) for n, share in enumerate(shares) if share))
     for month in range(12):
         box.label(calendar.month_abbr[month + 1][0], (month + 0.5) / 12, 0, dy=15)

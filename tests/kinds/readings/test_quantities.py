@@ -160,7 +160,7 @@ def test_the_visits_other_quantities_count_and_outlive_a_change_to_another(clien
 
     admin = Person.signed_in(client)
     for name in ("pH", "depth"):
-        for page in ("model", "model/quality", "overview", "observers", "settings", "plots/errors"):
+        for page in ("model", "model/quality", "overview", "observers", "settings"):
             assert admin.get(page, quantity=name).status_code == 200, page
         assert admin.get("observer", id="volunteer-1", quantity=name).status_code == 200
         assert admin.get("training/compare", version=1, quantity=name).status_code == 200
