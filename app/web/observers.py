@@ -54,7 +54,7 @@ def _show(visit: Visit, id: str, refusal: Refusal | None = None, erasing: bool =
             erased=row.erased,
             fewest=record.FEWEST_CHECKED,
             left=erasure.left(connection, program, id) if erasing and visit.is_admin else None,
-            counts=counts,
+            record_plot=counts.record,
             charts=models,
             periods=record.over_time(connection, program, row.key),
             model=visit.narrowed(versions.get(connection, program)),

@@ -65,7 +65,8 @@ def _of_period(connection: Connection, visit: Visit) -> Row:
     figures = periods.figures(connection, program, period, quantity)
     if figures["observations"]:
         # A mistyped year must not squeeze the rest into one bar.
-        since, until = max(period.since, bulk.since), min(period.until, bulk.until)
+        last = bulk.until if bulk.until < whole.until else max(bulk.until, today)
+        since, until = max(period.since, bulk.since), min(period.until, last)
         drawn = Period(since, until) if since <= until else period
         shown["plot"] = charts.over_time(
             program, *periods.over_time(connection, program, drawn, quantity), figures

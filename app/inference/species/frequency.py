@@ -89,16 +89,18 @@ class Frequency:
         frequency = np.where(totals >= FEWEST_LISTS, reports / np.maximum(totals, 1), np.nan)
         return Rates(frequency, reports, totals, *POOLS[pools].T)
 
-    def season(self, species: int, latitude: float, longitude: float) -> Floats:
-        """The frequency in the middle of each of the 52 weeks. NaN where there is too little data."""
+    def season(self, species: int, latitude: float, longitude: float) -> Rates:
+        """A row for the middle of each of the 52 weeks."""
         centre = _centres(np.array([latitude]), np.array([longitude]), self.degrees)[0]
-        weeks = np.full(52, np.nan)
+        weeks = []
         for week in range(52):
-            block = np.ix_(*self._pool(centre, 7 * week + 3, ENOUGH_LISTS)[1:])
+            pool, *within = self._pool(centre, 7 * week + 3, ENOUGH_LISTS)
+            block = np.ix_(*within)
             reports, hidden = (t[:, :, species][block].sum() if species >= 0 else 0 for t in self._tables)
-            if (lists := self.lists[block].sum() - hidden) >= FEWEST_LISTS:
-                weeks[week] = reports / lists
-        return weeks
+            weeks.append((reports, self.lists[block].sum() - hidden, *POOLS[pool]))
+        reports, lists, kilometres, days = np.array(weeks, np.int64).T
+        share = np.where(lists >= FEWEST_LISTS, reports / np.maximum(lists, 1), np.nan)
+        return Rates(share, reports, lists, kilometres, days)
 
     @property
     def _tables(self) -> tuple[Counts, Counts]:

@@ -57,7 +57,8 @@ def season(connection: Connection, program: Program, record: Observation) -> Row
     weeks = model.frequency.season(model.columns.get(record.species or "", -1), *place)
     day = record.observed_at and datetime.fromtimestamp(record.observed_at, program.zone).timetuple().tm_yday
     return {
-        "frequency": [None if np.isnan(share) else share for share in weeks.tolist()],
+        "frequency": [None if np.isnan(share) else share for share in weeks.frequency.tolist()],
+        **{name: getattr(weeks, name).tolist() for name in ("lists", "kilometres", "days")},
         "week": min((day - 1) // 7, 51) if day else None,
         "unusual_below": UNUSUAL,
     }

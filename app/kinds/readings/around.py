@@ -20,6 +20,7 @@ from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
 TURNS = 20  # of the site's readings, besides this one
+TURNS_OF_TOTALS = 13  # which jump about, so that each day needs more room
 NEIGHBOURS = 5
 NEAREST = 16
 MOST_POINTS = 3_000  # of other sites, in case one is a logger
@@ -61,7 +62,7 @@ def of(connection: Connection, program: Program, row: Observation, blind: bool =
         return None
     this, model = found[0], versions.active(connection, program).of[found[0].quantity]
     reach, at = model.reach or USUAL_REACH, this.observed_at
-    own, usual = _own(connection, this)
+    own, usual = _own(connection, this, TURNS_OF_TOTALS if model.quantity.accumulates else TURNS)
     nearest = _nearest(connection, program, this, reach)
     placed = [near.point.series for near in nearest if near.kilometres is not None]
     linked = model.links(np.array([this.series])).tolist()
@@ -77,7 +78,7 @@ def of(connection: Connection, program: Program, row: Observation, blind: bool =
     if blind:
         own = [point._replace(doubted=False) for point in own]
         nearest = [Near(near.point._replace(doubted=False), near.kilometres) for near in nearest]
-    elif model.own and versions.get(connection, program)["trained"]:
+    elif model.own and versions.get(connection, program)["quantities"][this.quantity]["trained"]:
         beside = read(connection, program, _FACTS, among=wanted, **span)
         expected = _expected(connection, program, model, own, beside)
     neighbours = [points for points in others.values() if points][:NEIGHBOURS]
@@ -96,7 +97,7 @@ def _in_time(point: Point) -> tuple[float, int]:
     return point.observed_at, point.key
 
 
-def _own(connection: Connection, this: Point) -> tuple[list[Point], float]:
+def _own(connection: Connection, this: Point, most: int) -> tuple[list[Point], float]:
     """Its site's readings on either side, short of any so far off that the rest would be squeezed."""
     asked = {"key": this.key, "series": this.series, "at": this.observed_at}
     before, after = (fetch_as(Point, connection, side, **asked) for side in (_BEFORE, _AFTER))
@@ -105,8 +106,8 @@ def _own(connection: Connection, this: Point) -> tuple[list[Point], float]:
     def near(side: list[Point], turns: float) -> list[Point]:
         return [point for point in side if abs(point.observed_at - this.observed_at) <= turns * usual]
 
-    later = near(after, 0.4 * TURNS + 0.5)[: TURNS // 2]
-    earlier = near(before, 0.8 * TURNS - len(later) / 2 + 0.5)[: TURNS - len(later)]
+    later = near(after, 0.4 * most + 0.5)[: most // 2]
+    earlier = near(before, most - len(later) + 0.5)[: most - len(later)]
     if len(earlier) + len(later) < 4:
         earlier, later = before[:3], after[:3]
     return sorted([*earlier, this, *later], key=_in_time), usual

@@ -9,6 +9,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app.common.fields import number
+from app.core.reports.overview import wilson
 from app.kinds.checklists import insights as checklists
 from app.kinds.readings import around
 from app.kinds.readings import insights as readings
@@ -49,7 +50,7 @@ def values(
             point.latitude or 0,
             point.longitude or 0,
             shades(point.best) if point in keys else series.REJECTED._replace(words="Wrong or impossible"),
-            label := written(point.best, point.qualifier),
+            (label := written(point.best, point.qualifier)) * bool(this or label != "0" or not shades.zero),
             f"{point.name}: {label}",
             link(point.id) if link else None,
             series.THIS if point is this else FLAGGED if point.doubted else None,
@@ -110,7 +111,7 @@ def true_value(quantity: Quantity, value: float, posterior: Row, peaks: list[Row
         said.append(f"{letter}: {amount} if it is {peak['label']}, {percent(peak['weight'])}.")
     ends = dict.fromkeys(number(round(end, 2)) for end in posterior["interval"])
     return Plot(
-        box.svg(), [reading], " ".join([*said, f"Almost surely {' to '.join(ends)} {quantity.unit}."])
+        box.svg(), [reading], "\n".join([*said, f"Almost surely {' to '.join(ends)} {quantity.unit}."])
     )
 
 
@@ -126,23 +127,36 @@ def season(weeks: Row) -> Plot | None:
     for month in range(12):
         box.label(calendar.month_abbr[month + 1][0], (month + 0.5) / 12, 0, dy=15)
     keys = [Key("box", "solid", "Lists with it"), *[Key("box", "gap", "Too few lists")] * (None in shares)]
+
+    def share_of(n: int) -> str:
+        low, high = map(percent, wilson(shares[n], weeks["lists"][n]))
+        return f"{percent(shares[n])} of {weeks['lists'][n]:,} lists ({low} to {high})"
+
+    def pooled(n: int) -> str:
+        return (
+            f"{f'{far} km' if (far := weeks['kilometres'][n]) else 'its region'} and {weeks['days'][n]} days"
+        )
+
     words = (
-        f"At its peak it is on {percent(max(known))} of lists." if max(known) else "No list here has had it."
+        f"At its peak it is on {share_of(shares.index(max(known)))}."
+        if max(known)
+        else "It has no season here."
     )
     if week is not None:
         box.lines("now", [[((week + 0.4) / 52, 0), ((week + 0.4) / 52, 1)]])
         keys.append(Key("line", "now", "This record"))
-        if shares[week] is not None and max(known):
-            words = f"At this time of year it is on {percent(shares[week])} of lists, and at its peak on "
-            words += f"{percent(max(known))}."
+        if shares[week] is not None:
+            words = f"At this time of year it is on {share_of(week)}, within {pooled(week)}.\n{words}"
     rows = [
         [
             day(date(2001, 1, 1) + timedelta(7 * n))[:-5],
-            "too few lists" if share is None else percent(share, 1),
+            "not known yet" if share is None else share_of(n),
+            pooled(n),
         ]
         for n, share in enumerate(shares)
     ]
-    return Plot(box.svg(), keys, words, ["Week of", "Lists with it"], rows, week)
+    note = "In brackets is the 95% interval. A week with few lists borrows from further away."
+    return Plot(box.svg(), keys, words, ["Week of", "On", "Within"], rows, week, note)
 
 
 def records(row: Observation, found: Row, link: Link, tiles: str | None) -> Plot | None:

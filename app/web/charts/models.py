@@ -12,7 +12,7 @@ from app.web.charts.axes import Scale, across, percentage, upright
 from app.web.charts.svg import Box, Key, Plot
 from app.web.templating import count, percent, plain
 
-COLOURS = 6  # in charts.css
+COLOURS = 5  # in charts.css
 SHARES = Scale(0, 1)
 DIAGONAL = Key("line", "peer dashes1")
 
@@ -30,11 +30,14 @@ def errors(quantity: Quantity, model: Row, verified: list[Row]) -> Plot:
     across(box, x, f"True value, {quantity.unit}")
     axis = mixture.Scale(quantity.minimum, quantity.maximum, log=model["scale"] == "log1p")
     along, keys, rows = np.linspace(low, high, 60), [], []
-    shapes = cycle(("triangle", "diamond", "cross", "box", "dot"))
+    shapes = cycle(("box", "diamond", "cross", "triangle"))
     for number, line in enumerate(model["error_types"]):
         key = Key(next(shapes), f"kind c{number % COLOURS}", plain(line["name"]))
-        keys.append(key := key if number else Key("dot", "peer", "right"))
-        if line["name"] != "unknown" and line["sd"] + abs(line["slope"]):  # a fault of a series is no line
+        key = {"none": Key("dot", "peer", "right"), "unknown": Key("dot", "kind c5", key.words)}.get(
+            line["name"], key
+        )
+        # A fault of a series is no line.
+        if has_line := line["name"] != "unknown" and line["sd"] + abs(line["slope"]):
             read = axis.back(
                 np.minimum(line["slope"] * axis.forward(along) + line["offset"], axis.high + axis.span)
             )
@@ -42,6 +45,7 @@ def errors(quantity: Quantity, model: Row, verified: list[Row]) -> Plot:
         own = [
             (x(row["true_value"]), y(row["value"])) for row in verified if row["error_type"] == line["name"]
         ]
+        keys += [key] * bool(own or has_line)
         rows.append([key.words, count(len(own))])
         places = sorted({(round(a, 3), round(b, 3)) for a, b in own if 0 <= a <= 1 and 0 <= b <= 1})
         box.lines("peer dots", ([place] for place in places if not number))
