@@ -31,6 +31,7 @@ from app.web import (
     webhooks,
 )
 from app.web import demo_photos as photos
+from app.web.reports import routes as reports
 from app.web.visit import Guest
 
 PREFIX = "/ui"
@@ -41,6 +42,7 @@ ADMIN_PAGES = (
     uploads,
     imports,
     exports,
+    reports,
     form_servers,
     form_settings,
     webhooks,
