@@ -32,6 +32,7 @@ REVIEWER = EITHER_ROLE | table("""
     POST /queue/claim, POST /observations/{id}/review, DELETE /observations/{id}/review, POST /reviews
     GET /sites, GET /sites/{id}
     GET /observers, GET /models, GET /models/active, GET /models/{version}, POST /score/file, GET /export
+    GET /report
 """)
 ONLY_ADMIN = table("""
     GET /programs, PUT /programs/{name}, PUT /taxonomy, GET /actions, GET /metrics, DELETE /observers/{id}
@@ -49,13 +50,13 @@ ONLY_ADMIN = table("""
 """)
 REVIEWERS_PAGES = table("""
     GET /ui/review, POST /ui/review, POST /ui/review/skip, POST /ui/review/undo, GET /ui/review/photo
-    GET /ui/plots/errors, GET /ui/plots/evidence
-    GET /ui/plots/curves, GET /ui/plots/record, GET /ui/plots/quality, GET /ui/observations
+    GET /ui/observations
     POST /ui/observations, POST /ui/observations/undo, GET /ui/observers, GET /ui/observer, GET /ui/model
     GET /ui/sites, GET /ui/site, POST /ui/site, POST /ui/site/undo, GET /ui/day
     GET /ui/model/quality, GET /ui/, POST /ui/sign-out
 """)
 ADMINS_PAGES = table("""
+    GET /ui/report, GET /ui/report/show
     POST /ui/observer/erase, GET /ui/overview, GET /ui/training, POST /ui/training
     GET /ui/training/compare, POST /ui/training/activate, POST /ui/training/lift, GET /ui/import
     POST /ui/import, POST /ui/import/observers, POST /ui/import/taxonomy, GET /ui/import/report
