@@ -22,7 +22,6 @@ from app.web import (
     model,
     observers,
     overview,
-    plots,
     programs,
     review,
     sign_in,
@@ -36,7 +35,7 @@ from app.web.reports import routes as reports
 from app.web.visit import Guest
 
 PREFIX = "/ui"
-PAGES = (review, plots, listing, sites, days, observers, model, sign_in, photos)
+PAGES = (review, listing, sites, days, observers, model, sign_in, photos)
 ADMIN_PAGES = (
     overview,
     trainings,
