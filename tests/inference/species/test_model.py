@@ -243,3 +243,12 @@ def test_any_thin_or_odd_program_trains_and_scores(method, size, species, observ
     assert len(scores.answers()) == len(rows)
     assert all(0 <= one["expertise"] <= 1 for one in model.describe_observers(scores.profiles))
     assert orjson.loads(orjson.dumps(model.describe())) == model.describe()
+
+
+def test_a_second_species_is_no_mistake_where_most_records_come_alone():
+    random, names = np.random.default_rng(0), [f"Bombus {letter * 5}" for letter in "abcdefghijkl"]
+    sizes, shares = random.geometric(0.8, 800), 1 / np.arange(1, 13)
+    species = [random.choice(12, size, replace=False, p=shares / shares.sum()) for size in sizes]
+    checklist, observer = np.repeat(np.arange(800), sizes), np.arange(800) % 150
+    lists = Checklists.of(names, observer=observer, checklist=checklist, species=np.concatenate(species))
+    assert np.mean(score(methods.fit("adaptive", lists, np.zeros(150)), lists).error_probability > 0.5) < 0.01

@@ -58,17 +58,20 @@ def from_list(
     of_relatives = tallies.rarity[fold[cell], batch.sources[species[cell], place]]
     of_rest = np.bincount(batch.reported.row, rarity, len(lists))[row] - itself * tallies.rarity[fold, column]
     of_rest -= np.bincount(cell, of_relatives, len(row))
+    # Casual records make a list only if there is one, so an empty rest would give the answer away.
+    tells = lists.complete[row] | (batch.length[row] - itself - swapped > 1)
+    rest = np.where(tells, rest, 1)
 
     features: Features = tallies.lifts(batch, cells) | {
-        "company": tallies.company(batch, cells) / (rest + 2),
+        "company": tells * tallies.company(batch, cells) / (rest + 2),
         "intercept": np.ones(len(row)),
         "length": np.log((rest + 1) / (tallies.mean_length + 1)),
         "duration": np.where(lists.minutes > 0, np.log(lists.minutes.clip(1) / 60), 0)[row],
         "untimed": np.isnan(lists.minutes)[row],
         "no hotspot": (batch.bins["hotspot"] < 0)[row],
         "incomplete": ~lists.complete[row],
-        "rarity of the rest": of_rest / (rest + 3),
-        "relative listed": relatives > swapped,
+        "rarity of the rest": tells * of_rest / (rest + 3),
+        "relative listed": tells & (relatives > swapped),
     }
     return logit((tallies.share[fold, column] * tallies.mean_length).clip(1e-9, 0.97)), features
 
