@@ -22,7 +22,6 @@ from app.web import (
     model,
     observers,
     overview,
-    plots,
     programs,
     review,
     sign_in,
@@ -32,16 +31,18 @@ from app.web import (
     webhooks,
 )
 from app.web import demo_photos as photos
+from app.web.reports import routes as reports
 from app.web.visit import Guest
 
 PREFIX = "/ui"
-PAGES = (review, plots, listing, sites, days, observers, model, sign_in, photos)
+PAGES = (review, listing, sites, days, observers, model, sign_in, photos)
 ADMIN_PAGES = (
     overview,
     trainings,
     uploads,
     imports,
     exports,
+    reports,
     form_servers,
     form_settings,
     webhooks,
