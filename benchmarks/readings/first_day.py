@@ -85,8 +85,8 @@ def precision(network: Network, ranking: np.ndarray, without_known: bool = False
     return float(average_precision_score(planted[rows], ranking[rows]))
 
 
-def untouched(network: Network) -> dict[str, str]:
-    chance, site = judged(network)[0], network.readings.site
+def untouched(network: Network, chance: np.ndarray) -> dict[str, str]:
+    site = network.readings.site
     sizes, rank = np.bincount(site), np.argsort(np.argsort(-chance, kind="stable")) + 1
     flagged = (np.bincount(site, chance >= 0.1) / np.maximum(sizes, 1))[sizes >= 50].max()
     return {
@@ -98,7 +98,10 @@ def untouched(network: Network) -> dict[str, str]:
     }
 
 
-def planted(network: Network, kinds: tuple[str, ...], seeds: int, with_peers: bool) -> dict[str, str]:
+def planted(
+    network: Network, kinds: tuple[str, ...], seeds: int, with_peers: bool, doubted: np.ndarray
+) -> dict[str, str]:
+    """`doubted` are the places in the source of rows that look wrong with nothing planted."""
     from benchmarks.readings import peers
 
     runs = [plant(network, kinds, seed) for seed in range(seeds)]
@@ -121,12 +124,19 @@ def planted(network: Network, kinds: tuple[str, ...], seeds: int, with_peers: bo
     for one in np.unique(kind[kind != ""]):
         rightly = f", {np.mean(name[top & (kind == one)] == one):.0%} named so" if one in name[top] else ""
         figures[f"{one}: in the top {TOP:.0%}"] = f"{top[kind == one].mean():.0%}{rightly}"
+    suspect = np.concatenate([np.isin(run.row, doubted) for run in runs]) & (kind == "")
+    return figures | calibration(chance, kind != "", suspect)
+
+
+def calibration(chance: np.ndarray, wrong: np.ndarray, suspect: np.ndarray) -> dict[str, str]:
+    """By fifth, the share that was planted, and the share if the suspects are real errors too."""
     fifth = np.minimum(chance * 5, 4).astype(int)
-    for rows in (fifth == number for number in np.unique(fifth)):
-        figures[f"said {chance[rows].mean():.3f}"] = (
-            f"planted {np.mean(kind[rows] != ''):.3f} of {rows.sum()}"
+    return {
+        f"said {chance[rows].mean():.3f}": (
+            f"planted {wrong[rows].mean():.3f} of {rows.sum()}; or suspect {(wrong | suspect)[rows].mean():.3f}"
         )
-    return figures
+        for rows in (fifth == number for number in np.unique(fifth))
+    }
 
 
 def report(name: str, console: Console, seeds: int) -> None:
@@ -135,11 +145,11 @@ def report(name: str, console: Console, seeds: int) -> None:
     unforeseen = (
         f"{precision(other, judged(other)[0]):.3f}; plain check {precision(other, plain_check(other)):.3f}"
     )
-    table = Table(name, "")
+    table, chance = Table(name, ""), judged(network)[0]
     for row in (
-        planted(network, kinds, seeds, name in WITH_PEERS)
+        planted(network, kinds, seeds, name in WITH_PEERS, network.row[chance > 0.5])
         | {"AP, unforeseen kinds": unforeseen}
-        | untouched(network)
+        | untouched(network, chance)
     ).items():
         table.add_row(*row)
     console.print(table)

@@ -12,7 +12,7 @@ from benchmarks.readings.networks import SERIES, plant
 pytestmark = pytest.mark.usefixtures("shared")
 
 
-@pytest.mark.parametrize(("name", "least"), [("vermont-rain", 0.83), ("sunapee-conductivity", 0.76)])
+@pytest.mark.parametrize(("name", "least"), [("vermont-rain", 0.84), ("sunapee-conductivity", 0.76)])
 def test_simulated_errors_are_found_with_no_verdicts(name, least):
     load, kinds = SERIES[name]
     network = plant(load(), kinds, seed=0)

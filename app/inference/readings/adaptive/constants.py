@@ -63,12 +63,16 @@ FAULT_SHARE = 0.002  # a false zero, a stuck value, several days, a wrong day
 COPIED = 0.001  # another site's value of that day; not learnt, since round values often coincide
 NEAR_SHARE, WILD_SHARE = 0.02, 0.005
 LEAST_UNEXPLAINED = 0.004, 0.002  # near and wild, without verdicts: only those can tell them from the tails
+FEWEST_WET = 0.2  # those shares fall on the wet days, taken to be at least this share of all
+DRY_MISREAD = 0.05  # of those rates, until verdicts show: rain where none was due is mostly a shower
+WET_DAY = 1.0  # in spreads above the level: the amount from which a fault in a total counts
 RATES_WORTH = 200.0  # in readings: those rates, against what unverified readings show
 VERDICTS_WORTH = 1.5  # in errors of one way: what unverified readings show, against verdicts
 # The most that odd digits say for a slipped point, with few verdicts and with many: kits change.
 ODD_DIGITS = 3.0, 100.0
 MISFIT = 1.4  # a slip must explain readings this much better to gain, or it would only mend the prior's shape
 RATE_STEPS = 20  # of EM. What the data cannot tell apart stays near where it began.
+VERDICT_STEPS = 10  # more with verdicts, where a line that only they show has to climb from near 0
 USUAL_MISS, FEWEST_MISSES = 1.2, 30  # a near miss, in sds of all values, until this many are corrected
 COARSE_RUNS = 8.0  # times the cubed rate of repeats: how much longer a coarse kit's runs are than they look
 STUCK_RUN = 0.06  # the chance that a stuck reading has a given place in a run of a given length

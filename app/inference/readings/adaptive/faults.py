@@ -11,7 +11,7 @@ from app.inference.readings.adaptive.pool import Pool, Runs
 from app.inference.readings.adaptive.prior import Predictor, Prior
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.adaptive.surroundings import Around
-from app.inference.readings.adaptive.ways import FALSE_ZERO
+from app.inference.readings.adaptive.ways import FALSE_ZERO, NEAR, Ways
 
 _DAYS = np.arange(-c.OWN, 2)  # from a week ago to tomorrow
 _TODAY = c.OWN
@@ -27,6 +27,7 @@ class Faults:
     stuck: Floats
     several_days: Floats
     wrong_day: Floats
+    unexplained: Floats  # (readings, 2): factors on the near and wild ways, where the true value is not 0
     copied: Floats  # from another site's line of the same sheet, which is one way to be wild
 
 
@@ -46,8 +47,9 @@ def faults(
     if sites.compares_days and around.others.size:
         several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
     false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))
+    unexplained = misread(pool.ways, false_zero)
     copied = np.zeros(len(rows)) if sites.totals else _copied(pool, rows, around, clues)
-    return Faults(repeat, false_zero, stuck, several_days, wrong_day, copied)
+    return Faults(repeat, false_zero, stuck, several_days, wrong_day, unexplained, copied)
 
 
 def _copied(pool: Pool, rows: Ints, around: Around, clues: Clues) -> Floats:
@@ -59,9 +61,14 @@ def _copied(pool: Pool, rows: Ints, around: Around, clues: Clues) -> Floats:
 
 
 def matters(sites: Sites, amount: Floats) -> Floats:
-    """A fault that moves less than a usual day's amount is seldom one: rain falls while gauges are read."""
-    usual = sites.axis.back(np.array(sites.level + sites.table.spread[-1] / 2))
+    """A fault that moves less than a wet day's amount is seldom one: rain falls while gauges are read."""
+    usual = sites.axis.back(np.array(sites.level + c.WET_DAY * sites.table.spread[-1]))
     return amount**2 / (amount**2 + usual**2 + 1e-99)
+
+
+def misread(ways: Ways, full: Floats) -> Floats:
+    """The near and wild ways go from their rates at 0 to their whole rates, as `full` goes from 0 to 1."""
+    return 1 + (1 - full[:, None]) * (ways.at_zero[NEAR:] - 1)
 
 
 def _of_days(

@@ -15,6 +15,7 @@ from app.inference.readings.adaptive.observers import Observers
 from app.inference.readings.adaptive.rates import given_verdicts
 from app.inference.readings.adaptive.regression import fit_regression
 from app.inference.readings.adaptive.starters import assemble, starter
+from app.inference.readings.adaptive.ways import NEAR
 from app.inference.readings.adaptive.ways_fit import fit_ways, in_range, stand_ins
 from app.inference.readings.adaptive.weighing import as_mixture
 from app.inference.readings.community_fit import fit_communities
@@ -49,7 +50,7 @@ def fit(
 
     progress(0.0, "finding error types")
     judged = stand_ins(quantity, readings, rng) or readings
-    by_consensus, dry = judged is not readings, float(start.ways.at_zero[1:].mean())
+    by_consensus, dry = judged is not readings, float(start.ways.at_zero[1:NEAR].mean())
     ways, tolerance, curve = fit_ways(quantity, judged, start.seeds, dry, by_consensus, rng)
 
     progress(0.2, "learning the sites")

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.inference.common import SECOND_LOOK, Floats, Verdict
 from app.inference.readings.adaptive import constants as c
-from app.inference.readings.adaptive.faults import matters
+from app.inference.readings.adaptive.faults import matters, misread
 from app.inference.readings.adaptive.network import Network
 from app.inference.readings.adaptive.observers import way_of_finding
 from app.inference.readings.adaptive.second_looks import corrections
@@ -50,7 +50,7 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
         share = (counts + mended + c.RATES_WORTH * ways.share) / (exposed + c.RATES_WORTH)
         return share / share.sum()
 
-    share = ways.share
+    share, least = ways.share, c.LEAST_UNEXPLAINED / np.maximum(exposed[NEAR:] / len(readings), c.FEWEST_WET)
     wary = densities.copy()
     wary[:, LINES] /= c.MISFIT
     for _ in range(c.RATE_STEPS):
@@ -60,9 +60,9 @@ def fit_rates(network: Network, ways: Ways, densities: Floats, readings: Reading
         counts[LINES] += beyond.sum(0)
         counts[LINES] -= chances[:, LINES].max(0)  # one odd reading cannot vouch for the slip that suits it
         share = estimate(counts)
-        share[NEAR:] = np.maximum(share[NEAR:], c.LEAST_UNEXPLAINED)
+        share[NEAR:] = np.maximum(share[NEAR:], least)
     judged, history = readings.verdict != Verdict.NONE, np.isnan(readings.selection)
-    for _ in range(2 if judged.any() else 0):
+    for _ in range(c.VERDICT_STEPS if judged.any() else 0):
         joint = densities * share
         due, seen = joint / joint.sum(1, keepdims=True), np.zeros(joint.shape)
         seen[judged] = given_verdicts(replace(ways, share=share), readings[judged], joint[judged])
@@ -93,7 +93,9 @@ def exposure(network: Network, value: Floats, strays: bool = False) -> Floats:
     result[LINES] = ((~ways.scale.outside(image) | strays) & shows).mean(0)
     result[FAULTS] = np.mean(value != 0)
     if network.sites.totals:
-        result[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = matters(network.sites, value).mean()
+        full = matters(network.sites, value)
+        result[[FALSE_ZERO, SEVERAL_DAYS, WRONG_DAY]] = full.mean()
+        result[NEAR:] = misread(ways, full).mean(0)
     return result
 
 

@@ -17,7 +17,7 @@ from app.inference.readings.adaptive.discovery import (
     refine,
     without_line,
 )
-from app.inference.readings.adaptive.ways import CAREFUL, LINES, Ways, same
+from app.inference.readings.adaptive.ways import CAREFUL, LINES, NEAR, Ways, same
 from app.inference.readings.data import Quantity, Readings
 from app.inference.readings.lines import choose_tolerance
 from app.inference.readings.mixture import Scale, shares
@@ -93,7 +93,10 @@ def fit_ways(
     some = pairs[: 10 * c.PAIRS]
     chances, zero = shares(ways.log_joint(some.value, some.true)) * some.weight[:, None], some.true == 0
     due = some.weight[zero].sum() * (chances[~zero].sum(0) + share) / (some.weight[~zero].sum() + 1)
-    at_zero = np.append(1, ((chances[zero].sum(0) + dry) / (due + 1))[1:])
+    guess = np.full(len(ways), dry)
+    if quantity.accumulates:
+        guess[NEAR:] = min(dry, c.DRY_MISREAD)
+    at_zero = np.append(1, ((chances[zero].sum(0) + guess) / (due + 1))[1:])
     return replace(ways, share=share, at_zero=at_zero), tolerance, curve
 
 

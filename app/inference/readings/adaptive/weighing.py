@@ -12,6 +12,7 @@ from app.inference.readings.adaptive.prior import Prior
 from app.inference.readings.adaptive.ways import (
     CAREFUL,
     FALSE_ZERO,
+    NEAR,
     SEVERAL_DAYS,
     STUCK,
     WILD,
@@ -59,6 +60,8 @@ def weigh(
         )
     mass[:, blind] = level[:, blind] * (1 - prior.zero[:, None])
     mean[:, blind], variance[:, blind] = (x[:, None] for x in bell(prior, scale))
+    if faults:
+        mass[:, NEAR:] *= faults.unexplained
 
     at_zero = level * prior.zero[:, None] * ways.at_zero
     at_zero[value == 0, int(not ways.exact) :] = 0  # no mistake led from 0 to 0

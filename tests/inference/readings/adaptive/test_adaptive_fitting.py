@@ -30,6 +30,15 @@ def test_planted_error_types_are_found_and_named():
     assert found["too_high"] == pytest.approx((1, 5), abs=0.4)
 
 
+def test_a_small_slip_that_only_verdicts_show_gets_its_share_and_is_not_left_to_unknown():
+    random = np.random.default_rng(0)
+    true, lot = random.gamma(2, 10, 3000).round(1), random.random(3000)
+    slip = np.select([lot < 0.05, lot < 0.08], [random.normal(2.3, 0.4, 3000), random.normal(0, 8, 3000)])
+    readings = judged(np.arange(3000) % 10, np.abs(true + slip).round(1), true)
+    ways = methods.fit("adaptive", RAIN, readings, [{}] * 10).ways
+    assert ways.share[np.abs(ways.offset - 2.3) < 0.3].sum() == pytest.approx(np.mean(lot < 0.05), rel=0.15)
+
+
 def test_a_few_right_readings_do_not_make_errors_look_common():
     values = np.arange(20.0, 40)
     model = methods.fit("adaptive", Quantity("cm", 0, 900), judged(np.zeros(20), values, values), [{}])

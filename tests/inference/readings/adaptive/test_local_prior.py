@@ -62,6 +62,15 @@ def test_clean_data_is_left_alone(heat_model, rain_model):
     assert np.mean(judged(RAIN, network(rain(), 1), rain_model)["none"] < 0.5) < 0.002
 
 
+def test_an_empty_gauge_is_seldom_misread_and_retraining_does_not_change_that(rain_model):
+    readings = network(rain(), 1)
+    pool = rain_model.network.pool(readings)
+    dry, wet = rain_model.network.see(pool, np.array([100, 101]) * SITES).faults.unexplained
+    assert (dry < 0.2).all() and (wet > 0.8).all()
+    again = methods.fit("adaptive", RAIN, readings, [{}] * SITES, previous=rain_model)
+    assert again.ways.at_zero == pytest.approx(rain_model.ways.at_zero)
+
+
 def test_a_summer_value_in_winter_is_doubted_with_no_coordinates_and_no_other_site(heat_model):
     alone = Readings.of([0, 1], [20, 20], time=[1.6e9, 1.6e9 + 182 * 86_400])
     winter, summer = heat_model.score(alone, heat_model.profiles(alone[:0], [{}, {}])).error_probability
