@@ -142,6 +142,10 @@ def _places(program: Program, people: list[int], going: list[int]) -> Iterator[P
     elsewhere = (person.program_id == programs.c.id) & ~of(observers)
     yield Place("Observers of other programs", too, person.id, programs.c.name, elsewhere)
     yield Place("Programs' names", _FIXED, programs.c.name, programs.c.name, sa.true())
+    for column in programs.c["tile_url", "tile_credit"]:
+        yield Place(
+            "A tile server's settings", "Change them in the settings.", column, programs.c.name, sa.true()
+        )
     if program.active_version:
         learnt = "A model keeps the names of characteristics, covariates and species. " + _LOOK
         yield Place("Saved models", learnt, models.c.description, models.c.version, of(models))
