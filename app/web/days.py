@@ -73,13 +73,14 @@ def _of_lists(connection: Connection, visit: Visit, day: date) -> Row:
     if not placed:
         return shown
     shades = maps.Shades.of([one["species"] for one in placed], "species")
+    longest = {(one["latitude"], one["longitude"]): one for one in reversed(placed)}
     ring = evidence.FLAGGED._replace(words="Waits for review")
     spots = [
         maps.Spot(
             one["latitude"],
             one["longitude"],
             shades(one["species"]),
-            str(one["species"]),
+            str(one["species"]) * (longest[one["latitude"], one["longitude"]] is one),
             f"{one['observer']}: {one['species']} species",
             visit.url("observations", show="all", checklist=one["id"]),
             ring if one["waiting"] else None,
@@ -88,5 +89,5 @@ def _of_lists(connection: Connection, visit: Visit, day: date) -> Row:
     ]
     box = maps.draw(spots, program.tile_url, "map large")
     words = f"{count(len(placed), 'list')}, with up to {placed[0]['species']} species."
-    words += " Where several share a place, the longest is on top."
+    words += " Where several share a place, the longest is shown."
     return shown | {"map": Plot(box.svg(), [*shades.legend, *box.used([ring])], words)}

@@ -102,7 +102,9 @@ def test_a_stuck_value_shows_in_the_series_of_its_own_quantity_and_depth(client,
     score_all(client, rows)
     review(client, "oxygen20a7", "corrected", true_value=9.5)
     text = words(reviewer.get("review", id="oxygen20a5"))
-    assert "That time: 5.5 here, 8 at the neighbours." in text and "read 5.5 4 times in a row" in text
+    assert (
+        "That time: 5.5 here, 8 at the neighbours." in text and "read 5.5 mg/L on 4 visits in a row" in text
+    )
     assert "19 Jun 2024 9, corrected to 9.5 10" in text
 
 

@@ -16,7 +16,7 @@ _STEPS = {"hours": (1, 3, 6, 12), "days": (1, 2, 4, 7, 14), "months": (1, 2, 3, 
 
 def short(value: float) -> str:
     """For a tick or a label, where room is scarce."""
-    return f"{value / 1000:.4g}k" if 1e4 <= abs(value) < 1e7 else f"{value + 0.0:.4g}"
+    return f"{value / 1000:.4g}k" if 1e5 <= abs(value) < 1e7 else f"{value + 0.0:.5g}"
 
 
 def round_step(least: float) -> float:

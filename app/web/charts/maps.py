@@ -120,7 +120,11 @@ def _labels(box: Box, placed: Sequence[tuple[Spot, Place]], style: str, width: f
                 y * height + dy - 6,
                 y * height + dy + 6,
             )
-            if 0 < a < b < width and not any(a < q and p < b and c < s and r < d for p, q, r, s in taken):
+            if (
+                0 < a < b < width
+                and 0 < c < d < height
+                and not any(a < q and p < b and c < s and r < d for p, q, r, s in taken)
+            ):
                 taken.append(room)
                 stress = " stressed" if spot.ring and spot.ring.style == "this" else ""
                 box.label(spot.label, x, y, f"halo ink {style}{stress}", round(dx), -dy)

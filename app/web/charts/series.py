@@ -267,5 +267,5 @@ def _story(seen: Around, neighbours: list[list[Point]], quantity: Quantity) -> s
         run = list(equal)
         if (times := len({one.observed_at for one in run})) > 2 and this.key in (one.key for one in run):
             edge = "at least " * (run[0] is seen.own[0])
-            said.append(f"This site read {written(this.value)} {edge}{times} times in a row.")
+            said.append(f"This site read {written(this.value)} {unit} on {edge}{times} visits in a row.")
     return "\n".join(said)
