@@ -156,6 +156,7 @@ def season(weeks: Row) -> Plot | None:
         for n, share in enumerate(shares)
     ]
     note = "In brackets is the 95% interval. A week with few lists borrows from further away."
+    note += " This record's own list counts too, once the model has learnt from it."
     return Plot(box.svg(), keys, words, ["Week of", "On", "Within"], rows, week, note)
 
 
