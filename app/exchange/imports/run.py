@@ -29,11 +29,12 @@ from app.files.submissions import Submission
 from app.files.survey import Survey
 from app.inference.common import Progress, no_progress
 from app.kinds.checklists.sources import is_extract
-from app.storage.database import Database
+from app.storage.database import Database, roomy
 from app.storage.tables.observations import in_program
 from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
+ROUGH_AT_ONCE = 10_000  # these are scored in far less time
 FEWEST_TO_TRAIN = 100  # observations in the program; from fewer, a model knows less than its starter
 LARGE = 100_000  # a small file does not wait for the training of a program with more
 UNTRAINED = "The model is untrained, so what it doubts is a rough guess."
@@ -73,12 +74,19 @@ class Import:
         )
         self._tally = reporting.Tally(self.reader, self.report)
         self._tried: dict[int, int] = {}
+        self._rough = False
         self.row_numbers: dict[int, int] | None = None  # by observation key. Set it, to have it filled.
 
     def run(self, progress: Progress = no_progress) -> Report:
         report, kind = self.report, kind_of(self.program)
         with self.database.read() as connection:  # its sequence tells what was stored before
             self.program = programs.get(connection, self.program.id)
+            is_trained = versions.get(connection, self.program)["trained"]
+        self._rough = (
+            self.reader.size >= LARGE
+            and kind.MEASURES
+            and not (is_trained or report.queued or "event" in self.reader.survey.filled)
+        )
         if not self.dry_run:
             digest = sources.digest(self.layout.table.path)
             with self.database.write() as connection:
@@ -89,7 +97,7 @@ class Import:
         batches = (
             batched(self.reader.entries(), ROWS_AT_ONCE)
             if only_verdicts
-            else kind.batches(self.program, self.reader, ROWS_AT_ONCE)
+            else kind.batches(self.program, self.reader, ROUGH_AT_ONCE if self._rough else ROWS_AT_ONCE)
         )
         progress(0, "Putting the rows in order")
         for entries in batches:
@@ -164,8 +172,11 @@ class Import:
         """A dry run does just the same, and rolls it back."""
         if self.dry_run and submissions:
             submissions = [one for one in submissions if not self._was_tried(one)]
-        with self.database.write() as connection:
-            now, history = time.time(), History(self.report.id or -1, self.report.queued, self.report.stored)
+        with self.database.write() as connection, roomy(connection):
+            now, history = (
+                time.time(),
+                History(self.report.id or -1, self.report.queued, self.report.stored, self._rough),
+            )
             if submissions is None:
                 verdicts.match(connection, self.program, entries)
             else:
