@@ -31,6 +31,7 @@ PROGRAM_HORIZON = 20_000
 OBSERVER_HORIZON = 500
 
 RESCORED_AT_ONCE = 100  # keeps the program's lock brief
+TURN_SECONDS = 0.03  # of work under that lock, for which a verdict or a reading may have to wait
 SWEPT_IF_AWAITED = 500  # while nothing arrives. Neighbours in time then share the reading of their context.
 CHANGES_AT_ONCE = 20_000  # the more at once, the fewer times a shared neighbour is scored
 OBSERVERS_AT_ONCE = 20
@@ -105,6 +106,7 @@ class _Run:
         self, database: Database, program_id: int, stop: threading.Event, rests: tuple[int, int]
     ) -> None:
         self._database, self._id, self._stop, self._rests = database, program_id, stop, rests
+        self._size = RESCORED_AT_ONCE // (2 if rests == AWAITED_RESTS else 10)
         self._first_arrivals = self._arrivals = self.program().arrivals
 
     def program(self) -> Program:
@@ -177,13 +179,21 @@ class _Run:
         return keys[-1] if keys else None
 
     def _rescore(self, keys: Collection[int]) -> bool:
-        """Whether it got through them all."""
-        ordered = sorted(keys)
-        for start in range(0, len(ordered), RESCORED_AT_ONCE):
+        """Whether it got through them all.
+
+        Readings of many different days each need their own neighbours read, and can cost a hundred times
+        what those of one day do. So each transaction takes as many as the last one's pace allows.
+        """
+        ordered, start = sorted(keys), 0
+        allowed = TURN_SECONDS * (10 if self._rests == AWAITED_RESTS else 1)
+        while part := ordered[start : start + self._size]:
             if self._stop.is_set():
                 return False
             with self._locked() as (connection, program):
-                _rescore_stored(connection, program, ordered[start : start + RESCORED_AT_ONCE])
+                began = time.thread_time()
+                _rescore_stored(connection, program, part)
+                fitting = int(len(part) * allowed / max(time.thread_time() - began, 1e-3))
+            start, self._size = start + len(part), max(min(fitting, 2 * self._size, RESCORED_AT_ONCE), 1)
         return True
 
     @contextmanager

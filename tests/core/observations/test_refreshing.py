@@ -1,6 +1,7 @@
 """After any run of actions, what is stored equals what scoring afresh gives."""
 
 import random
+import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
@@ -350,3 +351,11 @@ def test_what_is_stored_follows_every_action_and_its_reverse(client, database, k
     machine = kind(client, database, seed=run + 10 * (database.path is None))
     for _ in range(STEPS):
         machine.step()
+
+
+def test_costly_rescoring_holds_the_lock_for_fewer_at_a_time(database, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(refreshing, "TURN_SECONDS", 0)
+    monkeypatch.setattr(refreshing, "_rescore_stored", lambda _, __, keys: sizes.append(len(keys)))
+    run = refreshing._Run(database, 1, threading.Event(), refreshing.AWAITED_RESTS)
+    assert run._rescore(range(53)) and sizes == [50, 1, 1, 1]
