@@ -54,7 +54,7 @@ def review(browser, proof):
         form = {
             "proof": proof,
             "revision": first(r'name="revision" value="(\w+)"', answer),
-            "verdict": "correct",
+            "verdict": "rejected",
         }
         item = {"id": first(r'data-id="(.+?)"', answer)}
         answer, took = timed(browser.post, "review", params=item, data=form, headers={"X-Swap": "1"})
