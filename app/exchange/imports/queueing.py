@@ -1,6 +1,7 @@
 """An import's doubtful rows: counting them, and sending them to the reviewers."""
 
 import time
+from collections.abc import Callable
 
 import sqlalchemy as sa
 
@@ -41,9 +42,11 @@ def queue(database: Database, program_id: int, import_id: int) -> Queued:
         return Queued(queued=max(connection.execute(in_queue).scalar_one() - before, 0))
 
 
-def count_doubts(database: Database, program_id: int, import_id: int) -> tuple[int, int]:
+def count_doubts(
+    database: Database, program_id: int, import_id: int, seen: Callable[[int], None]
+) -> tuple[int, int]:
     """How many of its open rows look wrong to the active model, and how many are worth a review."""
-    suspect = doubtful = 0
+    suspect = doubtful = done = 0
     open_ones = sa.select(_c.key).where(_c.import_id == import_id, _c.verdict.is_(None), ~_c.withdrawn)
     with database.read() as connection:
         horizon = refreshing.horizon(connection, programs.get(connection, program_id))
@@ -60,4 +63,5 @@ def count_doubts(database: Database, program_id: int, import_id: int) -> tuple[i
                 rescoring.rescore(connection, program, store.load(connection, due), time.time())
         suspect += sum(map(flags.is_suspect, rows))
         doubtful += sum(row.flag_reason not in (None, "audit") for row in rows)
+        seen(done := done + len(keys))
     return suspect, doubtful

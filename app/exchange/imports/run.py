@@ -149,9 +149,14 @@ class Import:
                 if training["activated"]
                 else f"The training that followed gave no new active model. {training['reason']}"
             )
+        progress(0, "Looking for errors")
         refreshing.catch_up(database, id)
-        progress(1, "Looking for errors")
-        report.suspect, report.doubtful = queueing.count_doubts(database, id, report.id)
+        report.suspect, report.doubtful = queueing.count_doubts(
+            database,
+            id,
+            report.id,
+            lambda done: progress(done / max(report.stored, done), "Looking for errors"),
+        )
         if not is_trained and (report.suspect or report.doubtful):
             report.notes.append(UNTRAINED)
         with database.write() as connection:
