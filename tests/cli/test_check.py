@@ -45,6 +45,7 @@ def units(found):
         (WATER, {"quantities": {"ph": {"unit": "pH", "minimum": 4, "maximum": 9}}}, {"ph": ("pH", False)}),
         (WATER, {"quantities": {"ph": {"unit": "SU"}}}, {"ph": ("SU", False), "water_temp": ("°F", False)}),
         (RAIN, {}, {"rain": ("cm", True)}),
+        (RAIN.upper(), {}, {"rain": ("cm", True)}),
         (RAIN, {"unit": "mm", "accumulates": False}, {"rain": ("mm", False)}),
         (COCORAHS, {}, {"value": ("in", True)}),
         (COCORAHS, {"unit": "mm", "minimum": 0, "maximum": 300}, {"value": ("mm", True)}),

@@ -109,6 +109,7 @@ def _proposal(survey: Survey, column: str, unit: str, cells: Counter[str], other
     name = "_".join(words).lower()[:60] or "reading"
     usual = next((usual for pattern, usual in _USUAL_UNITS.items() if re.fullmatch(pattern, name)), "")
     unit = unit or suffixes.most_common(1)[0][0] or otherwise
+    unit = unit.lower() if unit.isupper() and unit.lower() in ("mm", "cm", "m", "in", "ft") else unit
     unit, is_guess = _SPELT.get(units.plain(unit), unit) or usual, not unit and usual != "pH"
     sample = np.sort(np.repeat(list(numbers.values()), [cells[text] for text in numbers]))
     low, high = robust_range(sample, name, unit)
