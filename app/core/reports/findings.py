@@ -103,6 +103,10 @@ def _doubts(connection: Connection, program: Program, doubted: sa.Select) -> tup
         if seen[alike] <= MOST_ALIKE and len(leading) < LEADING:
             leading.append(row)
     chosen = {row.key for row in leading}
-    rows = [*leading, *[row for row in rows if row.key not in chosen][:LISTED]]
-    every = list(zip(rows, views(connection, program, rows, fresh=True, quoted=True), strict=True))
-    return every[: len(leading)], every[len(leading) :]
+    following = [row for row in rows if row.key not in chosen][:LISTED]
+    # Scoring afresh reads each one's neighbours, which is slow for many that lie far apart in time.
+    fresh = views(connection, program, leading, fresh=True, quoted=True)
+    return (
+        sorted(zip(leading, fresh, strict=True), key=lambda doubt: -doubt[1]["score"]["error_probability"]),
+        list(zip(following, views(connection, program, following), strict=True)),
+    )
