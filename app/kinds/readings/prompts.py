@@ -53,8 +53,11 @@ def prompt(program: Program, row: Observation, score: Row) -> Row | None:
 def _is_clear(row: Observation, score: Row, quantity: Quantity, named: float) -> bool:
     """Whether a second look could see the error. `named` is the chance of its type, if it has one."""
     value, median = abs(row.value or 0), abs(score["true_value"]["median"])
-    if row.event and UNTRAINED in score["reasons"]:  # it does not know yet how far careful people differ
-        return named >= NEAR_CERTAIN or (not named and max(value, median) > _GROSS * min(value, median))
+    if UNTRAINED in score["reasons"]:  # it does not know yet how far careful people differ, nor sites
+        if row.event:
+            return named >= NEAR_CERTAIN or (not named and max(value, median) > _GROSS * min(value, median))
+        if not named and row.prior_sd is None:
+            return False
     miss = score["expected_error"] / score["error_probability"]
     return bool(named) or miss > min(_SMALL * value, _SMALL / 5 * (quantity.maximum - quantity.minimum))
 
