@@ -31,8 +31,8 @@ _CONTROLS = {
     "decimal": "Choose the mark under “Decimals”.",
     "unit": "Type its unit under “How the file is written”.",
     "sheet": "Choose one under “Sheet”.",
-    "encoding": "Choose another under “Encoding”.",
-    "observer": "You can name one under “The observer of rows that name none”.",
+    "encoding": "Choose another under “Encoding” on the upload page.",
+    "observer": "The upload page asks for “The observer of rows that name none”.",
 }
 _SIGNS: dict[str | None, str] = {"at_least": "≥", "at_most": "≤"}
 _SPANS = (
