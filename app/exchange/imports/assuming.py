@@ -25,7 +25,7 @@ from app.storage.database import Database, Row
 from app.storage.tables.programs import UNNAMED, Program
 
 NO_UNIT = "units"
-STORM = 300  # mm
+STORM = {units.plain(unit): amount for unit, amount in (("mm", 300), ("cm", 30), ("in", 12))}
 _TOTAL = re.compile(r"rain|precip|prcp|snowfall|new_snow", re.IGNORECASE)
 
 
@@ -117,8 +117,8 @@ def _quantities(
             stated.setdefault(name, given.get("unit", own))
         assumed["accumulates"] = bool(_TOTAL.search(f"{one.name} {one.column}"))
         # A storm is rare, and far beyond the rest. It is for the neighbours to judge, and not for the range.
-        if assumed["accumulates"] and (line := units.converter("mm", given.get("unit", own))):
-            assumed["maximum"] = max(assumed["maximum"], float(f"{STORM * line[0]:.2g}"))
+        if assumed["accumulates"] and (storm := STORM.get(units.plain(given.get("unit", own)))):
+            assumed["maximum"] = max(assumed["maximum"], storm)
         quantities[name] = assumed | given
         if name != UNNAMED or "value" in layout.places or not layout.format.quantities:
             columns[name] = one.column
