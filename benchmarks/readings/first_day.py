@@ -130,10 +130,10 @@ def planted(
 
 def calibration(chance: np.ndarray, wrong: np.ndarray, suspect: np.ndarray) -> dict[str, str]:
     """By fifth, the share that was planted, and the share if the suspects are real errors too."""
-    fifth = np.minimum(chance * 5, 4).astype(int)
+    fifth, either = np.minimum(chance * 5, 4).astype(int), wrong | suspect
     return {
         f"said {chance[rows].mean():.3f}": (
-            f"planted {wrong[rows].mean():.3f} of {rows.sum()}; or suspect {(wrong | suspect)[rows].mean():.3f}"
+            f"planted {wrong[rows].mean():.3f} of {rows.sum()}; or suspect {either[rows].mean():.3f}"
         )
         for rows in (fifth == number for number in np.unique(fifth))
     }
