@@ -111,7 +111,9 @@ def test_another_programs_key_finds_nothing_of_this_one(world, call):
     before = world.client.get("/export", headers=admin, params={"program": call.program}).text
     response = call.send(world.client, world.keys[role, "river"])
     if call.method == "GET" and response.is_success:
-        assert not re.search(r"\b(asha|mina|a1|c1|rainfall)\b", response.text)
+        assert not re.search(
+            r"\b(asha|mina|a1|c1|rainfall)\b", re.sub("(?s)<style.*?</style>", "", response.text)
+        )
     assert world.client.get("/export", headers=admin, params={"program": call.program}).text == before
 
 

@@ -113,7 +113,10 @@ def score(
             )
             near = neighbours.near(connection, program, name, model, matrix[: len(group)])
             matrix = np.concatenate([matrix, own, near])
-            matrix = matrix[np.sort(np.unique(matrix[:, KEY], return_index=True)[1])]
+            # A dry run may have one stored reading's key several times.
+            matrix = matrix[
+                np.union1d(np.arange(len(group)), np.unique(matrix[:, KEY], return_index=True)[1])
+            ]
         readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
         said = visited.said(group, doubt if rules else None) if visited else None
         parts[name] = model.score(readings, known[:, models.columns[name]], len(group), said)

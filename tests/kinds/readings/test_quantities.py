@@ -229,3 +229,12 @@ def test_an_impossible_reading_has_its_slip_named_and_only_a_person_puts_a_numbe
     answer = visit(client, "", shared, **{"water temperature": 64.4})["water temperature"]
     assert "It is probably in Fahrenheit" in answer["reasons"][1] and answer["correction"] is None
     assert "It was 18 °C" in words(Person.signed_in(client).get("review", id="water temperature"))
+
+
+@only_sqlite
+def test_a_dry_run_may_repeat_a_stored_id(client):
+    score(client, id="a")
+    answers = score_all(
+        client, [{"id": "a", "observer": "asha", "value": value} for value in (12, 900)], dry_run=True
+    )
+    assert [one["error_probability"] == 1 for one in answers] == [False, True]
