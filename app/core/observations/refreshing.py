@@ -20,8 +20,15 @@ from app.core.observations import rescoring, store
 from app.core.observers import profiles
 from app.core.programs import caches
 from app.core.programs import service as programs
-from app.storage.database import Database, fetch_as
-from app.storage.tables.observations import KEY_BITS, QUEUED, Observation, in_program, observations
+from app.storage.database import Database, among, fetch, fetch_as
+from app.storage.tables.observations import (
+    BEYOND_KEYS,
+    KEY_BITS,
+    QUEUED,
+    Observation,
+    in_program,
+    observations,
+)
 from app.storage.tables.observers import Observer, observers
 from app.storage.tables.programs import Program
 
@@ -31,7 +38,7 @@ PROGRAM_HORIZON = 20_000
 OBSERVER_HORIZON = 500
 
 RESCORED_AT_ONCE = 100  # keeps the program's lock brief
-SWEPT_IF_AWAITED = 500  # while nothing arrives. Neighbours in time then share the reading of their context.
+RESCORED_IF_AWAITED = 500  # while nothing arrives. Neighbours in time then share their context.
 CHANGES_AT_ONCE = 20_000  # the more at once, the fewer times a shared neighbour is scored
 OBSERVERS_AT_ONCE = 20
 SWEPT_AT_ONCE = 10  # transactions, before new changes get their turn
@@ -134,7 +141,13 @@ class _Run:
             program = programs.get(connection, self._id)
             touched = connection.execute(_touched(program).limit(CHANGES_AT_ONCE)).all()
             # A row that has only just arrived in a file has touched its whole program instead.
-            keys = [key for key, at, import_id in touched if not (import_id and at == key % (1 << KEY_BITS))]
+            # And a sweep that has yet to start does far more cheaply what a file's verdicts call for.
+            swept = program.sweep_before == BEYOND_KEYS
+            keys = [
+                key
+                for key, at, import_id, history in touched
+                if not ((import_id and at == key % (1 << KEY_BITS)) or (history and swept))
+            ]
             due = kind_of(program).affected(connection, program, keys) if keys else set()
         reached = touched[-1].touched if len(touched) == CHANGES_AT_ONCE else program.sequence
         if self._rescore(due.union(keys)) and touched:
@@ -164,13 +177,11 @@ class _Run:
         with self._locked() as (connection, program):
             if program.sweep_before is None:
                 return None
-            is_quiet = self._rests == AWAITED_RESTS and program.arrivals == self._first_arrivals
-            size = SWEPT_IF_AWAITED if is_quiet else RESCORED_AT_ONCE
             unreviewed = sa.select(_c.key).where(_c.verdict.is_(None)).order_by(_c.key.desc())
             flagged, before = _c.was_flagged == sa.true(), program.sweep_before
             for first, which in ((every, sa.true()), (live, flagged | _c.import_id.is_(None)), (0, flagged)):
                 query = unreviewed.where(in_program(program.id, first - 1, before), which)
-                if keys := connection.scalars(query.limit(size)).all():
+                if keys := connection.scalars(query.limit(self._at_once(program))).all():
                     break
             _rescore_stored(connection, program, keys)
             programs.update(connection, program, sweep_before=keys[-1] if keys else None)
@@ -178,13 +189,25 @@ class _Run:
 
     def _rescore(self, keys: Collection[int]) -> bool:
         """Whether it got through them all."""
-        ordered = sorted(keys)
-        for start in range(0, len(ordered), RESCORED_AT_ONCE):
+        if not keys:
+            return True
+        with self._database.read() as connection:
+            # History that another version scored is the sweep's, or else is scored afresh by its readers.
+            current = ~_c.history | (_c.model_version == programs.get(connection, self._id).active_version)
+            query = sa.select(_c.key).where(among(_c.key), _c.verdict.is_(None), current)
+            due = sorted(row["key"] for row in fetch(connection, query, among=keys))
+        start = 0
+        while start < len(due):
             if self._stop.is_set():
                 return False
             with self._locked() as (connection, program):
-                _rescore_stored(connection, program, ordered[start : start + RESCORED_AT_ONCE])
+                part = due[start : (start := start + self._at_once(program))]
+                _rescore_stored(connection, program, part)
         return True
+
+    def _at_once(self, program: Program) -> int:
+        is_quiet = self._rests == AWAITED_RESTS and program.arrivals == self._first_arrivals
+        return RESCORED_IF_AWAITED if is_quiet else RESCORED_AT_ONCE
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Connection, Program]]:
@@ -205,7 +228,7 @@ def _rescore_stored(connection: Connection, program: Program, keys: Sequence[int
 def _touched(program: Program) -> sa.Select:
     recent = _c.touched.between(program.rescored_at + 1, program.sequence)
     return (
-        sa.select(_c.key, _c.touched, _c.import_id)
+        sa.select(_c.key, _c.touched, _c.import_id, _c.history)
         .where(_c.program_id == program.id, recent)
         .order_by(_c.touched)
     )
