@@ -4,7 +4,6 @@ import csv
 
 import pytest
 
-from app.core.training.run import run_now
 from app.files.writing import csv_text
 from tests.support.api import ok
 from tests.support.files import assert_estimate_agrees, exported, imported
@@ -23,7 +22,7 @@ def table(path):
 def trained_export(client, settings, content, **query):
     ok(client.put("/programs/real", json=settings))
     report = imported(client, content, program="real", **query)
-    assert run_now(client.app.state.database, 2)["activated"]
+    assert ok(client.get(f"/trainings/{report['training']}"))["activated"]
     rows = exported(client, program="real")
     assert len(rows) == report["stored"] > 2000
     for row in rows:
