@@ -20,8 +20,15 @@ from app.core.observations import rescoring, store
 from app.core.observers import profiles
 from app.core.programs import caches
 from app.core.programs import service as programs
-from app.storage.database import Database, fetch_as
-from app.storage.tables.observations import KEY_BITS, QUEUED, Observation, in_program, observations
+from app.storage.database import Database, among, fetch, fetch_as
+from app.storage.tables.observations import (
+    BEYOND_KEYS,
+    KEY_BITS,
+    QUEUED,
+    Observation,
+    in_program,
+    observations,
+)
 from app.storage.tables.observers import Observer, observers
 from app.storage.tables.programs import Program
 
@@ -32,7 +39,7 @@ OBSERVER_HORIZON = 500
 
 RESCORED_AT_ONCE = 100  # keeps the program's lock brief
 TURN_SECONDS = 0.03  # of work under that lock, for which a verdict or a reading may have to wait
-SWEPT_IF_AWAITED = 500  # while nothing arrives. Neighbours in time then share the reading of their context.
+RESCORED_IF_AWAITED = 500  # while nothing arrives. Neighbours in time then share their context.
 CHANGES_AT_ONCE = 20_000  # the more at once, the fewer times a shared neighbour is scored
 OBSERVERS_AT_ONCE = 20
 SWEPT_AT_ONCE = 10  # transactions, before new changes get their turn
@@ -136,7 +143,13 @@ class _Run:
             program = programs.get(connection, self._id)
             touched = connection.execute(_touched(program).limit(CHANGES_AT_ONCE)).all()
             # A row that has only just arrived in a file has touched its whole program instead.
-            keys = [key for key, at, import_id in touched if not (import_id and at == key % (1 << KEY_BITS))]
+            # And a sweep that has yet to start does far more cheaply what a file's verdicts call for.
+            swept = program.sweep_before == BEYOND_KEYS
+            keys = [
+                key
+                for key, at, import_id, history in touched
+                if not ((import_id and at == key % (1 << KEY_BITS)) or (history and swept))
+            ]
             due = kind_of(program).affected(connection, program, keys) if keys else set()
         reached = touched[-1].touched if len(touched) == CHANGES_AT_ONCE else program.sequence
         if self._rescore(due.union(keys)) and touched:
@@ -166,13 +179,11 @@ class _Run:
         with self._locked() as (connection, program):
             if program.sweep_before is None:
                 return None
-            is_quiet = self._rests == AWAITED_RESTS and program.arrivals == self._first_arrivals
-            size = SWEPT_IF_AWAITED if is_quiet else RESCORED_AT_ONCE
             unreviewed = sa.select(_c.key).where(_c.verdict.is_(None)).order_by(_c.key.desc())
             flagged, before = _c.was_flagged == sa.true(), program.sweep_before
             for first, which in ((every, sa.true()), (live, flagged | _c.import_id.is_(None)), (0, flagged)):
                 query = unreviewed.where(in_program(program.id, first - 1, before), which)
-                if keys := connection.scalars(query.limit(size)).all():
+                if keys := connection.scalars(query.limit(self._at_once(program))).all():
                     break
             _rescore_stored(connection, program, keys)
             programs.update(connection, program, sweep_before=keys[-1] if keys else None)
@@ -184,7 +195,7 @@ class _Run:
         Readings of many different days each need their own neighbours read, and can cost a hundred times
         what those of one day do. So each transaction takes as many as the last one's pace allows.
         """
-        ordered, start = sorted(keys), 0
+        ordered, start = sorted(self._not_left_to_others(keys) if keys else ()), 0
         allowed = TURN_SECONDS * (10 if self._rests == AWAITED_RESTS else 1)
         while part := ordered[start : start + self._size]:
             if self._stop.is_set():
@@ -193,8 +204,22 @@ class _Run:
                 began = time.thread_time()
                 _rescore_stored(connection, program, part)
                 fitting = int(len(part) * allowed / max(time.thread_time() - began, 1e-3))
-            start, self._size = start + len(part), max(min(fitting, 2 * self._size, RESCORED_AT_ONCE), 1)
+            start, self._size = (
+                start + len(part),
+                max(min(fitting, 2 * self._size, self._at_once(program)), 1),
+            )
         return True
+
+    def _not_left_to_others(self, keys: Collection[int]) -> list[int]:
+        """History that another version scored is the sweep's, or else is scored afresh by its readers."""
+        with self._database.read() as connection:
+            current = ~_c.history | (_c.model_version == programs.get(connection, self._id).active_version)
+            query = sa.select(_c.key).where(among(_c.key), _c.verdict.is_(None), current)
+            return [row["key"] for row in fetch(connection, query, among=keys)]
+
+    def _at_once(self, program: Program) -> int:
+        is_quiet = self._rests == AWAITED_RESTS and program.arrivals == self._first_arrivals
+        return RESCORED_IF_AWAITED if is_quiet else RESCORED_AT_ONCE
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Connection, Program]]:
@@ -215,7 +240,7 @@ def _rescore_stored(connection: Connection, program: Program, keys: Sequence[int
 def _touched(program: Program) -> sa.Select:
     recent = _c.touched.between(program.rescored_at + 1, program.sequence)
     return (
-        sa.select(_c.key, _c.touched, _c.import_id)
+        sa.select(_c.key, _c.touched, _c.import_id, _c.history)
         .where(_c.program_id == program.id, recent)
         .order_by(_c.touched)
     )
