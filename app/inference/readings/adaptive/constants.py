@@ -48,7 +48,7 @@ SPARE_ZEROS = 0.005  # the share of readings that the fit may write off as false
 ZEROS_AGREE = 0.5  # P(t = 0) is at least this times the squared share of zeros, whatever one clue says
 LEAST_TRUST = 0.2  # a clue less likely than this to be right has no say, however great its weight
 CLUE_DOUBT = 0.15  # the chance that a lone clue misleads; with n equal clues, to the power 2n - 1
-BURST = 0.02  # the prior's share for the highest value that two other sites reached
+BURST = 0.03  # the prior's share for the highest value that two other sites reached
 STEP = 0.05  # and for a new level that the site's last two readings agree on
 VAGUE = 20.0  # over the square of the readings learnt from: a further share for any value, while they are few
 # The share of the near and wild ways' rates that counts in the fit. With all, the tails miss real oddities.
