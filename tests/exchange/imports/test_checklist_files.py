@@ -126,3 +126,12 @@ def test_the_real_ebird_taxonomy_makes_names_meet(client, shared):
     assert ok(client.post("/imports/taxonomy", content=taxonomy))["taxa"] == 17891
     imported(client, "observer,date,species\na,2026-05-02,Great Tit\nb,2026-05-02,gretit1\n")
     assert exported(client, "species") == ["Parus major", "Parus major"]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_casual_records_of_one_genus_are_not_taken_for_each_others_mistakes(client, shared):
+    ok(client.put("/programs/bees", json={"kind": "checklist", "default": True}))
+    imported(client, (shared / "checklists/darwin-core/bombus-sweden.tsv").read_bytes())
+    chances = [float(chance) for chance in exported(client, "error_probability")]
+    assert sum(chance > 0.5 for chance in chances) < 0.005 * len(chances)
+    assert sum(chances) < 0.02 * len(chances)

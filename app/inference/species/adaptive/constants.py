@@ -35,6 +35,7 @@ BANDS = (0.001, 0.01, 0.1, 0.5, 1.0)  # the upper ends of the chances that the c
 
 # Mistakes. The routes are: a relative in place of the species, a relative beside it, any species at all.
 FIRST_RATES = np.array([0.01, 0.003, 0.0005])  # false records for each real one
+CASUAL = 2  # an incomplete list with no more records than this does not teach the shared rates
 PRIOR_MISTAKES = 0.5  # the weight of FIRST_RATES
 PAIR_CHANCES = 20  # sightings without a mistake that a pair's own rate starts from
 UNREVIEWED = 15  # a verdict vouches for at most so many like mistakes, so that one cannot accuse a species

@@ -87,12 +87,18 @@ class Mistakes:
         `made` is shaped like `rates`, and `carelessness` has a row a list.
         """
         (row, species), size = batch.reported, len(self.strays)
-        sighted = np.bincount(species, carelessness[row], size + 1)  # the last is for the padding
-        taken = batch.by_pair(carelessness[batch.suspects.row] * batch.listed[batch.suspects])
-        chances = sighted[batch.sources] - taken
-        of_relatives = (chances * batch.shares).sum()
-        by_route = np.array([made[0][0].sum(), made[0][1].sum(), made[1][0].sum()])
-        of_routes = np.array([of_relatives, of_relatives, sighted.sum()])
+
+        def exposure(weight: Floats) -> tuple[np.ndarray, Floats]:
+            sighted = np.bincount(species, weight[row], size + 1)  # the last is for the padding
+            taken = batch.by_pair(weight[batch.suspects.row] * batch.listed[batch.suspects])
+            return sighted, sighted[batch.sources] - taken
+
+        # A casual record or two cannot tell a scarce species from a mistake, so the rates would drift.
+        tells = batch.lists.complete | (batch.length > c.CASUAL)
+        (sighted, chances), (seen, shown) = exposure(carelessness), exposure(carelessness * tells)
+        of_relatives = (shown * batch.shares).sum()
+        by_route = np.append(made[0][:2] @ tells[batch.suspects.row], made[1][0] @ tells[row])
+        of_routes = np.array([of_relatives, of_relatives, seen.sum()])
         paired, strayed = batch.by_pair(made[0][2]), np.bincount(species, made[1][1], size)
         return replace(
             self,
