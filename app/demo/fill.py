@@ -115,8 +115,8 @@ def _live_through(
         )
 
     with database.write() as connection:
-        pairs = arrive(connection, [one for one in sent if one.time < start], start - DAY, History())
-        judge(connection, [pair for pair in pairs if random.random() < verified], start - DAY, None)
+        pairs = arrive(connection, [one for one in sent if one.time < start], start, History())
+        judge(connection, [pair for pair in pairs if random.random() < verified], start, None)
     run_now(database, program.id)
     for _, of_day in groupby((one for one in sent if start <= one.time < now), lambda one: one.time // DAY):
         part = list(of_day)

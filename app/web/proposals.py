@@ -25,7 +25,12 @@ def confirm(visit: Visit, options: Options) -> Options:
         low, high = (_number(visit, f"{part}-{place}") for part in ("minimum", "maximum"))
         if high <= low:
             raise Refusal("It must be above the lowest value.", field=f"maximum-{place}")
-        quantities[name] = {"unit": unit, "minimum": low, "maximum": high}
+        quantities[name] = {
+            "unit": unit,
+            "minimum": low,
+            "maximum": high,
+            "accumulates": f"total-{place}" in visit.form,
+        }
         columns[name] = unquote(visit.typed(f"source-{place}"))
         # What a heading has in brackets may be no unit at all, and then the typed one explains it.
         if (written := visit.typed(f"written-{place}")) and not (

@@ -55,3 +55,12 @@ def test_the_page_matches_a_name_in_the_quantitys_column_to_a_quantity(client, a
     page = upload(admin, content, "preview")
     assert "Found: Nitrate" in words(page) and '<option value="=DO"' in page.text
     assert "2 stored" in words(upload(admin, content, "import", **{"column-oxygen": "=DO"}))
+
+
+def test_rain_is_proposed_as_a_total_with_room_for_a_storm(client, admin):
+    ok(client.put("/programs/gauges", json={"quantities": {}, "default": True}))
+    rain = "observer,date,Rain (mm)\n" + "".join(f"o,2026-05-1{day},{day % 4}\n" for day in range(9))
+    page = upload(admin, rain, "preview")
+    typed = dict(found(r'<input (?:type="hidden" )?name="(\w+-\d)" value="([^"]*)"', page))
+    upload(admin, rain, "confirm", **typed | dict.fromkeys(found(r'name="(\w+-0)" checked', page), "on"))
+    assert ok(client.get("/programs/gauges")).items() >= {"accumulates": True, "maximum": 300}.items()

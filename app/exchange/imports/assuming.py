@@ -1,6 +1,5 @@
 """A program for a file that comes alone. What its user has not said is assumed from the file, and told."""
 
-import re
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -25,8 +24,6 @@ from app.storage.database import Database, Row
 from app.storage.tables.programs import UNNAMED, Program
 
 NO_UNIT = "units"
-STORM = {units.plain(unit): amount for unit, amount in (("mm", 300), ("cm", 30), ("in", 12))}
-_TOTAL = re.compile(r"rain|precip|prcp|snowfall|new_snow", re.IGNORECASE)
 
 
 @dataclass
@@ -115,10 +112,7 @@ def _quantities(
         # A bare word in a heading's brackets is no unit that values could be converted from.
         if one.unit and not one.is_unit_guessed and not units.is_known(one.unit):
             stated.setdefault(name, given.get("unit", own))
-        assumed["accumulates"] = bool(_TOTAL.search(f"{one.name} {one.column}"))
-        # A storm is rare, and far beyond the rest. It is for the neighbours to judge, and not for the range.
-        if assumed["accumulates"] and (storm := STORM.get(units.plain(given.get("unit", own)))):
-            assumed["maximum"] = max(assumed["maximum"], storm)
+        assumed["accumulates"] = one.accumulates
         quantities[name] = assumed | given
         if name != UNNAMED or "value" in layout.places or not layout.format.quantities:
             columns[name] = one.column

@@ -21,6 +21,8 @@ CHUNKS = 10  # of a large file, which are enough
 _NO_MEASURE = re.compile(
     r"(.*_)?(id|no|nr|number|row|index|year|month|day|date|time|code|key|version|lat|lon|x|y)\d*|_.*"
 )
+_TOTAL = re.compile(r"rain|precip|prcp|snowfall|new_snow")
+_STORM = {units.plain(unit): amount for unit, amount in (("mm", 300), ("cm", 30), ("in", 12))}
 _USUAL_UNITS = {
     r"(.*_)?ph(_.*)?": "pH",
     r"turb.*": "NTU",
@@ -113,6 +115,9 @@ def _proposal(survey: Survey, column: str, unit: str, cells: Counter[str], other
     unit, is_guess = _SPELT.get(units.plain(unit), unit) or usual, not unit and usual != "pH"
     sample = np.sort(np.repeat(list(numbers.values()), [cells[text] for text in numbers]))
     low, high = robust_range(sample, name, unit)
+    # A storm is rare, and far beyond the rest. It is for the neighbours to judge, and not for the range.
+    if accumulates := bool(_TOTAL.search(name)):
+        high = max(high, _STORM.get(units.plain(unit), 0))
     outside = np.unique(sample[(sample < low) | (sample > high)]).tolist()
     is_numbering = len(numbers) == len(sample) > 20 and bool(np.all(np.diff(sample) == 1))
     return Proposal(
@@ -122,6 +127,7 @@ def _proposal(survey: Survey, column: str, unit: str, cells: Counter[str], other
         is_unit_guessed=is_guess,
         minimum=low,
         maximum=high,
+        accumulates=accumulates,
         values=len(sample),
         outside=outside if len(outside) <= 5 else outside[:2] + outside[-3:],
         likely=bool(unit) and not (is_numbering or _NO_MEASURE.fullmatch(name) or column.startswith("_")),

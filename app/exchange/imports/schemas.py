@@ -59,6 +59,7 @@ class Proposal(BaseModel):
     is_unit_guessed: bool
     minimum: float
     maximum: float
+    accumulates: bool = Field(default=False, description="Whether it is named like rain or snowfall.")
     values: int
     outside: list[float] = Field(description="Up to five of the values that the range leaves out.")
     likely: bool = Field(

@@ -16,12 +16,13 @@ def pages(client, **query):
         query["cursor"] = page["next"]
 
 
-def test_the_queue_gives_the_most_valuable_first_and_pages_miss_nothing(client):
+def test_the_queue_gives_the_most_valuable_first_and_pages_miss_nothing(client, database):
     ok(client.put("/programs/rainfall", json={"audit_share": 0}))
     score_all(
         client,
         [reading for reading, _ in simulated_rain(300)] + [{"id": "wild", "observer": "a", "value": 900}],
     )
+    refreshing.catch_up(database, 1)  # or scores could change between two pages
     whole = queue(client)
     assert whole[0]["id"] == "wild"
     assert list(pages(client, flagged=True, reviewed=False, limit=7)) == whole
