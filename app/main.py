@@ -11,7 +11,7 @@ from fastapi import FastAPI
 
 from app.api import docs, errors, metrics
 from app.api.batcher import Batcher
-from app.api.callers import Doorkeeper
+from app.api.callers import Authenticator
 from app.api.gate import GatedApp
 from app.api.routes import (
     changes,
@@ -71,7 +71,7 @@ def create_app(given: Settings | None = None) -> FastAPI:
         settings = app.state.settings = given or read_settings()
         database = app.state.database = open_database(settings.database_url)
         _announce(database, settings)
-        app.state.doorkeeper = Doorkeeper(database, settings.requests_per_minute)
+        app.state.authenticator = Authenticator(database, settings.requests_per_minute)
         app.state.batcher = Batcher(database)
         stop = threading.Event()
         refresher = threading.Thread(target=refreshing.keep_up, args=(database, stop), daemon=True)

@@ -29,7 +29,7 @@ class Caller:
     program: Program
 
 
-class Doorkeeper:
+class Authenticator:
     """Checks keys, remembering each for a moment so that a busy one costs no query. For the event loop."""
 
     def __init__(self, database: Database, requests_per_minute: int) -> None:
@@ -79,7 +79,7 @@ def secret_of(authorization: str) -> str:
 async def admit(request: Request) -> None:
     """Check the key before anything else, the body included, is read."""
     secret = secret_of(request.headers.get("authorization", ""))
-    key = request.scope["key"] = await request.app.state.doorkeeper.admit(secret)
+    key = request.scope["key"] = await request.app.state.authenticator.admit(secret)
     actions.actor.set(actions.Actor(key.id))
 
 

@@ -41,7 +41,7 @@ def create(visit: Admin) -> Response:
 def revoke(visit: Admin, id: Serial) -> Response:
     with visit.database.write() as connection:
         key = service.revoke(connection, id, time.time())
-    visit.request.app.state.doorkeeper.forget()
+    visit.request.app.state.authenticator.forget()
     return visit.redirect("keys", f"The key “{key['name']}” is revoked.")
 
 

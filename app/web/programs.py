@@ -69,7 +69,7 @@ def rename(visit: Admin) -> Response:
             program = setup.rename(connection, visit.program.id, visit.typed("name"))
     except Refusal as refusal:
         return _itself(visit, refusal)
-    visit.request.app.state.doorkeeper.forget()
+    visit.request.app.state.authenticator.forget()
     return visit.redirect("settings", "It is renamed. Its keys go on working.", program=program.name)
 
 
@@ -86,7 +86,7 @@ def delete(visit: Admin) -> Response:
         deletion.delete(visit.database, visit.program.id)
     except Refusal as refusal:
         return _itself(visit, refusal)
-    visit.request.app.state.doorkeeper.forget()
+    visit.request.app.state.authenticator.forget()
     return visit.redirect("overview", f"The program {visit.program.name} is deleted.", program=None)
 
 
@@ -127,7 +127,7 @@ def _put(visit: Visit, name: str, kind: str) -> Program:
                 error["message"] = error["message"].removeprefix(f"{error['field']}: ")
                 error["field"] = _field(setting, places[whose or UNNAMED])
         raise
-    visit.request.app.state.doorkeeper.forget()
+    visit.request.app.state.authenticator.forget()
     return program
 
 

@@ -41,7 +41,7 @@ def confirm(visit: Visit, options: Options) -> Options:
         raise Refusal("Tick the quantities to add.", field="proposals")
     with visit.database.write() as connection:
         visit.program = setup.put(connection, visit.program.name, {"quantities": quantities}, time.time())
-    visit.request.app.state.doorkeeper.forget()
+    visit.request.app.state.authenticator.forget()
     return options.model_copy(update={"columns": columns, "units": given})
 
 

@@ -255,8 +255,12 @@ def _rename(table: str, key: int, id: str) -> None:
 
 
 def _rescoring() -> None:
-    op.alter_column("programs", "settled", new_column_name="rescored_at")
-    for table, name in (("programs", "trained_at"), ("programs", "purged_at"), ("models", "sequence")):
+    op.alter_column("programs", "settled", new_column_name="rescored_sequence")
+    for table, name in (
+        ("programs", "trained_sequence"),
+        ("programs", "invalidated_sequence"),
+        ("models", "sequence"),
+    ):
         op.add_column(table, sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
     op.add_column("programs", sa.Column("sweep_before", sa.BigInteger()))
     op.add_column("models", sa.Column("barred", sa.Text()))
@@ -275,7 +279,7 @@ def _rescoring() -> None:
         )
     """)
     op.execute("""
-        UPDATE programs SET trained_at = coalesce((
+        UPDATE programs SET trained_sequence = coalesce((
             SELECT sequence FROM models WHERE program_id = programs.id AND version = active_version
         ), 0)
     """)

@@ -42,7 +42,7 @@ class World:
     def reset(self):
         with closing(sqlite3.connect(self._path, timeout=60)) as live:
             self._saved.backup(live)
-        self.client.app.state.doorkeeper.forget()
+        self.client.app.state.authenticator.forget()
         self.client.cookies.clear()
 
 

@@ -30,7 +30,7 @@ def revoke_key(request: Request, id: Serial, caller: Admin, database: Db) -> Non
     """End a key, and the sessions that were signed in with it."""
     with database.write() as connection:
         service.revoke(connection, id, time.time())
-    request.app.state.doorkeeper.forget()
+    request.app.state.authenticator.forget()
 
 
 @router.get("/actions", response_model=Page[ActionOut])

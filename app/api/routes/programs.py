@@ -23,7 +23,7 @@ def put_program(request: Request, name: Name, settings: ProgramSettings, caller:
     changes = settings.model_dump(exclude_unset=True)
     with database.write() as connection:
         program = setup.put(connection, name, changes, time.time())
-    request.app.state.doorkeeper.forget()
+    request.app.state.authenticator.forget()
     return service.view(program)
 
 
@@ -48,7 +48,7 @@ def rename_program(request: Request, name: Name, renaming: Renaming, caller: Adm
     """Give a program another name. Its keys go on working."""
     with database.write() as connection:
         program = setup.rename(connection, service.find(connection, name).id, renaming.name)
-    request.app.state.doorkeeper.forget()
+    request.app.state.authenticator.forget()
     return service.view(program)
 
 
@@ -58,4 +58,4 @@ def delete_program(request: Request, name: Name, caller: Admin, database: Db) ->
     with database.read() as connection:
         program = service.find(connection, name)
     deletion.delete(database, program.id)
-    request.app.state.doorkeeper.forget()
+    request.app.state.authenticator.forget()

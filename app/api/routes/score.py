@@ -35,12 +35,12 @@ async def score(request: Request) -> Response:
     """Score a reading and store it. The answer is sent once it is durable."""
     scope, state = request.scope, request.scope["app"].state
     headers = dict(scope["headers"])
-    key = scope["key"] = await state.doorkeeper.admit(
+    key = scope["key"] = await state.authenticator.admit(
         secret_of(headers.get(b"authorization", b"").decode("latin-1"))
     )
     key.require("submitter")
     asked = _asked(scope["query_string"])
-    program_id = await state.doorkeeper.program_id(key, asked.program)
+    program_id = await state.authenticator.program_id(key, asked.program)
     try:
         reading = Reading.model_validate_json(await request.body())
     except ValidationError as error:

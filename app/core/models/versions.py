@@ -100,7 +100,7 @@ def activate(connection: Connection, program: Program, version: int, now: float,
     """Needs the program's lock."""
     sequence = connection.scalar(sa.select(models.c.sequence).where(_this(program, version)))
     programs.update(
-        connection, program, active_version=version, trained_at=sequence, held=held, standing_in=False
+        connection, program, active_version=version, trained_sequence=sequence, held=held, standing_in=False
     )
     programs.touch(connection, program)
     changes.record_activation(connection, program.id, version, now)
@@ -137,7 +137,7 @@ def bar(
     learnt = sa.or_(sa.false(), *(column >= first for column, first in seen if first is not None))
     theirs = models.update().where(models.c.program_id == program.id, models.c.barred.is_(None), learnt)
     connection.execute(theirs.values(barred=cause))
-    programs.purge(connection, program)
+    programs.invalidate(connection, program)
     replace_if_unfit(connection, program.id, now)
 
 

@@ -154,7 +154,9 @@ class _Run:
         reached = touched[-1].touched if len(touched) == CHANGES_AT_ONCE else program.sequence
         if self._rescore(due.union(keys)) and touched:
             with self._locked() as (connection, program):
-                programs.update(connection, program, rescored_at=max(reached, program.rescored_at))
+                programs.update(
+                    connection, program, rescored_sequence=max(reached, program.rescored_sequence)
+                )
         return reached
 
     def follow_observers(self, after: int) -> int | None:
@@ -238,7 +240,7 @@ def _rescore_stored(connection: Connection, program: Program, keys: Sequence[int
 
 
 def _touched(program: Program) -> sa.Select:
-    recent = _c.touched.between(program.rescored_at + 1, program.sequence)
+    recent = _c.touched.between(program.rescored_sequence + 1, program.sequence)
     return (
         sa.select(_c.key, _c.touched, _c.import_id, _c.history)
         .where(_c.program_id == program.id, recent)

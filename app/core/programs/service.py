@@ -84,9 +84,11 @@ def touch(connection: Connection, program: Program) -> None:
     update(connection, program, sweep_before=BEYOND_KEYS)
 
 
-def purge(connection: Connection, program: Program) -> None:
+def invalidate(connection: Connection, program: Program) -> None:
     """Say that data has been voided or deleted, so that no training under way and no cache keeps it."""
-    update(connection, program, purged_at=advance(connection, program, 1)[0], sweep_before=BEYOND_KEYS)
+    update(
+        connection, program, invalidated_sequence=advance(connection, program, 1)[0], sweep_before=BEYOND_KEYS
+    )
 
 
 def advance(connection: Connection, program: Program, steps: int, arrived: int = 0) -> range:

@@ -83,7 +83,7 @@ def _profiles_ahead(database: Database, training: Row, made: candidate.Candidate
         program = programs.get(connection, training["program_id"])
     if program.held or not made.acceptable or versions.basis(program) != made.basis:
         return []
-    parts = profiles.make(database, replace(program, trained_at=made.sequence), made.model, sa.true())
+    parts = profiles.make(database, replace(program, trained_sequence=made.sequence), made.model, sa.true())
     return list(islice(parts, PROFILES_AHEAD // profiles.MADE_AT_ONCE))
 
 
@@ -94,7 +94,7 @@ def _store(database: Database, training: Row, made: candidate.Candidate) -> Row:
             raise CannotFit("Another worker has taken this training over.")
         if versions.basis(program) != made.basis:
             raise CannotFit("The program's settings changed while it ran.")
-        if program.purged_at > made.sequence or _is_undoing(connection, program.id):
+        if program.invalidated_sequence > made.sequence or _is_undoing(connection, program.id):
             raise CannotFit("Data that it had read was voided or undone while it ran.")
         version = versions.add(
             connection, program, made.model, time.time(), (made.sequence, made.last_review_id)

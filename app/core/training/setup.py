@@ -44,7 +44,15 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
         service.update(connection, before, **settings)
     else:
         counts = dict.fromkeys(
-            ("active_version", "arrivals", "sequence", "trained_at", "purged_at", "rescored_at"), 0
+            (
+                "active_version",
+                "arrivals",
+                "sequence",
+                "trained_sequence",
+                "invalidated_sequence",
+                "rescored_sequence",
+            ),
+            0,
         )
         connection.execute(
             programs.insert().values(

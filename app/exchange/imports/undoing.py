@@ -70,7 +70,7 @@ def undo(database: Database, program_id: int, import_id: int, discard_later_work
         stored = service.find(connection, program, import_id)
         undone.training = deleting.retrain(connection, program, stored["created_at"], "import undone")
         if stored["status"] != "undone":  # the worker may have helped with a long one, and finished first
-            programs.purge(connection, program)
+            programs.invalidate(connection, program)
             kind_of(program).after_undo(connection, program)
             service.save(connection, report.model_copy(update={"status": "undone"}))
     return undone
@@ -143,7 +143,7 @@ def _remove(
     }
     deleting.forget_orphans(connection, whose)
     profiles.touch(connection, whose)
-    programs.purge(connection, program)
+    programs.invalidate(connection, program)
 
 
 def _repeats(table: sa.Table, key: sa.ColumnElement[int]) -> sa.Select:

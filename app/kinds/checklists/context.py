@@ -129,7 +129,7 @@ def profiles(
     trained_on: Counter[int] = Counter()
     lists = []
     for row in stored_lists:
-        is_later = row.key % (1 << KEY_BITS) > program.trained_at
+        is_later = row.key % (1 << KEY_BITS) > program.trained_sequence
         trained_on[row.observer_key] += not is_later
         if is_later or trained_on[row.observer_key] <= LATEST_LISTS or row.key in reviewed:
             lists.append(row)

@@ -154,7 +154,7 @@ def affected(connection: Connection, program: Program, keys: Sequence[int]) -> s
 
 def profiles(connection: Connection, program: Program, models: Models, people: Sequence[Observer]) -> Floats:
     """Of unverified readings, only those that the model has read count. So an arrival changes no profile."""
-    seen, parts = program.id << KEY_BITS | program.trained_at, [np.empty((len(people), 0))]
+    seen, parts = program.id << KEY_BITS | program.trained_sequence, [np.empty((len(people), 0))]
     looks = second_looks.of_observers(connection, [observer.key for observer in people])
     looked = by_quantity(stored(connection, program, [*looks]))
     for name, model in models.of.items():

@@ -160,7 +160,12 @@ def up_to_date(connection: Connection, program: Program, quantity: str, seconds:
         periods = Periods(program.id, quantity, seconds)
     else:
         periods = _shared(
-            connection.engine, program.active_version, program.purged_at, program.id, quantity, seconds
+            connection.engine,
+            program.active_version,
+            program.invalidated_sequence,
+            program.id,
+            quantity,
+            seconds,
         )
     with periods.lock:
         periods.catch_up(connection, program)
@@ -169,5 +174,5 @@ def up_to_date(connection: Connection, program: Program, quantity: str, seconds:
 
 @caches.of_programs
 @cached(LRUCache(64), lock=threading.Lock())
-def _shared(engine: sa.Engine, version: int, purged_at: int, *which: Any) -> Periods:
+def _shared(engine: sa.Engine, version: int, invalidated_sequence: int, *which: Any) -> Periods:
     return Periods(*which)

@@ -71,7 +71,7 @@ class TrainingSet:
             name: rows[::-1][: max(math.ceil(NEGLIGIBLE * len(self.readings[name])) - 1, 0)]
             for name, rows in held.items()
         }
-        if not self.program.trained_at and sum(map(len, few.values())) >= 2 * FEWEST_TO_COMPARE:
+        if not self.program.trained_sequence and sum(map(len, few.values())) >= 2 * FEWEST_TO_COMPARE:
             held = few
         held = {name: rows for name, rows in held.items() if len(rows)}
         if sum(map(len, held.values())) < FEWEST_TO_COMPARE:
@@ -120,7 +120,7 @@ class TrainingSet:
         readings, quantity = self.readings[name], self.program.quantities[name]
         possible = (readings.value >= quantity.minimum) & (readings.value <= quantity.maximum)
         unseen = np.flatnonzero(
-            possible & (readings.key > (self.program.id << KEY_BITS | self.program.trained_at))
+            possible & (readings.key > (self.program.id << KEY_BITS | self.program.trained_sequence))
         )
         # The newest resemble the next. Those with no time are drawn by lot, as files are often sorted.
         lot = np.random.default_rng(0).random(len(unseen))

@@ -56,9 +56,9 @@ class Program:
     sequence: Count  # rises with every observation that is added or touched
     # The sequence when the active model read the data, when data was last voided or undone, and up to
     # which what it affects has been rescored.
-    trained_at: Count
-    purged_at: Count
-    rescored_at: Count
+    trained_sequence: Count
+    invalidated_sequence: Count
+    rescored_sequence: Count
     sweep_before: Annotated[int | None, sa.BigInteger]  # all below this key awaits rescoring
     deleted: bool  # and what it held is being removed
 
