@@ -45,7 +45,11 @@ def faults(
     if piled.any():  # all that lies beyond is written as the limit
         repeat = np.where(piled, prior.beyond(value, piled) / pool.ways.step, repeat)
     if sites.compares_days and around.others.size:
-        several_days, wrong_day = _of_days(pool, rows, around, clues, prior, predictor)
+        # The axis ends with the range, so an impossible value would pass for the greatest possible one.
+        possible = ~pool.ways.scale.outside(value)
+        several_days, wrong_day = (
+            x * possible for x in _of_days(pool, rows, around, clues, prior, predictor)
+        )
     false_zero = matters(sites, prior.axis.back(prior.mean)) if sites.totals else np.ones(len(rows))
     unexplained = misread(pool.ways, false_zero)
     copied = np.zeros(len(rows)) if sites.totals else _copied(pool, rows, around, clues)
