@@ -67,7 +67,7 @@ class TextFile:
         # A few names cannot tell one code page from another, so a person has to look at them.
         is_guess = not (encoding or self.encoding.lower().startswith("utf"))
         words = (
-            re.findall(r"\w*[^\0-\x7f][^\s,;|\"]*", sample.decode(self.encoding, "replace"))
+            re.findall(r"\w{0,30}[^\0-\x7f][^\s,;|\"]*", sample.decode(self.encoding, "replace"))
             if is_guess
             else []
         )
