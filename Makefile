@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/fieldcheck serve --demo
 
 test: .venv/installed-for-tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -ra
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -ra
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check

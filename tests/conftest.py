@@ -30,7 +30,7 @@ def postgres_server():
     if url := os.environ.get("TEST_POSTGRES_URL"):
         yield url
     elif postgres.programs_folder():
-        with postgres.Cluster() as cluster:
+        with postgres.Cluster(durable=False) as cluster:
             yield cluster.url
     else:
         pytest.skip("PostgreSQL is not installed")

@@ -49,7 +49,7 @@ def test_readings_are_still_stored_in_the_midst_of_a_long_import(sqlite_url, tmp
     (tmp_path / "history.csv").write_text("\n".join(["id,observer,value", *rows]))
     with Server(sqlite_url, "--no-worker") as server, Load(server.url) as load:
         load.goes_on()
-        imported = run_command(sqlite_url, "import", tmp_path / "history.csv")
+        imported = run_command(sqlite_url, "import", tmp_path / "history.csv", "--no-train")
         assert imported.returncode == 0, imported.stderr
         load.goes_on()
     load.assert_stored_once(sqlite_url)

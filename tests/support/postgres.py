@@ -23,6 +23,9 @@ def programs_folder():
 
 
 class Cluster:
+    def __init__(self, durable=True):
+        self._fsync = "on" if durable else "off"
+
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="fieldcheck-postgres-"))
         if USER:
@@ -38,7 +41,7 @@ class Cluster:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-p {self.port} -k {self.folder} -c max_connections=200"
+        options = f"-p {self.port} -k {self.folder} -c max_connections=200 -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.folder / "log")
 
     def stop(self, mode="immediate"):

@@ -357,5 +357,6 @@ def test_costly_rescoring_holds_the_lock_for_fewer_at_a_time(database, monkeypat
     sizes = []
     monkeypatch.setattr(refreshing, "TURN_SECONDS", 0)
     monkeypatch.setattr(refreshing, "_rescore_stored", lambda _, __, keys: sizes.append(len(keys)))
+    monkeypatch.setattr(refreshing._Run, "_not_left_to_others", lambda _, keys: keys)
     run = refreshing._Run(database, 1, threading.Event(), refreshing.AWAITED_RESTS)
     assert run._rescore(range(53)) and sizes == [50, 1, 1, 1]
