@@ -1,13 +1,15 @@
 """Answering a batch of either kind: a bad item gets a problem, and the rest are stored."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
+from app.api.callers import Caller
 from app.common.problems import Refusal, Schema
 from app.core.kind.submissions import Outcome
-from app.storage.database import to_json
+from app.storage.database import Database, to_json
 
 
 def answer(
@@ -28,3 +30,16 @@ def answer(
             outcome.answer = to_json({"problem": outcome.refusal.document() | where})
         results.append(outcome.answer)
     return '{"results":[' + ",".join(results) + "]}"
+
+
+def send(
+    submit: Callable[..., list[Outcome]],
+    database: Database,
+    caller: Caller,
+    dry_run: bool,
+    items: Sequence[Any],
+) -> list[Outcome]:
+    """Give a caller's items to their kind's `submit`, in one transaction."""
+    with database.read() if dry_run else database.write() as connection:
+        senders = [caller.key.app] * len(items)
+        return submit(connection, caller.program.id, items, time.time(), senders=senders, dry_run=dry_run)

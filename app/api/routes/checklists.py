@@ -60,15 +60,7 @@ def score_checklists(
     def store(lists: list[Checklist]) -> list[Outcome]:
         if sum(len(one.species) for one in lists) > BATCH_RECORDS:
             raise TooLarge(f"A batch may have at most {BATCH_RECORDS:,} species records.")
-        with database.read() if dry_run else database.write() as connection:
-            return submit(
-                connection,
-                caller.program.id,
-                lists,
-                time.time(),
-                senders=[caller.key.app] * len(lists),
-                dry_run=dry_run,
-            )
+        return batches.send(submit, database, caller, dry_run, lists)
 
     return JsonText(batches.answer(batch.checklists, Checklist, "Checklist", store))
 

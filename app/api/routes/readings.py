@@ -1,4 +1,4 @@
-import time
+from functools import partial
 from typing import Annotated
 
 from fastapi import Response
@@ -8,7 +8,6 @@ from app.api.callers import Db, Reviewer, Submitter
 from app.api.routing import JsonText, PathId, new_router
 from app.common import limits
 from app.common.fields import Id
-from app.core.kind.submissions import Outcome
 from app.kinds.readings import events
 from app.kinds.readings.schemas import Batch, BatchOut, EventOut, Reading
 from app.kinds.readings.submit import submit
@@ -19,18 +18,7 @@ router = new_router("Readings")
 @router.post("/score/batch", response_model=BatchOut, max_body_size=limits.BATCH_BYTES)
 def score_batch(batch: Batch, caller: Submitter, database: Db, dry_run: bool = False) -> Response:
     """Score many readings as each other's context. A bad row gets a problem, and the rest are stored."""
-
-    def store(readings: list[Reading]) -> list[Outcome]:
-        with database.read() if dry_run else database.write() as connection:
-            return submit(
-                connection,
-                caller.program.id,
-                readings,
-                time.time(),
-                senders=[caller.key.app] * len(readings),
-                dry_run=dry_run,
-            )
-
+    store = partial(batches.send, submit, database, caller, dry_run)
     return JsonText(batches.answer(batch.observations, Reading, "Row", store))
 
 
