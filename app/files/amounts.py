@@ -94,13 +94,9 @@ class Amounts:
             return amount[0], amount[1] or said
         if amount[1] and (field, amount[1]) != ("true_value", "trace"):
             raise ValueError(f"{quoted(text)} is not a plain number")
-        # A spread in °F does not start at 32.
-        zero = (
-            values.convert(0, values.split_amount(text, self._marks[field])[1] or given, scale.unit)
-            if field == "prior_sd"
-            else 0
-        )
-        return round(amount[0] - zero, 9) if zero else amount[0]
+        if field == "prior_sd":
+            return values.read_spread(text, scale.unit, self._marks[field], given)
+        return amount[0]
 
     def _bound(self, text: str, qualifier: str, scale: Scale, given: str, beside: Mapping[str, str]) -> float:
         """The row's own limit, or else the quantity's."""

@@ -178,7 +178,7 @@ class Reader:
             return self._subject, {}
         readers: dict[str, Callable[[str], Any]] = {
             **dict.fromkeys(_IDS, values.read_id),
-            **dict.fromkeys(DEGREES, partial(_degrees, field)),
+            **dict.fromkeys(DEGREES, partial(values.read_degrees, field)),
             **{name: partial(values.read_number, mark=mark) for name, mark in self.marks.items()},
             **{name: partial(_screened, *screen) for name, screen in self.layout.format.screens.items()},
             "site": self._subject,
@@ -252,14 +252,6 @@ def _marked(entries: list[Entry], refused: dict[int, tuple[str, str]]) -> list[E
 def _screened(start: str, cause: str, text: str) -> None:
     if re.match(start, text.strip(), re.IGNORECASE):
         raise ValueError(f"{quoted(text)} {cause}")
-
-
-def _degrees(field: str, text: str) -> float:
-    """Degrees have no thousands, so either mark is the decimal one."""
-    text, signs = text.strip().upper(), {"N": 1, "S": -1} if field == "latitude" else {"E": 1, "W": -1}
-    if text[-1] in signs and text[0].isdigit():
-        return signs[text[-1]] * _degrees(field, text[:-1])
-    return values.read_number(text.replace(",", ".").removesuffix("°"))
 
 
 def _count(text: str, mark: Mark | None) -> int | None:

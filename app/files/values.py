@@ -60,8 +60,28 @@ def read_value(
     if qualifier := qualifier_of(text):
         return bound_of(text, qualifier, limit if qualifier == "at_most" else None), qualifier
     sign, bare = _bounded(text)
-    number, written = _amount(bare, mark)
-    return convert(number, written or given, unit), QUALIFIERS.get(sign)
+    return read_amount(bare, unit, mark, given), QUALIFIERS.get(sign)
+
+
+def read_amount(text: str, unit: str, mark: Mark | None = None, given: str = "") -> float:
+    """The same, where no bound or trace will do."""
+    number, written = _amount(text, mark)
+    return convert(number, written or given, unit)
+
+
+def read_spread(text: str, unit: str, mark: Mark | None = None, given: str = "") -> float:
+    """A difference between two amounts: 1 °C of it is 1.8 °F, and not 33.8."""
+    number, written = split_amount(text, mark)
+    amount, zero = (convert(one, written or given, unit) for one in (number, 0))
+    return round(amount - zero, 9) if zero else amount
+
+
+def read_degrees(axis: str, text: str) -> float:
+    """A `latitude` or a `longitude`. Degrees have no thousands, so either mark is the decimal one."""
+    text, signs = text.strip().upper(), {"N": 1, "S": -1} if axis == "latitude" else {"E": 1, "W": -1}
+    if text[-1:] in signs and text[0].isdigit():
+        return signs[text[-1]] * read_degrees(axis, text[:-1])
+    return read_number(text.replace(",", ".").removesuffix("°"))
 
 
 def qualifier_of(text: str) -> str | None:
@@ -141,7 +161,7 @@ def read_flag(text: str) -> bool:
 
 
 def read_presence(text: str) -> bool:
-    word = re.sub(r"[\s_-]", "", text[:100]).casefold()
+    word = re.sub(r"[\s_]|-(?!\d)", "", text[:100]).casefold()
     if (present := PRESENT.get(word)) is None:
         raise ValueError(f"{quoted(text)} says neither present nor absent")
     return present

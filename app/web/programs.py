@@ -15,7 +15,7 @@ from app.core.programs.schemas import ProgramSettings, QuantitySettings
 from app.core.reports import overview
 from app.core.training import setup
 from app.erasure import programs as deletion
-from app.files.values import read_value
+from app.files.values import read_spread, read_value
 from app.storage.database import Row
 from app.storage.tables.programs import UNNAMED, Program
 from app.web.visit import Admin, Visit
@@ -150,10 +150,9 @@ def _settings(visit: Visit, place: int) -> Row:
 def _number(visit: Visit, setting: str, place: int = 0) -> float | None:
     if not visit.typed(field := _field(setting, place)):
         return None
+    text, unit = visit.typed(field), "%" if setting in _SHARES else visit.typed(_field("unit", place))
     try:
-        value, _ = read_value(
-            visit.typed(field), "%" if setting in _SHARES else visit.typed(_field("unit", place))
-        )
+        value = read_spread(text, unit) if setting == "tolerance" else read_value(text, unit)[0]
     except ValueError as error:
         raise Refusal(str(error), field=field) from None
     if setting not in _SHARES:

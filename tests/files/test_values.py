@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.files.times import read_time
-from app.files.values import guard, is_blank, read_id, read_number, read_text, read_value
+from app.files.values import guard, is_blank, read_id, read_number, read_presence, read_text, read_value
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,12 @@ def test_a_value_is_read_however_it_is_typed(text):
 def test_what_is_not_one_finite_number_is_refused(text):
     with pytest.raises(ValueError):
         read_value(text, "mm")
+
+
+def test_a_negative_code_says_neither_present_nor_absent():
+    assert [read_presence(text) for text in ("1", "Not-detected", "not seen")] == [True, False, False]
+    with pytest.raises(ValueError, match="neither present nor absent"):
+        read_presence("-1")
 
 
 def test_a_unit_is_converted_or_named():

@@ -54,6 +54,12 @@ def test_a_program_is_created_and_edited_in_percentages(client, admin):
     assert actions(client) == ["program set"] * 2
 
 
+def test_a_tolerance_in_another_unit_is_a_difference(client, admin):
+    admin.post("settings/new", **RIVER | {"unit": "°F", "minimum": "0 °C", "tolerance": "1 °C"})
+    made = ok(client.get("/programs/river"))
+    assert (made["minimum"], made["tolerance"]) == (32, 1.8)
+
+
 @pytest.mark.parametrize(
     "field, typed",
     [

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from app.common import limits
@@ -164,7 +165,7 @@ class Visit:
         found = answers.read(
             name,
             slot.path,
-            lambda text: values.read_value(text, quantity.unit, given=given, limit=quantity.detection_limit),
+            partial(values.read_value, unit=quantity.unit, given=given, limit=quantity.detection_limit),
         )
         if found is None:
             return None
@@ -173,7 +174,10 @@ class Visit:
         if not slot.quantity and self._fields.unit and found[0] and not given:
             self._needed(answers, "unit", str)
         if not slot.quantity and self._fields.prior_mean:
-            mean, sd = (self._read(answers, one, values.read_number) for one in ("prior_mean", "prior_sd"))
+            mean, sd = (
+                self._read(answers, field, partial(read, unit=quantity.unit, given=given))
+                for field, read in (("prior_mean", values.read_amount), ("prior_sd", values.read_spread))
+            )
             fields["prior"] = None if mean is None else {"mean": mean, "sd": sd}
         if isinstance(how.depth, float):
             fields["depth"] = self._depth(f"{how.depth:f}")
@@ -235,17 +239,15 @@ class Visit:
         return read_time(text, self._program.zone, order, clock or "")
 
     def _depth(self, text: str) -> float:
-        metres, qualifier = values.read_value(text, "m", given=self._mapping.depth_unit or "")
-        if qualifier:
-            raise ValueError(f"{values.quoted(text)} is not a depth")
-        return metres
+        return values.read_amount(text, "m", given=self._mapping.depth_unit or "")
 
     def _location(self, answers: Answers) -> tuple[float | None, float | None]:
         if not self._fields.location:
             latitude, longitude = (
-                self._read(answers, name, values.read_number) for name in ("latitude", "longitude")
+                self._read(answers, axis, partial(values.read_degrees, axis))
+                for axis in ("latitude", "longitude")
             )
-            if latitude is not None and longitude is not None:
+            if None not in (latitude, longitude) and (latitude or longitude):
                 return latitude, longitude
         return self._read(answers, "location", _place) or (None, None)
 

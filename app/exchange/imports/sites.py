@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from app.common.fields import Id
-from app.common.problems import Refusal
+from app.common.problems import Refusal, validated
 from app.exchange.imports.described import small_table
 from app.exchange.imports.schemas import RefusedRow, SitesReport
 from app.files.submissions import why
-from app.files.values import is_missing, read_id, read_number, read_text
+from app.files.values import is_missing, read_degrees, read_id, read_text
 from app.kinds.readings import sites
 from app.kinds.readings.schemas import SiteIn
 from app.storage.database import Database
@@ -95,12 +95,9 @@ def _site(cells: dict[str, str]) -> tuple[str, SiteIn]:
     for field, text in cells.items():
         try:
             if not is_missing(text):
-                given[field] = (
-                    read_text(text) if field == "name" else read_number(text.replace(",", "."), ".")
-                )
+                given[field] = read_text(text) if field == "name" else read_degrees(field, text)
         except ValueError as error:
             raise Refusal(str(error), field=field) from None
-    try:
-        return id, SiteIn.model_validate(given)
-    except ValidationError as error:
-        raise Refusal.of(error) from None
+    if given.get("latitude") == given.get("longitude") == 0:  # no place, as in a file of readings
+        del given["latitude"], given["longitude"]
+    return id, validated(SiteIn, **given)

@@ -238,6 +238,14 @@ def test_units_traces_times_and_places_are_read(read):
     assert read(submission(sat="22", sd="8"), prior_mean="sat", prior_sd="sd").prior.mean == 22
 
 
+def test_a_form_reads_places_and_priors_as_a_file_does(read):
+    assert read(submission(latitude="0", longitude="0", _geolocation=[None, None])).latitude is None
+    assert read(submission(latitude="43.4°", longitude="72 W")).longitude == -72
+    assert read(submission(latitude="43,412", longitude="7,125")).longitude == 7.125
+    prior = read(submission(sat="2.2", sd="0.8"), numbers_in="cm", prior_mean="sat", prior_sd="sd").prior
+    assert (prior.mean, prior.sd) == (22, 8)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -90,6 +90,12 @@ def test_files_filters_and_exports_know_the_site(client):
     assert [site["id"] for site in ok(client.get("/sites"))["items"]] == ["mill"]
 
 
+def test_a_sites_file_reads_places_as_a_file_of_readings_does(client):
+    said = ok(client.post("/imports/sites", content="site,lat,lon\nmill,43.4° N,72.0W\nweir,0,0\n"))
+    places = [(site["latitude"], site["longitude"]) for site in ok(client.get("/sites"))["items"]]
+    assert (said["refused"], places) == (0, [(43.4, -72), (None, None)])
+
+
 def test_a_reviewer_can_say_that_a_total_covers_days_or_belongs_to_another(client):
     score_all(client, [{"id": id, "observer": "asha", "value": 30} for id in "ab"])
     review(client, "a", "rejected", finding="several_days", days=3)
