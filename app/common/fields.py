@@ -1,14 +1,26 @@
 """Field types and base classes that every subject's schemas use."""
 
 import sys
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, StringConstraints
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    model_validator,
+)
 
 from app.common import limits
 
+Item = TypeVar("Item")
+
+UNNAMED = "value"  # the quantity of a program that was given a plain unit and range
 # PostgreSQL cannot store NUL, and both databases must accept the same text.
 NO_NUL = r"^[^\x00]*$"
 
@@ -57,8 +69,29 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Placed(Input):
+    """One that has the fields `latitude` and `longitude`."""
+
+    @model_validator(mode="after")
+    def whole_place(self) -> Self:
+        given = vars(self)
+        if (given["latitude"] is None) != (given["longitude"] is None):
+            raise ValueError("latitude and longitude go together")
+        return self
+
+
 class Output(BaseModel):
     model_config = ConfigDict(extra="allow")
+
+
+def example(body: dict[str, Any]) -> ConfigDict:
+    """For a schema's `model_config`: what the API's documentation offers to send."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
+def default_of(by_quantity: Mapping[str, Item]) -> Item | None:
+    """That of the quantity which is meant where none is named."""
+    return next(iter(by_quantity.values())) if len(by_quantity) == 1 else by_quantity.get(UNNAMED)
 
 
 def seconds_of(time: datetime, zone: ZoneInfo) -> float:
@@ -68,6 +101,11 @@ def seconds_of(time: datetime, zone: ZoneInfo) -> float:
 
 def time_of(seconds: float | None, zone: ZoneInfo | None = None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, zone or ZoneInfo("UTC")).isoformat()
+
+
+def with_times(row: Mapping[str, Any], zone: ZoneInfo | None = None) -> dict[str, Any]:
+    """A stored row as it is shown: the columns whose names end in `_at` become ISO 8601."""
+    return {name: time_of(value, zone) if name.endswith("_at") else value for name, value in row.items()}
 
 
 def number(value: float) -> str:

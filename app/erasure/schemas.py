@@ -1,10 +1,10 @@
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, Field, StrictBool
 
-from app.common.fields import Id, Input
+from app.common.fields import Id, Input, example
 
 
 class Erasure(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"observer": "asha", "dry_run": True}]})
+    model_config = example({"observer": "asha", "dry_run": True})
 
     observer: Id
     dry_run: StrictBool = Field(False, description="Only say what an erasure would leave.")

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
+from app.common.fields import UNNAMED, default_of
 from app.common.problems import Refusal
 from app.files import formats, kobo_export, units
 from app.files.asking import ask
@@ -16,7 +17,6 @@ from app.files.options import Options, ReadAs, Remembered
 from app.files.table import Table, bracketed, key
 from app.files.values import quoted
 
-UNNAMED = "value"  # the quantity of a program that was given a plain unit and range
 NOBODY = "unknown"  # the observer of rows that need name none
 
 _OF_ONE_READING = ("true_value", "verdict", "prior_mean", "prior_sd", "unit", "qualifier", "detection_limit")
@@ -156,8 +156,8 @@ class Layout:
         found = {field.removeprefix("value."): field for field in self.places if field.startswith("value.")}
         if quantities and "value" in self.places and "quantity" in self.places:
             return {"": "value"}
-        if "value" in self.places and (UNNAMED in quantities or len(quantities) == 1):
-            found = {UNNAMED if UNNAMED in quantities else next(iter(quantities)): "value"} | found
+        if "value" in self.places and (default := default_of({name: name for name in quantities})):
+            found = {default: "value"} | found
         for field in found.values():
             stem = stem_and_ending(self.name(field))[0]
             own = {

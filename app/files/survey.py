@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from app.common.fields import UNNAMED
 from app.common.problems import Refusal, TooLarge
 from app.files import formats, units, values
 from app.files.asking import ask
-from app.files.layout import UNNAMED, Layout, covariate_field, stem_and_ending
+from app.files.layout import Layout, covariate_field, stem_and_ending
 from app.files.table import Chunk, key
 from app.files.times import DayOrder, Order, read_zone
 from app.files.values import Mark, is_blank, quoted

@@ -3,6 +3,7 @@
 The method and what it assumes are in docs/models/quality.md.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,7 @@ DRAWS = 2_000
 SLICES = 100
 WORKED = 0.8  # with this share judged, a slice's verdicts say more than its few audits
 TOO_WIDE = 0.5
+Z_95 = 1.959964
 
 
 class Estimate(NamedTuple):
@@ -90,6 +92,13 @@ class Population:
         rate = _limits(errors, size - errors, random)
         rate = np.clip((rate * done - (1 - in_turn) * browsed_wrong) / in_turn, 0, 1)
         return np.clip(errors + random.binomial(rows.sum() - size, rate), least, most).astype(float)
+
+
+def wilson(rate: float, size: int) -> tuple[float, float]:
+    """The 95% interval of a proportion. It keeps its width when no error has been seen."""
+    pull = Z_95**2 / size
+    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return max((rate + pull / 2 - half) / (1 + pull), 0), min((rate + pull / 2 + half) / (1 + pull), 1)
 
 
 def _limits(hits: Floats, misses: Floats, random: np.random.Generator) -> Floats:

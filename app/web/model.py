@@ -16,7 +16,7 @@ router = APIRouter()
 def model(visit: Reviewer) -> Response:
     program = visit.program
     with visit.database.read() as connection:
-        shown: Row = {"model": visit.narrowed(versions.get(connection, program, program.active_version))}
+        shown: Row = {"model": visit.narrowed(versions.get(connection, program))}
         if program.quantities:
             shown["verified"] = insights.verified(connection, program, visit.quantity)
     return visit.page(f"{program.kind}/model.html", charts=charts, **shown)

@@ -22,7 +22,7 @@ ROWS = 25
 def listing(visit: Reviewer, search: Text = "", cursor: str | None = None) -> Response:
     with visit.database.read() as connection:
         found = service.search(connection, visit.program, search.strip(), ROWS, cursor)
-        model = versions.get(connection, visit.program, visit.program.active_version)
+        model = versions.get(connection, visit.program)
     return visit.page("observers.html", found=found, search=search, model=model, fewest=record.FEWEST_CHECKED)
 
 

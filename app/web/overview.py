@@ -36,7 +36,7 @@ def show(visit: Admin) -> Response:
             oldest=overview.oldest_waiting(connection, program),
             days=overview.daily(connection, program, now),
             begun=overview.begun(connection, program),
-            model=versions.get(connection, program, program.active_version),
+            model=versions.get(connection, program),
             trainings=trainings.search(connection, program, 1)["items"],
             forms=forms.every(connection, program),
             servers=SERVERS,

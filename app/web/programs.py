@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Response
 
-from app.common.fields import number
+from app.common.fields import UNNAMED, number
 from app.common.problems import Conflict, Refusal
 from app.core.kind.protocol import kind_named, kind_of
 from app.core.programs import service as programs
@@ -17,7 +17,7 @@ from app.core.training import setup
 from app.erasure import programs as deletion
 from app.files.values import read_spread, read_value
 from app.storage.database import Row
-from app.storage.tables.programs import UNNAMED, Program
+from app.storage.tables.programs import Program
 from app.web.visit import Admin, Visit
 
 router = APIRouter()

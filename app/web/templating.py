@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app.common.fields import number
 from app.core.kind.protocol import kind_of
-from app.core.reports.overview import wilson
 from app.files import asking
+from app.inference.audits import wilson
 from app.kinds.readings.points import Point
 from app.storage.database import Row
 from app.storage.tables.observations import Observation

@@ -46,7 +46,7 @@ def list_models(caller: Reviewer, database: Db, limit: Limit = 100, cursor: Curs
 def get_active_model(caller: Reviewer, database: Db) -> dict:
     """The model that scores what arrives now."""
     with database.read() as connection:
-        return versions.get(connection, caller.program, caller.program.active_version)
+        return versions.get(connection, caller.program)
 
 
 @router.delete("/models/hold", status_code=204)

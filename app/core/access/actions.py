@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.common.fields import time_of
-from app.storage.database import Row
+from app.common.fields import with_times
 from app.storage.paging import fetch_page
 from app.storage.tables.access import actions, keys
 
@@ -31,8 +30,4 @@ def record(connection: Connection, program: str | None, action: str, /, **detail
 def search(connection: Connection, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """Newest first."""
     query = sa.select(actions, keys.c.name.label("key_name")).outerjoin_from(actions, keys)
-    return fetch_page(connection, query, actions.c.id, limit, cursor, _view)
-
-
-def _view(row: Row) -> Row:
-    return row | {"created_at": time_of(row["created_at"])}
+    return fetch_page(connection, query, actions.c.id, limit, cursor, with_times)

@@ -1,14 +1,14 @@
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from app.common.fields import Id, Input, Output
+from app.common.fields import Id, Input, Output, example
 
 Role = Literal["submitter", "reviewer", "admin"]
 
 
 class NewKey(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"role": "submitter", "name": "android app"}]})
+    model_config = example({"role": "submitter", "name": "android app"})
 
     role: Role
     name: Id | None = None

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.common.fields import time_of
+from app.common.fields import with_times
 from app.common.problems import Forbidden, NotFound, Unauthorized
 from app.core.access import actions, apps
 from app.core.access.apps import App
@@ -105,14 +105,14 @@ def create(connection: Connection, program: Program, wanted: NewKey, now: float)
 
 def get(connection: Connection, key_id: int) -> Row:
     for row in fetch(connection, _SHOWN.where(keys.c.id == sa.literal(key_id, sa.BigInteger))):
-        return _view(row)
+        return with_times(row)
     raise NotFound(f"There is no key {key_id}.")
 
 
 def search(connection: Connection, program: Program, limit: int, cursor: str | None = None) -> dict[str, Any]:
     """The program's keys, and the admins'."""
     query = _SHOWN.where(sa.func.coalesce(keys.c.program_id, program.id) == program.id)
-    return fetch_page(connection, query, keys.c.id, limit, cursor, _view, newest_first=False)
+    return fetch_page(connection, query, keys.c.id, limit, cursor, with_times, newest_first=False)
 
 
 def revoke(connection: Connection, key_id: int, now: float) -> Row:
@@ -144,7 +144,3 @@ def provide_admin(connection: Connection, configured: str | None, now: float) ->
         made = create(connection, program, NewKey(role="admin", name="first admin"), now)
         told.append(f"Admin key (shown only this once): {made['key']}")
     return told
-
-
-def _view(row: Row) -> Row:
-    return row | {"created_at": time_of(row["created_at"]), "revoked_at": time_of(row["revoked_at"])}

@@ -1,19 +1,17 @@
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, Strict, StrictBool, model_validator
+from pydantic import Field, Strict, StrictBool, model_validator
 
 from app.common import limits
-from app.common.fields import Id, Input, Output, Text, Time, Value
-from app.core.kind.revisions import Revision
+from app.common.fields import Id, Input, Output, Text, Time, Value, example
+from app.core.kind.revisions import Seen
 
 Verdict = Literal["correct", "corrected", "rejected", "cannot_tell"]
 Finding = Literal["several_days", "wrong_day"]
 
 
 class Review(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"verdict": "corrected", "true_value": 25, "note": "Read in cm."}]}
-    )
+    model_config = example({"verdict": "corrected", "true_value": 25, "note": "Read in cm."})
 
     verdict: Verdict
     true_value: Value | None = Field(None, description="Goes with `corrected`.")
@@ -25,7 +23,7 @@ class Review(Input):
     )
     new_species: StrictBool = Field(default=False, description="Take a name that the program does not know.")
     note: Text | None = None
-    revision: Annotated[Revision, Strict()] | None = None
+    revision: Seen | None = None
 
     @model_validator(mode="after")
     def truth_goes_with_corrected(self) -> Self:
@@ -57,12 +55,12 @@ class Review(Input):
 
 
 class BulkReview(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"ids": ["a1"], "verdict": "correct"}]})
+    model_config = example({"ids": ["a1"], "verdict": "correct"})
 
     ids: list[Id] = Field(min_length=1, max_length=limits.PAGE_ROWS)
     verdict: Literal["correct", "rejected", "cannot_tell"]
     note: Text | None = None
-    revisions: dict[Id, Annotated[Revision, Strict()]] = Field(
+    revisions: dict[Id, Seen] = Field(
         default={}, max_length=limits.PAGE_ROWS, description="Those that you saw, by id."
     )
 
@@ -91,7 +89,7 @@ class ReviewOut(Output):
 
 
 class Voiding(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"since": "2026-07-01T00:00:00Z"}]})
+    model_config = example({"since": "2026-07-01T00:00:00Z"})
 
     since: Time
 
@@ -103,7 +101,7 @@ class VoidingOut(Output):
 
 
 class Claiming(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"count": 1}]})
+    model_config = example({"count": 1})
 
     count: int = Field(1, ge=1, le=100, strict=True)
     reviewer: Id | None = Field(None, description="Tells apart people who share a key.")

@@ -1,10 +1,9 @@
 """Revisions: a change names the one that its sender saw, and is refused if there is a later one."""
 
 import json
-from hashlib import blake2b
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, Strict
 
 from app.common.problems import Conflict
 from app.storage.tables.programs import Program
@@ -12,6 +11,7 @@ from app.storage.tables.programs import Program
 Revision = Annotated[
     int, Field(ge=0, lt=2**31, description="The one that you saw. If it is not the latest, 409.")
 ]
+Seen = Annotated[Revision, Strict()]  # in a body
 
 
 class Stale(Conflict):
@@ -29,5 +29,4 @@ def require(what: str, seen: int | None, latest: int) -> None:
 
 def digest(program: Program, change: Any) -> str:
     """Stands for a change and the revision that it named, so that its repeat is known."""
-    text = json.dumps(change, default=str, sort_keys=True).encode()
-    return blake2b(text, key=program.secret, digest_size=12).hexdigest()
+    return program.hashed(json.dumps(change, default=str, sort_keys=True), 12)

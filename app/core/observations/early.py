@@ -1,7 +1,6 @@
 """Withdrawals that arrive before what they withdraw, as they may from a phone that was offline."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -64,5 +63,4 @@ def note(connection: Connection, rows: Sequence[Observation], withdrawal: Row) -
 
 
 def _digest(program: Program, of: type, app_id: int | None, id: str) -> str:
-    text = f"{program.id} {of is ListRow:d} {app_id} {id}".encode()
-    return blake2b(text, key=program.secret, person=b"early", digest_size=12).hexdigest()
+    return program.hashed(f"{program.id} {of is ListRow:d} {app_id} {id}", 12, b"early")

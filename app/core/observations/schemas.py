@@ -1,10 +1,10 @@
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, Strict
+from pydantic import BaseModel, Field
 
-from app.common.fields import Id, Input, Output, Text, Time
+from app.common.fields import Id, Input, Output, Text, Time, example
 from app.core.kind.review import ReviewOut, Verdict
-from app.core.kind.revisions import Revision
+from app.core.kind.revisions import Seen
 
 FlagReason = Literal["likely_error", "unusual", "out_of_range", "future_time", "reopened", "audit"]
 
@@ -37,10 +37,10 @@ class Prompt(Output):
 
 
 class Confirmation(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"note": "A cloudburst over our street."}]})
+    model_config = example({"note": "A cloudburst over our street."})
 
     note: Text | None = None
-    revision: Annotated[Revision, Strict()] | None = None
+    revision: Seen | None = None
 
 
 class ConfirmationOut(Output):

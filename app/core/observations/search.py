@@ -16,7 +16,14 @@ from app.core.observations.service import views
 from app.storage.database import Row, fetch, in_any_case
 from app.storage.paging import read_cursor
 from app.storage.tables.checklists import checklists
-from app.storage.tables.observations import BEYOND_KEYS, QUEUED, Observation, in_program, observations
+from app.storage.tables.observations import (
+    BEYOND_KEYS,
+    QUEUED,
+    Observation,
+    in_program,
+    made_at,
+    observations,
+)
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 from app.storage.tables.sites import sites
@@ -105,7 +112,7 @@ def _conditions(
     for name in ("flagged", "audit", "flag_reason", "error_type", "verdict"):
         if (wanted := getattr(filters, name)) is not None:
             yield c[name] == wanted
-    when = sa.func.coalesce(c.observed_at, c.received_at)
+    when = made_at(observations)
     if filters.since:
         yield when >= seconds_of(filters.since, program.zone)
     if filters.until:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.common.fields import time_of
+from app.common.fields import with_times
 from app.storage.database import Row, among, fetch, fetch_as
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import LOOKED_AGAIN, Observation, observations
@@ -91,6 +91,4 @@ def _weighed(looks: Sequence[Look], record: Sequence[Look]) -> dict[int, Look]:
 
 
 def _view(program: Program, one: Row) -> Row:
-    return {"note": one["note"]} | {
-        name: time_of(one[name], program.zone) for name in ("created_at", "ended_at")
-    }
+    return with_times({name: one[name] for name in ("note", "created_at", "ended_at")}, program.zone)

@@ -7,7 +7,7 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.common.fields import time_of
+from app.common.fields import time_of, with_times
 from app.core.access.apps import App
 from app.core.kind.protocol import kind_of
 from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, store
@@ -108,14 +108,12 @@ def past(connection: Connection, program: Program, id: str) -> Row:
         connection, program, [replace(row, **edit["content"]) for edit in edits]
     )
     query = sa.select(*withdrawals.c["key_id", "created_at", "restored_at"], keys.c.name.label("key_name"))
-    query = query.outerjoin_from(withdrawals, keys).where(withdrawals.c.observation_key == row.key)
+    withdrawn = query.outerjoin_from(withdrawals, keys).where(withdrawals.c.observation_key == row.key)
+    withdrawn = withdrawn.order_by(withdrawals.c.id)
     return {
         "reviews": reviews.of(connection, program, row.key),
         "confirmations": second_looks.history(connection, program, row),
-        "withdrawals": [
-            one | {name: time_of(one[name], program.zone) for name in ("created_at", "restored_at")}
-            for one in fetch(connection, query.order_by(withdrawals.c.id))
-        ],
+        "withdrawals": [with_times(one, program.zone) for one in fetch(connection, withdrawn)],
         "revisions": [
             {
                 "observer": edit["observer"],

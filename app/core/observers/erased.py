@@ -7,7 +7,6 @@ against it.
 import re
 from collections.abc import Iterable
 from functools import cache
-from hashlib import blake2b
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -27,11 +26,11 @@ _PERSONAL = ("latitude", "longitude", "photo_url", "event", "site", "characteris
 
 def keyed(program: Program, plain: str, size: int) -> str:
     """For an import's ids. Anyone with a list of names could work out a plain hash of what a row says."""
-    return blake2b(plain.encode(), key=program.secret, person=b"import", digest_size=size).hexdigest()
+    return program.hashed(plain, size, b"import")
 
 
 def veiled(program: Program, id: str) -> str:
-    return f"erased-{blake2b(id.encode(), key=program.secret, person=b'veiled', digest_size=12).hexdigest()}"
+    return "erased-" + program.hashed(id, 12, b"veiled")
 
 
 def stored(connection: Connection, program: Program, table: sa.Table, ids: Iterable[str]) -> set[str]:

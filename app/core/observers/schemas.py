@@ -1,12 +1,8 @@
-from pydantic import ConfigDict
-
-from app.common.fields import Characteristics, Input, Output
+from app.common.fields import Characteristics, Input, Output, example
 
 
 class Description(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"characteristics": {"education": "bachelor"}}]}
-    )
+    model_config = example({"characteristics": {"education": "bachelor"}})
 
     characteristics: Characteristics
 

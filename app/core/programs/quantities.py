@@ -4,13 +4,14 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common import limits
+from app.common.fields import UNNAMED
 from app.common.problems import Conflict, Refusal, validated
 from app.core.programs import service
 from app.core.programs.schemas import ProgramSettings, QuantitySettings
 from app.files.values import convert
 from app.storage.database import Row
 from app.storage.tables.observations import in_program, observations
-from app.storage.tables.programs import UNNAMED, Program
+from app.storage.tables.programs import Program
 
 NEEDED = ("unit", "minimum", "maximum")
 

@@ -2,10 +2,10 @@ import re
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from app.common import limits
-from app.common.fields import Amount, Id, Input, Number, Output, Text
+from app.common.fields import Amount, Id, Input, Number, Output, Text, example
 
 KindName = Literal["reading", "checklist"]
 Share = Annotated[Number, Field(ge=0, le=1)]
@@ -34,10 +34,8 @@ class ProgramSettings(QuantitySettings):
     A program with one quantity can give its settings here, in place of `quantities`.
     """
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"kind": "reading", "unit": "cm", "minimum": 0, "maximum": 900, "review_share": 0.1}]
-        }
+    model_config = example(
+        {"kind": "reading", "unit": "cm", "minimum": 0, "maximum": 900, "review_share": 0.1}
     )
 
     kind: KindName = "reading"
@@ -89,6 +87,6 @@ class ProgramOut(Output):
 
 
 class Renaming(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "river"}]})
+    model_config = example({"name": "river"})
 
     name: Id

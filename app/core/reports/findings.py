@@ -15,7 +15,7 @@ from app.core.reports import coverage, monthly, people, periods
 from app.core.reports.periods import Period
 from app.inference.wording import PROBABLY
 from app.storage.database import Row
-from app.storage.tables.observations import CONTENDING, Observation, observations
+from app.storage.tables.observations import CONTENDING, Observation, made_at, observations
 from app.storage.tables.programs import Program
 
 LEADING = 12  # doubts, each with its plot
@@ -58,7 +58,7 @@ def of(connection: Connection, program: Program, since: date | None, until: date
     logs, places = kind_of(program).logs(connection, program, *both.seconds(program.zone))
     start, end = period.seconds(program.zone)
     # Said without the index of times, since doubts and verdicts are few and have their own.
-    when = sa.func.coalesce(_c.observed_at, _c.received_at)
+    when = made_at(observations)
     first, beyond = counted.seconds(program.zone)
     within = (when >= first) & (when < beyond) & ~_c.withdrawn
     mistakes = people.mistakes(connection, program, within)

@@ -1,6 +1,5 @@
 """How a program stands now, and whether its reviewers are keeping up."""
 
-import math
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 
@@ -60,13 +59,6 @@ def begun(connection: Connection, program: Program) -> Row:
     )
     judged = sa.exists().where(_c.program_id == program.id, _c.review_id.is_not(None))
     return fetch(connection, sa.select(reviewer.label("reviewer"), judged.label("verdict")))[0]
-
-
-def wilson(rate: float, size: int) -> tuple[float, float]:
-    """The 95% interval of a proportion. It keeps its width when no error has been seen."""
-    pull = 1.959964**2 / size
-    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    return max((rate + pull / 2 - half) / (1 + pull), 0), min((rate + pull / 2 + half) / (1 + pull), 1)
 
 
 def _days(program: Program, now: float) -> tuple[list[date], list[float]]:

@@ -13,10 +13,10 @@ from app.core.kind.protocol import kind_of
 from app.core.kind.reporting import Log, Mistake
 from app.core.observations import store
 from app.core.observers import profiles
-from app.core.reports.overview import wilson
 from app.core.reviews.errors import JUDGED, was_wrong
 from app.files.layout import NOBODY
 from app.files.spool import batched
+from app.inference.audits import wilson
 from app.inference.wording import PROBABLY
 from app.storage.database import Row
 from app.storage.tables.observations import CONTENDING, observations

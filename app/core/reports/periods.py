@@ -11,10 +11,9 @@ from dateutil.relativedelta import relativedelta
 from sqlalchemy import Connection
 
 from app.common.problems import Refusal
-from app.core.reports.overview import wilson
 from app.core.reports.quality import WHOLE_FILE
 from app.core.reviews.errors import JUDGED, counts_of, was_wrong
-from app.inference.audits import TOO_WIDE
+from app.inference.audits import TOO_WIDE, wilson
 from app.storage.database import Row, fetch
 from app.storage.tables.observations import QUEUED, during, observations
 from app.storage.tables.programs import Program

@@ -74,7 +74,7 @@ def latest(connection: Connection, program: Program, quantity: str | None = None
     if not judged.any():
         return None
     in_lot = ~history & ~from_file  # a file's verdicts may be of the suspicious rows alone
-    learnt = versions.get(connection, program, program.active_version)["last_review_id"]
+    learnt = versions.get(connection, program)["last_review_id"]
     counts = {
         "observations": len(rows),
         "left_out": len(recent) - len(rows),

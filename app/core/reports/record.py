@@ -10,7 +10,7 @@ from app.core.models import versions
 from app.core.observers import profiles
 from app.core.reviews.errors import JUDGED, counts_of, was_wrong
 from app.storage.database import Row, fetch
-from app.storage.tables.observations import Observation, observations
+from app.storage.tables.observations import Observation, made_at, observations
 from app.storage.tables.programs import Program
 
 LATEST_VERDICTS = 100
@@ -40,7 +40,7 @@ def standing(connection: Connection, program: Program, observation: Observation)
 
 def over_time(connection: Connection, program: Program, observer_key: int) -> list[Row]:
     """Their latest weeks, or months if they span more, each with its `right`, `wrong` and `unchecked`."""
-    when = sa.func.floor(sa.func.coalesce(_c.observed_at, _c.received_at) / QUARTER_HOUR).label("slot")
+    when = sa.func.floor(made_at(observations) / QUARTER_HOUR).label("slot")
     counted = {"all": sa.true(), "judged": JUDGED, "wrong": was_wrong(connection, program)}
     query = sa.select(when, *counts_of(counted))
     theirs = query.where(_c.observer_key == observer_key, ~_c.withdrawn)

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Strict
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from app.common.problems import Conflict, validated
 from app.core.access.apps import App
 from app.core.kind.protocol import kind_of
-from app.core.kind.revisions import Revision, Stale, digest
+from app.core.kind.revisions import Seen, Stale, digest
 from app.core.observations import rescoring, store
 from app.core.observers import erased
 from app.core.programs import changes
@@ -26,8 +25,8 @@ from app.storage.tables.reviews import edits_seen
 from app.storage.tables.reviews import reviews as review_table
 
 
-class _Seen(BaseModel):
-    revision: Annotated[Revision, Strict()] | None
+class _Edit(BaseModel):
+    revision: Seen | None
 
 
 def edit(
@@ -35,7 +34,7 @@ def edit(
 ) -> None:
     program = programs.lock(connection, program_id)
     row = store.find(connection, program, id, app)
-    seen = validated(_Seen, revision=body.get("revision")).revision
+    seen = validated(_Edit, revision=body.get("revision")).revision
     mark = None if seen is None else digest(program, body)
     if seen is not None and seen != row.revision:
         if connection.scalar(sa.select(revisions.c.id).filter_by(observation_key=row.key, digest=mark)):

@@ -40,7 +40,7 @@ def make(database: Database, program_id: int, progress: Progress) -> Candidate:
     progress(0, "Reading the observations")
     with database.snapshot() as connection:
         program = programs.get(connection, program_id)
-        current = versions.get(connection, program, program.active_version)
+        current = versions.get(connection, program)
         verdicts = _verdicts(connection, program_id)
         data = kind_of(program).training_set(connection, program)
         active = versions.active(connection, program)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from app.common.problems import Refusal
 from app.exchange.analyses.visits import Needs, Result, Tables, Visits, some
+from app.inference.audits import Z_95
 from app.inference.species.occupancy import fit_occupancy
-
-Z_95 = 1.959964
 
 
 def analyze(

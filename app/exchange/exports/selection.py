@@ -10,7 +10,7 @@ from app.common.problems import Refusal
 from app.core.kind.protocol import kind_of
 from app.exchange.exports.schemas import Wanted
 from app.files.values import quoted
-from app.storage.tables.observations import observations
+from app.storage.tables.observations import made_at, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
@@ -43,7 +43,7 @@ class Selection:
 
     def _of(self, table: sa.FromClause) -> sa.ColumnElement[bool]:
         c = table.c
-        when, conditions = sa.func.coalesce(c.observed_at, c.received_at), [~c.withdrawn]
+        when, conditions = made_at(table), [~c.withdrawn]
         if self._since is not None:
             conditions.append(when >= self._since)
         if self._until is not None:

@@ -1,7 +1,6 @@
 """Erasing a person from what form servers have sent, and from what they will send again."""
 
 from collections.abc import Callable, Collection, Iterable
-from hashlib import blake2b
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -97,4 +96,4 @@ def _senders(submission: Submission, observer: str | None) -> Collection[str]:
 
 
 def _digest(program: Program, observer: str) -> str:
-    return blake2b(observer.encode(), key=program.secret, person=b"erased", digest_size=16).hexdigest()
+    return program.hashed(observer, 16, b"erased")

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from app.common import limits
+from app.common.fields import UNNAMED
 from app.common.problems import Refusal, validated
 from app.exchange.forms.answers import Answers, is_asked, path_of
 from app.exchange.forms.schemas import Mapping, Question
@@ -16,7 +17,7 @@ from app.files.formats import KOBO
 from app.files.times import DayOrder, read_time
 from app.kinds.readings.schemas import Reading
 from app.storage.database import Row
-from app.storage.tables.programs import UNNAMED, Program, Quantity
+from app.storage.tables.programs import Program, Quantity
 
 # The names that a Kobo export's columns go by, so that a form reads the same by either way in.
 # A question called `event` is seldom one true value that several read, so that is never assumed.

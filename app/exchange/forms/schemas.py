@@ -3,7 +3,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
     StrictBool,
     StringConstraints,
@@ -11,7 +10,7 @@ from pydantic import (
 )
 
 from app.common import limits
-from app.common.fields import Amount, Id, Input, Output, Text
+from app.common.fields import Amount, Id, Input, Output, Text, example
 from app.common.remote import Address, read_address
 
 Service = Literal["kobo", "odk"]
@@ -100,9 +99,7 @@ class Settings(Mapping):
 class KoboSettings(Settings):
     """With `url`, `form` and `token` it is polled, and its photos are shown. Without, it can only post."""
 
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"fields": {"observer": "who/name", "value": "rain/amount"}}]}
-    )
+    model_config = example({"fields": {"observer": "who/name", "value": "rain/amount"}})
 
     url: Server | None = None
     form: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9]{1,100}$")] | None = Field(
@@ -118,18 +115,14 @@ class KoboSettings(Settings):
 
 
 class OdkSettings(Settings):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "url": "https://central.example",
-                    "project": 1,
-                    "form": "rainfall",
-                    "email": "viewer@example.org",
-                    "password": "the viewer's password",
-                    "fields": {"observer": "who/name", "value": "rain/amount"},
-                }
-            ]
+    model_config = example(
+        {
+            "url": "https://central.example",
+            "project": 1,
+            "form": "rainfall",
+            "email": "viewer@example.org",
+            "password": "the viewer's password",
+            "fields": {"observer": "who/name", "value": "rain/amount"},
         }
     )
 

@@ -4,7 +4,6 @@ Answers are remembered only as keyed hashes, called marks.
 """
 
 from collections.abc import Collection, Iterable
-from hashlib import blake2b
 from typing import Any
 
 import sqlalchemy as sa
@@ -90,4 +89,4 @@ def _is_overtaken(program: Program, submission: Submission, seen: Row) -> bool:
 
 
 def _mark(program: Program, content: Any, size: int = 5) -> str:
-    return blake2b(to_json(content).encode(), key=program.secret, digest_size=size).hexdigest()
+    return program.hashed(to_json(content), size)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from app.common.fields import number
+from app.common.fields import UNNAMED, number
 from app.common.problems import Refusal
 from app.core.kind.protocol import kind_named
 from app.core.programs import service as programs
@@ -21,7 +21,7 @@ from app.files.options import Options
 from app.files.survey import Survey
 from app.files.table import Table, key
 from app.storage.database import Database, Row
-from app.storage.tables.programs import UNNAMED, Program
+from app.storage.tables.programs import Program
 
 NO_UNIT = "units"
 

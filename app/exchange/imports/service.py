@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.common.fields import UNNAMED
 from app.common.problems import Conflict, NotFound
 from app.core.kind.protocol import kind_of
 from app.core.programs import service as programs
@@ -18,7 +19,7 @@ from app.files.options import Options, Remembered
 from app.storage.database import Database, Row, fetch
 from app.storage.paging import fetch_page
 from app.storage.tables.imports import imports
-from app.storage.tables.programs import UNNAMED, Program
+from app.storage.tables.programs import Program
 
 _SHOWN = sa.select(*imports.c["id", "status", "report", "created_at"])
 

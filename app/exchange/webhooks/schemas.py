@@ -1,8 +1,8 @@
 from typing import Annotated, Literal, get_args
 
-from pydantic import ConfigDict, Field, StrictBool
+from pydantic import Field, StrictBool
 
-from app.common.fields import Id, Input, Output
+from app.common.fields import Id, Input, Output, example
 from app.common.remote import Address
 from app.core.programs.changes import Type
 
@@ -13,9 +13,7 @@ Status = Literal["pending", "delivered", "failed", "dropped"]
 
 
 class NewWebhook(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"url": "https://app.example/fieldcheck", "name": "our app"}]}
-    )
+    model_config = example({"url": "https://app.example/fieldcheck", "name": "our app"})
 
     url: Address
     name: Id | None = None
@@ -23,7 +21,7 @@ class NewWebhook(Input):
 
 
 class WebhookChange(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"enabled": False}]})
+    model_config = example({"enabled": False})
 
     url: Address | None = None
     name: Id | None = None

@@ -18,7 +18,7 @@ from app.inference.species.model import ChecklistModel
 from app.kinds.checklists import arrays, places, stored, taxonomy
 from app.storage.database import Row, fetch, fetch_as
 from app.storage.tables.checklists import ListRow, checklists
-from app.storage.tables.observations import QUEUED, WHOLE, Observation, observations
+from app.storage.tables.observations import QUEUED, WHOLE, Observation, made_at, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
@@ -158,7 +158,7 @@ def record(connection: Connection, program: Program, observer_key: int) -> Row:
     timed = stored.BRIEF.where(
         c.observer_key == observer_key, c.complete, ~c.withdrawn, c.duration_minutes > 0
     )
-    when = sa.func.coalesce(c.observed_at, c.received_at)
+    when = made_at(checklists)
     rows = fetch_as(ListRow, connection, timed.order_by(when.desc()).limit(LATEST_LISTS))
     lists, _ = arrays.build(rows, arrays.records_of(connection, [row.key for row in rows]), [])
     points = zip(lists.minutes.tolist(), lists.found.tolist(), strict=True)

@@ -10,7 +10,7 @@ from app.core.kind.reporting import Log, Mistake, Place
 from app.core.observations.service import views
 from app.inference.wording import is_worth_naming
 from app.storage.tables.checklists import checklists
-from app.storage.tables.observations import Observation, observations
+from app.storage.tables.observations import Observation, made_at, observations
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 
@@ -18,7 +18,7 @@ _c, _record = checklists.c, observations.c
 
 
 def logs(connection: Connection, program: Program, start: float, end: float) -> tuple[list[Log], list[Place]]:
-    when, records = sa.func.coalesce(_c.observed_at, _c.received_at), sa.func.count(_record.key)
+    when, records = made_at(checklists), sa.func.count(_record.key)
     found = sa.case((_c.complete, records.filter(_record.verdict.is_distinct_from("rejected"))))
     numbers = _c.observer_key, _c.observed_at, found, records, records.filter(_record.flag_reason != "audit")
     query = (

@@ -1,7 +1,7 @@
 import unicodedata
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, Strict, StrictBool, model_validator
+from pydantic import AfterValidator, Field, SkipValidation, StrictBool
 
 from app.common.fields import (
     Amount,
@@ -12,10 +12,12 @@ from app.common.fields import (
     Longitude,
     Number,
     Output,
+    Placed,
     Text,
     Time,
+    example,
 )
-from app.core.kind.revisions import Revision
+from app.core.kind.revisions import Seen
 from app.core.observations.schemas import Score
 
 MOST_SPECIES = 1_000  # on one list
@@ -58,8 +60,8 @@ class Entry(Input):
     vetted: StrictBool = Field(True, description="False if its source has not approved it.")
 
 
-class Checklist(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+class Checklist(Placed):
+    model_config = example(EXAMPLE)
 
     observer: Id
     species: list[Entry] = Field(max_length=MOST_SPECIES, fail_fast=True)
@@ -73,19 +75,13 @@ class Checklist(Input):
     covariates: Annotated[dict[Id, Amount | None], Field(max_length=MOST_COVARIATES)] | None = None
     characteristics: Characteristics | None = None
 
-    @model_validator(mode="after")
-    def whole_place(self) -> Self:
-        if (self.latitude is None) != (self.longitude is None):
-            raise ValueError("latitude and longitude go together")
-        return self
-
 
 class ChecklistEdit(Checklist):
-    revision: Annotated[Revision, Strict()] | None = None
+    revision: Seen | None = None
 
 
 class ChecklistBatch(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"checklists": [EXAMPLE]}]})
+    model_config = example({"checklists": [EXAMPLE]})
 
     # Each is validated apart, so that one bad list does not refuse the others.
     checklists: list[SkipValidation[Checklist]] = Field(max_length=MOST_IN_BATCH)
@@ -110,11 +106,7 @@ class Taxon(Input):
 
 
 class Taxonomy(Input):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"taxa": [{"scientific_name": "Parus major", "common_name": "Great Tit"}]}]
-        }
-    )
+    model_config = example({"taxa": [{"scientific_name": "Parus major", "common_name": "Great Tit"}]})
 
     taxa: list[Taxon] = Field(min_length=1, max_length=MOST_TAXA, fail_fast=True)
 

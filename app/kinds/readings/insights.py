@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common import limits
-from app.common.fields import number
+from app.common.fields import UNNAMED, number
 from app.core.models import versions
 from app.core.observations.search import of_visit
 from app.core.reviews.errors import JUDGED
@@ -19,7 +19,7 @@ from app.kinds.readings.columns import STORED, alone, read
 from app.kinds.readings.sites import layer_of
 from app.storage.database import Row, fetch, fetch_as
 from app.storage.tables.observations import WHOLE, Observation, observations
-from app.storage.tables.programs import UNNAMED, Program, Quantity
+from app.storage.tables.programs import Program, Quantity
 
 SHOWN = 6
 PEAKS = 4

@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from sqlalchemy import Connection
 
+from app.common.fields import UNNAMED
 from app.core.observations import store
 from app.core.observers import erased
 from app.files.cells import Entry, Reader
@@ -14,7 +15,7 @@ from app.files.submissions import Submission, note
 from app.storage.database import among, fetch_as
 from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, observations
 from app.storage.tables.observers import observers
-from app.storage.tables.programs import UNNAMED, Program
+from app.storage.tables.programs import Program
 
 TWIN = (
     "Kept apart from an earlier row of the same observer, place, time and quantity, which differs in "

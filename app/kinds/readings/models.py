@@ -8,11 +8,12 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from app.common.fields import default_of
 from app.inference.common import Floats
 from app.inference.readings import data, methods
 from app.inference.readings.data import ReadingModel, Readings, Scores
 from app.storage.database import Row
-from app.storage.tables.programs import UNNAMED, Program, Quantity
+from app.storage.tables.programs import Program, Quantity
 
 
 class _Measured(Protocol):
@@ -70,7 +71,7 @@ class Models:
 
     def _joined(self, each: dict[str, Row]) -> Row:
         """The quantity that need not be named also stands at the top."""
-        return (next(iter(each.values())) if len(each) == 1 else each.get(UNNAMED, {})) | {"quantities": each}
+        return (default_of(each) or {}) | {"quantities": each}
 
 
 def load(saved: Row) -> Models:

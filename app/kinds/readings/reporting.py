@@ -7,6 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.common.fields import UNNAMED
 from app.core.kind.reporting import Log, Mistake, Place
 from app.core.models import versions
 from app.core.observations import store
@@ -16,7 +17,7 @@ from app.kinds.readings.models import by_quantity
 from app.storage.database import fetch_as
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import KEY_BITS, Observation, during, observations
-from app.storage.tables.programs import UNNAMED, Program
+from app.storage.tables.programs import Program
 from app.storage.tables.sites import Site, sites
 
 PARTS = 24  # of a period, so that a million rows are never in memory as tuples

@@ -1,6 +1,6 @@
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, SkipValidation, model_validator
+from pydantic import Field, SkipValidation, model_validator
 
 from app.common import limits
 from app.common.fields import (
@@ -11,9 +11,11 @@ from app.common.fields import (
     Latitude,
     Longitude,
     Output,
+    Placed,
     Text,
     Time,
     Value,
+    example,
 )
 from app.core.observations.schemas import ObservationOut, Score
 
@@ -34,8 +36,8 @@ class Prior(Input):
     sd: Annotated[Amount, Field(gt=0)]
 
 
-class Reading(Input):
-    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+class Reading(Placed):
+    model_config = example(EXAMPLE)
 
     observer: Id
     value: Value
@@ -53,26 +55,17 @@ class Reading(Input):
     prior: Prior | None = None
     photo_url: Text | None = None
 
-    @model_validator(mode="after")
-    def whole_place(self) -> Self:
-        if (self.latitude is None) != (self.longitude is None):
-            raise ValueError("latitude and longitude go together")
-        return self
 
-
-class SiteIn(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"name": "Mill bridge", "latitude": 43.4, "longitude": -72.0}]}
-    )
+class SiteIn(Placed):
+    model_config = example({"name": "Mill bridge", "latitude": 43.4, "longitude": -72.0})
 
     name: Text | None = None
     latitude: Latitude | None = None
     longitude: Longitude | None = None
 
     @model_validator(mode="after")
-    def whole_place(self) -> Self:
-        named = len(self.model_fields_set & {"latitude", "longitude"})
-        if named == 1 or (self.latitude is None) != (self.longitude is None):
+    def both_named(self) -> Self:
+        if len(self.model_fields_set & {"latitude", "longitude"}) == 1:
             raise ValueError("latitude and longitude go together")
         return self
 
@@ -86,12 +79,8 @@ class SiteOut(Output):
 
 
 class Batch(Input):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"observations": [{"observer": "asha", "value": 12}, {"observer": "bir", "value": 1.2}]}
-            ]
-        }
+    model_config = example(
+        {"observations": [{"observer": "asha", "value": 12}, {"observer": "bir", "value": 1.2}]}
     )
 
     # Each is validated apart, so that one bad row does not refuse the others.

@@ -122,6 +122,11 @@ def in_program(program_id: int, after: int = 0, before: int = BEYOND_KEYS) -> sa
     return _c.key.between(max(first, after + 1), min(beyond, before) - 1)
 
 
+def made_at(table: sa.FromClause) -> sa.ColumnElement[float]:
+    """When an observation or a list was observed, or else received."""
+    return sa.func.coalesce(table.c.observed_at, table.c.received_at)
+
+
 def during(program_id: int, start: float, end: float) -> sa.ColumnElement[bool]:
     """Observed in these seconds, or else received in them, said so that each half has its index."""
     ours, untimed = _c.program_id == program_id, _c.observed_at.is_(None)

@@ -1,17 +1,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import orjson
 import sqlalchemy as sa
 
+from app.common.fields import default_of
 from app.common.problems import Refusal
 from app.storage.tables.rows import table_of
 
 Count = Annotated[int, sa.BigInteger]
-UNNAMED = "value"  # the quantity of a program that was given a plain unit and range
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +73,7 @@ class Program:
 
     @property
     def default_quantity(self) -> Quantity | None:
-        """The one that is meant where none is named."""
-        every = self.quantities
-        return next(iter(every.values())) if len(every) == 1 else every.get(UNNAMED)
+        return default_of(self.quantities)
 
     def quantity(self, name: str | None = None) -> Quantity:
         """By its name, in any letter case."""
@@ -86,6 +85,10 @@ class Program:
         cause = "is needed" if name is None else f"{name!r} is not known"
         known = ", ".join(self.quantities) or "nothing yet"
         raise Refusal(f"quantity: {cause}. Program {self.name!r} measures {known}", field="quantity")
+
+    def hashed(self, text: str, size: int, purpose: bytes = b"") -> str:
+        """So many bytes, in hexadecimal. Without the secret, nobody can try a guess against them."""
+        return blake2b(text.encode(), key=self.secret, person=purpose, digest_size=size).hexdigest()
 
     def keeps_scores_of(self, version: int) -> bool:
         """A stand-in knows less than the retired version did: rescoring with it would empty the queue."""

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app.common.fields import number
-from app.core.reports.overview import wilson
+from app.inference.audits import wilson
 from app.kinds.checklists import insights as checklists
 from app.kinds.readings import around
 from app.kinds.readings import insights as readings

@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 
 from app.core.programs import service as programs
 from app.core.reports import overview, periods
+from app.inference.audits import wilson
 from tests.support.api import ok, review, score_all
 from tests.support.pages import Person, flag_everything, words
 
@@ -16,7 +17,7 @@ from tests.support.pages import Person, flag_everything, words
 @pytest.mark.parametrize("errors, size", [(0, 1), (0, 40), (3, 40), (7, 7)])
 def test_the_interval_is_wilsons(errors, size):
     expected = binomtest(errors, size).proportion_ci(method="wilson")
-    assert overview.wilson(errors / size, size) == pytest.approx(tuple(expected), abs=1e-6)
+    assert wilson(errors / size, size) == pytest.approx(tuple(expected), abs=1e-6)
 
 
 def test_the_error_rate_counts_only_what_people_found_at_random(client, database):
@@ -37,7 +38,7 @@ def test_the_error_rate_counts_only_what_people_found_at_random(client, database
         found = periods.figures(connection, program, periods.whole(connection, program))
         counted = "observations", "imported", "observers", "checked", "wrong", "cannot_tell", "audits_waiting"
         assert [found[name] for name in counted] == [8, 1, 2, 5, 3, 1, 2]
-        assert found["rate"] == (0.5, *overview.wilson(0.5, 4), 4, 2, 8, True) and not found["rate"].known
+        assert found["rate"] == (0.5, *wilson(0.5, 4), 4, 2, 8, True) and not found["rate"].known
         days = overview.daily(connection, program, now)
         assert [sum(day[name] for day in days[-2:]) for name in ("submitted", "reviewed")] == [7, 5]
         assert (overview.stored(connection, program), overview.waiting(connection, program)) == (8, 2)
