@@ -49,7 +49,8 @@ def plain_surveys(lists):
     """The complete lists, as `analyze confusion --program` takes them when it is given no covariates."""
     lists = lists[np.flatnonzero(lists.complete)]
     site, real = group_sites(lists), np.flatnonzero(~lists.vague)
-    searched = lists.searched(*np.indices((len(lists), len(lists.names))))
+    searched = np.ones((len(lists), len(lists.names)), bool)
+    searched[lists.hidden] = False
     no_covariates = np.empty((site.max() + 1, 0)), np.empty((len(lists), 0))
     names = [lists.names[species] for species in real]
     return Surveys(site, lists.detections()[:, real], *no_covariates, searched[:, real], names, lists.time)

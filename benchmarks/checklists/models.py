@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score, log_loss, roc_auc_score
 
 from app.inference.species.accumulation import curve_sums, fit_skill_groups
-from app.inference.species.expertise import fit_expertise
+from app.inference.species.expertise import CLASSES, fit_expertise
 from app.inference.species.occupancy import Design, fit_occupancy
 from benchmarks.checklists.data import reference_fits
 from benchmarks.simulated.observers import Observed, experts_and_novices, planted_curves
@@ -117,9 +117,12 @@ def _held_out(data: Observed, labelled: float) -> dict[str, float]:
         site, data.observer[train], detected, sites, visits(train, "effort"), visits(train), record, labels
     )
     occupied = ode.probability("occupancy", visits(~train, "forest"))
-    by_ode = ode.reports(
-        occupied, ode.expertise[data.observer[~train]], visits(~train, "effort"), visits(~train)
+    expert, novice = (
+        occupied * ode.probability(f"{name}_detection", visits(~train, "effort"))
+        + (1 - occupied) * ode.probability(f"{name}_false_positive", visits(~train))
+        for name in CLASSES
     )
+    by_ode = novice + ode.expertise[data.observer[~train], None] * (expert - novice)
     by_od, by_lr = [], []
     for reports in detected.T:
         od = fit_occupancy(site, reports, sites, visits(train, "effort", "sent"))

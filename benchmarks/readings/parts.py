@@ -1,6 +1,7 @@
 """The trials. Each takes a contender's name and returns its figures, or None where it cannot take part."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from app.inference.readings.evaluation import loop_figures, true_value_figures
 from app.inference.readings.lines import was_right
 from benchmarks.readings import datasets, peers
 from benchmarks.readings.datasets import Data
+from benchmarks.simulated.readings import river, temperature
 
 CONTENDERS = (*methods.METHODS, "lightgbm", "titanlib")
 
@@ -95,9 +97,9 @@ def flocks(contender: str) -> dict | None:
     return dict(zip(names, [*np.mean(by_event, 0), *np.mean(by_answer, 0)], strict=True))
 
 
-def program(name: str, contender: str) -> dict | None:
+def program(simulate: Callable[[], simulated.Simulation], contender: str) -> dict | None:
     """A simulated program: with its events, each reading alone, and with no true values at all."""
-    simulation = getattr(simulated, name)()
+    simulation = simulate()
     data, readings = (
         Data(simulation.quantity, simulation.readings, simulation.characteristics),
         simulation.readings,
@@ -165,8 +167,8 @@ PARTS = {
     "nepal-loop": nepal_loop,
     "trentino": trentino,
     "flocks": flocks,
-    "river": partial(program, "river"),
-    "temperature": partial(program, "temperature"),
+    "river": partial(program, river),
+    "temperature": partial(program, temperature),
     "speed": speed,
 }
 

@@ -1,1 +1,1 @@
-"""Simulated checklists and surveys, for benchmarks and tests."""
+"""Simulated readings, checklists and surveys, for benchmarks and tests."""

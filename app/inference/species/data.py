@@ -141,7 +141,7 @@ class Checklists:
         return np.bincount(self.sightings[0], minlength=len(self))
 
     def detections(self) -> Bools:
-        """(lists, names) of `sightings`. False is an absence only where `searched`."""
+        """(lists, names) of `sightings`. False is an absence on a complete list, unless `hidden`."""
         table = np.zeros((len(self), len(self.names)), bool)
         table[self.sightings] = True
         return table
@@ -152,13 +152,6 @@ class Checklists:
         wanted = self._cells(rows, species)
         place = np.searchsorted(cells[:-1], wanted)
         return np.where(cells[place] == wanted, records[place], -1)
-
-    def sighted(self, rows: Ints, species: Ints) -> Bools:
-        return among(self._cells(rows, species), self._sighted)
-
-    def searched(self, rows: Ints, species: Ints) -> Bools:
-        """Whether a list's silence on a species is an absence: it is complete, with nothing vague for it."""
-        return self.complete[rows] & ~among(self._cells(rows, species), self._cells(*self.hidden))
 
     @cached_property
     def hidden(self) -> tuple[Ints, Ints]:

@@ -38,17 +38,6 @@ class ExpertiseFit:
         """(rows, species): what one part predicts from its covariates alone."""
         return expit(design.values @ np.array([list(each[part].values()) for each in self.coefficients]).T)
 
-    def reports(
-        self, occupied: Floats, expertise: Floats, detection: Design, false_positive: Design
-    ) -> Floats:
-        """(visits, species): the chance of a report, given each visit's `occupied` and `expertise`."""
-        expert, novice = (
-            occupied * self.probability(f"{name}_detection", detection)
-            + (1 - occupied) * self.probability(f"{name}_false_positive", false_positive)
-            for name in CLASSES
-        )
-        return novice + expertise[:, None] * (expert - novice)
-
 
 def fit_expertise(
     site: Ints,

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from app.demo import readings as simulated
 from app.inference.common import CannotFit
 from app.inference.readings import methods, metrics, trials
 from app.inference.readings.data import unverified
 from app.inference.readings.evaluation import arrival_order, evaluate, held_out_losses
+from benchmarks.simulated.readings import river
 
-RIVER = simulated.river(observers=12, events=110)
+RIVER = river(observers=12, events=110)
 
 
 def test_a_replay_keeps_the_order_in_time_and_mixes_a_file_without_one():
@@ -45,7 +45,7 @@ def test_an_event_stays_in_one_fold_and_unverified_readings_in_none():
 
 
 def test_a_replay_reveals_only_what_was_flagged_earlier():
-    readings, shown = simulated.river().readings, []
+    readings, shown = river().readings, []
 
     def predict(known, rows):
         shown.append((known, rows))

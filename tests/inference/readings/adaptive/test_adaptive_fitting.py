@@ -10,6 +10,7 @@ from app.demo import readings as simulated
 from app.inference.common import CannotFit, Verdict
 from app.inference.readings import methods
 from app.inference.readings.data import Quantity, Readings, unverified
+from benchmarks.simulated.readings import river, temperature
 
 RAIN = Quantity("mm", 0, 200)
 
@@ -24,7 +25,7 @@ def lines(model):
 
 
 def test_planted_error_types_are_found_and_named():
-    program = simulated.temperature(seed=3, events=700)
+    program = temperature(seed=3, events=700)
     found = lines(methods.fit("adaptive", program.quantity, program.readings, program.characteristics))
     assert found["fahrenheit"] == (1.8, 32) and found["sign"] == (-1, 0)
     assert found["too_high"] == pytest.approx((1, 5), abs=0.4)
@@ -53,7 +54,7 @@ def test_a_value_seen_a_few_times_is_not_taken_for_certain():
 
 
 def test_with_no_true_values_the_estimate_beats_the_median():
-    program = simulated.river(seed=3, events=600)
+    program = river(seed=3, events=600)
     blind = unverified(program.readings)
     model = methods.fit("adaptive", program.quantity, blind, program.characteristics)
     estimate = model.score(blind, model.profiles(blind, program.characteristics)).posterior.median()

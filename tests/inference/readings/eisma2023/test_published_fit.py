@@ -4,13 +4,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from app.demo import readings as simulated
 from app.inference.common import CannotFit, Verdict
 from app.inference.readings import methods
 from app.inference.readings.community_fit import Levels, evidence, regroup
 from app.inference.readings.data import Quantity, Readings, unverified
 from app.inference.readings.eisma2023 import regression
 from benchmarks.readings import datasets
+from benchmarks.simulated.readings import temperature
 
 LINES = {"none": (1, 0, 0), "unit": (0.1, 0, 0.1), "meniscus": (1, 2.3, 0.5), "unknown": (0.9, 4, 10)}
 RATES = np.array([[0.97, 0.005, 0.015, 0.01], [0.7, 0.02, 0.25, 0.03], [0.65, 0.15, 0.05, 0.15]])
@@ -93,7 +93,7 @@ def test_the_same_lines_are_found_in_any_range(size, origin):
 
 
 def test_lines_that_the_paper_never_saw_are_found_and_named():
-    cold = simulated.temperature(events=600)
+    cold = temperature(events=600)
     model = fit(cold.quantity, cold.readings, cold.characteristics)
     assert lines_of(model).keys() == {"none", "unknown", "fahrenheit", "sign", "too_high", "slope_outlier"}
     assert (
