@@ -1,6 +1,6 @@
 """The route class and parameter types of the API."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from functools import cached_property
 from json import JSONDecodeError
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 import pydantic_core
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.dependencies.utils import get_flat_params
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.convertors import StringConvertor, register_url_convertor
 
@@ -42,6 +43,11 @@ class JsonText(Response):
     """For an answer that is JSON already."""
 
     media_type = "application/json"
+
+
+def download(name: str, content: Iterable[str | bytes], media_type: str = "text/csv") -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
+    return StreamingResponse(content, headers=headers, media_type=media_type)
 
 
 class JsonRequest(Request):

@@ -1,19 +1,14 @@
 """`fieldcheck check`: import, training, export and report in one, on a database that is then thrown away."""
 
-import signal
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli import files, programs
-from app.cli.common import progress_bar, say
+from app.cli.common import progress_bar, say, scratch_database, write_out
 from app.cli.imports import say_refusals
-from app.cli.reports import Places, save
+from app.cli.reports import Places
 
 if TYPE_CHECKING:
     from app.exchange.imports.run import Import
@@ -81,7 +76,7 @@ def check(
     if report and (not report.parent.is_dir() or (report.exists() and any(map(report.samefile, inputs)))):
         raise Refusal(f"--report needs a file of its own in a folder that exists, which {report} is not.")
     wanted = validated(Wanted, estimates_above=estimates_above)
-    with files.on_disk(file) as path, _scratch() as database:
+    with files.on_disk(file) as path, scratch_database() as database:
         job, notes = _import(database, path, given)
         with database.read() as connection:
             program = service.get(connection, job.program.id)  # with its new model
@@ -89,9 +84,9 @@ def check(
             from app.web.reports import document
 
             source = document.Source(job.report.name, notes, job.row_numbers or {})
-            save(report, document.write(database, program, validated(document.Wanted, places=places), source))
-        sys.stdout.buffer.writelines(exports.export(database, program, wanted).content)
-        sys.stdout.buffer.flush()
+            text = document.write(database, program, validated(document.Wanted, places=places), source)
+            write_out([text], report)
+        write_out(exports.export(database, program, wanted).content)
     if train:
         stored, wrong, doubtful = job.report.stored, job.report.suspect, job.report.doubtful
         say(f"Of {stored:,} checked, {wrong:,} look wrong. Flagged for a review: {doubtful:,}.")
@@ -104,13 +99,11 @@ def check(
 
 def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["Import", list[str]]:
     """With what was said of it meanwhile."""
-    import time
 
     from app.common.problems import Refusal
-    from app.exchange.imports import assuming, described, sites
+    from app.exchange.imports import assuming, observers, sites, taxa
     from app.exchange.imports.run import Import
     from app.files.asking import for_command
-    from app.kinds.checklists import taxonomy
 
     options = files.options_of(given)
     unit = options.units.pop("", None)
@@ -122,11 +115,10 @@ def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["I
     if any(note.startswith("Assumed") for note in notes):
         say("To change that: --unit, --minimum and --maximum, or --quantity NAME:UNIT:MIN:MAX for each.")
     if given["taxonomy"]:
-        with database.write() as connection:
-            taxonomy.load(connection, program.id, described.read_taxonomy(given["taxonomy"]), time.time())
+        taxa.load(database, program, given["taxonomy"])
     columns = assumed.options.columns
     if given["observers"]:
-        people = described.read_observers(database, program, given["observers"], columns.get("observer"))
+        people = observers.read(database, program, given["observers"], columns.get("observer"))
         people.store(database, program)
         say_refusals(people.report, "Observers' file, row")
     if given["sites"]:
@@ -138,7 +130,7 @@ def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["I
         job.row_numbers = {}
         found = job.run(progress)
     if given["refused"]:
-        given["refused"].write_bytes(job.refused_rows().encode())
+        write_out([job.refused_rows()], given["refused"])
     counts = {"refused": found.refused, "repeats": found.duplicate, "without a value": found.missing}
     left = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
     told = [
@@ -151,19 +143,3 @@ def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["I
     if not found.stored:
         raise Refusal("No row could be checked.")
     return job, [*notes, *told]
-
-
-@contextmanager
-def _scratch() -> Iterator["Database"]:
-    from app.common import logs, memory
-    from app.core.training.startup import open_database
-
-    logs.configure()
-    memory.tune_collector()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the folder still goes
-    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
-        database = open_database(f"sqlite:///{folder}/check.db")
-        try:
-            yield database
-        finally:
-            database.engine.dispose()

@@ -1,10 +1,14 @@
 """What the commands share. Imports here are light, or inside functions, so that `--help` is instant."""
 
 import json
+import shutil
+import signal
 import sys
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -51,6 +55,42 @@ def open_program(name: str | None) -> tuple["Database", "Program"]:
     if name is None:
         say(f"Program: {program.name}")
     return database, program
+
+
+@contextmanager
+def scratch_database() -> Iterator["Database"]:
+    from app.common import logs, memory, scratch
+    from app.core.training import startup
+
+    logs.configure()
+    memory.tune_collector()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the folder still goes
+    with scratch.path("scratch.db") as path:
+        database = startup.open_database(f"sqlite:///{path}")
+        try:
+            yield database
+        finally:
+            database.engine.dispose()
+
+
+def write_out(parts: Iterable[str | bytes], path: Path | None = None) -> None:
+    """To this file, or else to standard output. Text is UTF-8, whatever the terminal's encoding."""
+    from app.common.problems import Refusal
+
+    blocks = (part.encode() if isinstance(part, str) else part for part in parts)
+    if path is None:
+        sys.stdout.buffer.writelines(blocks)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        # What fails halfway must not take the place of the last one.
+        with tempfile.TemporaryFile(prefix="fieldcheck-") as whole:
+            whole.writelines(blocks)
+            whole.seek(0)
+            with path.open("wb") as file:
+                shutil.copyfileobj(whole, file)
+    except OSError as error:
+        raise Refusal(f"{path} could not be written: {error.strerror}.") from None
 
 
 def print_json(result: Any) -> None:

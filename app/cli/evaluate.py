@@ -1,6 +1,5 @@
 """`fieldcheck evaluate`."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli import files
-from app.cli.common import AsJson, ProgramName, open_program, print_json, print_table, progress_bar, say
+from app.cli.common import (
+    AsJson,
+    ProgramName,
+    open_program,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+    scratch_database,
+)
 
 if TYPE_CHECKING:
     from app.files.options import Options
@@ -86,28 +94,26 @@ def _imported(
 ) -> Iterator[tuple["Database", "Program"]]:
     """The file alone, in a temporary copy of the program, so that it is read just as an import would be."""
     from app.core.programs import service as programs
-    from app.core.training import setup, startup
+    from app.core.training import setup
+    from app.exchange.imports import observers as observer_files
     from app.exchange.imports import service as imports
-    from app.exchange.imports.described import read_observers
     from app.exchange.imports.run import Import
 
-    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder, files.on_disk(file) as path:
+    with files.on_disk(file) as path, scratch_database() as scratch:
         layout = imports.layout_of(database, program, path, options)
-        scratch = startup.open_database(f"sqlite:///{Path(folder, 'evaluation.db')}")
-        try:
-            with scratch.write() as connection:
-                copy = setup.put(connection, "evaluation", programs.settings(program), time.time())
-            if observers:
-                read_observers(scratch, copy, observers, options.columns.get("observer")).store(scratch, copy)
-            with progress_bar() as progress:
-                report = Import(scratch, copy, path, options, train=False, layout=layout).run(progress)
-            if report.refused or report.missing:
-                say(f"Rows left out: {report.missing:,} missing, {report.refused:,} refused.")
-            for refusal in report.refusals[:3]:
-                say(f"Row {refusal.row}: {refusal.cause}")
-            yield scratch, copy
-        finally:
-            scratch.engine.dispose()
+        with scratch.write() as connection:
+            copy = setup.put(connection, "evaluation", programs.settings(program), time.time())
+        if observers:
+            observer_files.read(scratch, copy, observers, options.columns.get("observer")).store(
+                scratch, copy
+            )
+        with progress_bar() as progress:
+            report = Import(scratch, copy, path, options, train=False, layout=layout).run(progress)
+        if report.refused or report.missing:
+            say(f"Rows left out: {report.missing:,} missing, {report.refused:,} refused.")
+        for refusal in report.refusals[:3]:
+            say(f"Row {refusal.row}: {refusal.cause}")
+        yield scratch, copy
 
 
 def _show(result: dict[str, Any], review_share: float) -> None:

@@ -1,14 +1,12 @@
 """`fieldcheck export`."""
 
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from app.cli.common import ProgramName, open_program
+from app.cli.common import ProgramName, open_program, write_out
 from app.cli.files import Above
 
 Several = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these. Repeat it for several.")]
@@ -46,17 +44,4 @@ def export(
     )
     if output is None and wanted.format != "csv" and sys.stdout.isatty():
         raise Refusal("This format is not text. Name a file for it with --output.")
-    content = service.export(*open_program(program_name), wanted).content
-    if output is None:
-        sys.stdout.buffer.writelines(content)
-        sys.stdout.buffer.flush()
-        return
-    try:
-        # An export that fails halfway must not take the place of the last one.
-        with tempfile.TemporaryFile(prefix="fieldcheck-") as whole:
-            whole.writelines(content)
-            whole.seek(0)
-            with output.open("wb") as file:
-                shutil.copyfileobj(whole, file)
-    except OSError as error:
-        raise Refusal(f"{output} could not be written: {error.strerror}.") from None
+    write_out(service.export(*open_program(program_name), wanted).content, output)

@@ -1,9 +1,6 @@
 """`fieldcheck import`, `score` and `taxonomy`."""
 
-import shutil
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +15,10 @@ from app.cli.common import (
     print_json,
     progress_bar,
     say,
+    write_out,
 )
-from app.cli.imports import print_csv, print_observers, print_report, print_sites
+from app.cli.imports import print_observers, print_report, print_sites
+from app.common import scratch
 
 if TYPE_CHECKING:
     from app.files.options import Options
@@ -79,8 +78,8 @@ def import_file(
 ) -> None:
     """Store a file's observations, and train. Columns that are named here are remembered for later files."""
     from app.common.problems import Refusal
+    from app.exchange.imports import observers as observer_files
     from app.exchange.imports import sites as site_files
-    from app.exchange.imports.described import read_observers
     from app.exchange.imports.run import Import
 
     if not (file or observers or sites):
@@ -88,7 +87,7 @@ def import_file(
     require_new(refused)
     options = options_of(context.params)
     database, program = open_program(program_name)
-    people = observers and read_observers(database, program, observers, options.columns.get("observer"))
+    people = observers and observer_files.read(database, program, observers, options.columns.get("observer"))
     places, report = sites and site_files.read(sites, options.columns.get("site")), None
     with on_disk(file) as path, progress_bar() as progress:
         job = path and Import(
@@ -101,7 +100,7 @@ def import_file(
         if job:
             report = job.run(progress)
             if refused:
-                refused.write_bytes(job.refused_rows().encode())
+                write_out([job.refused_rows()], refused)
 
     if as_json:
         result = report.model_dump() if report else {}
@@ -136,24 +135,17 @@ def score(
 ) -> None:
     """Print a file's rows with their scores, as CSV. Stores nothing."""
     from app.common.problems import Refusal
-    from app.exchange.imports.described import read_observers
+    from app.exchange.imports import observers as observer_files
     from app.exchange.imports.scoring import Scoring
 
     options = options_of(context.params)
     database, program = open_program(program_name)
-    people = observers and read_observers(database, program, observers, options.columns.get("observer"))
+    people = observers and observer_files.read(database, program, observers, options.columns.get("observer"))
     with on_disk(file) as path:
         with progress_bar() as progress:
-            scoring = Scoring(
-                database,
-                program,
-                path,
-                options,
-                people.described if people else None,
-                progress,
-                estimates_above,
-            )
-        print_csv(scoring.lines())
+            described = people.described if people else None
+            scoring = Scoring(database, program, path, options, described, progress, estimates_above)
+        write_out(scoring.lines())
     if unscored := scoring.rows - scoring.scored:
         say(f"{unscored:,} of {scoring.rows:,} rows have no score: the column `problem` says why.")
     if scoring.refused and not scoring.scored:
@@ -162,14 +154,10 @@ def score(
 
 def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """Load a checklist program's taxonomy, so that common names, codes and subspecies meet."""
-    from app.exchange.imports.described import read_taxonomy
-    from app.kinds.checklists.taxonomy import load
+    from app.exchange.imports import taxa
 
-    database, program = open_program(program_name)
     with on_disk(file) as path:
-        taxa = read_taxonomy(path)
-    with database.write() as connection:
-        result = load(connection, program.id, taxa, time.time())
+        result = taxa.load(*open_program(program_name), path)
     if as_json:
         return print_json(result)
     print(f"{result['taxa']:,} taxa loaded, and {result['renamed']:,} stored records renamed.")
@@ -196,8 +184,8 @@ def on_disk(file: Any) -> Iterator[Any]:
     if file is None or not (str(file) == "-" or file.is_fifo() or file.is_char_device()):
         yield file
         return
-    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
-        path = Path(folder, "standard input")
-        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source, path.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
+    with (
+        sys.stdin.buffer if str(file) == "-" else file.open("rb") as source,
+        scratch.copy_of(source, "standard input") as path,
+    ):
         yield path

@@ -1,16 +1,14 @@
 """`fieldcheck imports`, and how an import's report is printed."""
 
 import shlex
-import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.common import AsJson, ProgramName, group, open_program, print_json, print_table, say
+from app.cli.common import AsJson, ProgramName, group, open_program, print_json, print_table, say, write_out
 
 if TYPE_CHECKING:
-    from app.exchange.imports.schemas import ObserversReport, Report, SitesReport
+    from app.exchange.imports.schemas import ObserversReport, Refusals, Report, SitesReport
 
 commands = group("List imports, queue their doubtful rows, or undo one.")
 
@@ -23,23 +21,12 @@ ImportId = Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `imports
 def list_imports(program_name: ProgramName = None, as_json: AsJson = False) -> None:
     """List the program's imports, newest first."""
     from app.exchange.imports import service
+    from app.exchange.imports.schemas import OUTCOMES
 
     database, program = open_program(program_name)
     with database.read() as connection:
         reports = service.search(connection, program, limit=10_000)["items"]
-    shown = (
-        "id",
-        "name",
-        "created_at",
-        "status",
-        "stored",
-        "updated",
-        "duplicate",
-        "missing",
-        "refused",
-        "suspect",
-        "queued",
-    )
+    shown = ("id", "name", "created_at", "status", *OUTCOMES, "suspect", "queued")
     print_json(reports) if as_json else print_table([{name: one[name] for name in shown} for one in reports])
 
 
@@ -50,7 +37,7 @@ def print_refused(id: ImportId, program_name: ProgramName = None) -> None:
 
     database, program = open_program(program_name)
     with database.read() as connection:
-        print_csv([service.refused_rows(connection, program, id)])
+        write_out([service.refused_rows(connection, program, id)])
 
 
 @commands.command("queue")
@@ -82,13 +69,6 @@ def undo(
     print(f"Removed {result.observations:,} observations, and {result.verdicts:,} verdicts on others.")
     if result.training:
         print("A model may have learned from them, so a training is queued. `fieldcheck train` runs it now.")
-
-
-def print_csv(parts: Iterable[str]) -> None:
-    """As UTF-8, whatever the terminal's encoding."""
-    for part in parts:
-        sys.stdout.buffer.write(part.encode())
-    sys.stdout.buffer.flush()
 
 
 def print_report(report: "Report", program_name: str | None) -> None:
@@ -132,7 +112,7 @@ def print_sites(report: "SitesReport") -> None:
     say_refusals(report, "Sites' file, row")
 
 
-def say_refusals(report: "Report | ObserversReport | SitesReport", row: str) -> None:
+def say_refusals(report: "Report | Refusals", row: str) -> None:
     from app.files.asking import for_command
 
     for one in report.refusals[:REFUSALS_SHOWN]:

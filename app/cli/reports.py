@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.common import ProgramName, open_program
-from app.cli.imports import print_csv
+from app.cli.common import ProgramName, open_program, write_out
 
 Places = Annotated[bool, typer.Option("--places", help="Give the sites' exact places in the report.")]
 
@@ -26,14 +25,4 @@ def report(
     from app.web.reports import document
 
     wanted = validated(document.Wanted, since=since, until=until, places=places)
-    text = document.write(*open_program(program_name), wanted)
-    save(output, text) if output else print_csv([text])
-
-
-def save(path: Path, text: str) -> None:
-    from app.common.problems import Refusal
-
-    try:
-        path.write_bytes(text.encode())
-    except OSError as error:
-        raise Refusal(f"{path} could not be written: {error.strerror}.") from None
+    write_out([document.write(*open_program(program_name), wanted)], output)

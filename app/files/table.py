@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -171,16 +171,19 @@ class Columns:
         return [read[text] for text in self.cells[name]]
 
     def numbers(self, name: str) -> list[float]:
-        """NaN where missing. Refuses a cell that is not a number, naming its row."""
         mark: Mark | None = None if self.is_workbook else decimal_mark(self.cells[name])
-        read: dict[str, float] = {}
+        return self.read(name, lambda text: read_number(text, mark))
+
+    def read(self, name: str, read: Callable[[str], float]) -> list[float]:
+        """NaN where missing. Refuses a cell that cannot be read, naming its row."""
+        known: dict[str, float] = {}
         for row, text in zip(self.rows, self.cells[name], strict=True):
-            if text not in read:
+            if text not in known:
                 try:
-                    read[text] = float("nan") if is_missing(text) else read_number(text, mark)
+                    known[text] = float("nan") if is_missing(text) else read(text)
                 except ValueError as error:
                     raise Refusal(f"Row {row}, column {quoted(name)}: {error}.") from error
-        return [read[text] for text in self.cells[name]]
+        return [known[text] for text in self.cells[name]]
 
 
 def _find_header(source: archives.Source, expected: Collection[str]) -> tuple[int, int]:

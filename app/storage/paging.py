@@ -47,6 +47,12 @@ def page_of(items: list[Any], limit: int, cursor_field: str) -> dict[str, Any]:
     return {"items": items[:limit], "next": str(items[limit - 1][cursor_field]) if more else None}
 
 
+def page_from(items: list[Any], start: int, limit: int) -> dict[str, Any]:
+    """Of a list that is held whole, so that its cursor is a place in it."""
+    end = start + limit
+    return {"items": items[start:end], "next": end if end < len(items) else None, "total": len(items)}
+
+
 def read_cursor(cursor: str) -> int:
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise Refusal("cursor: give the `next` of the page before", field="cursor")

@@ -12,6 +12,7 @@ from app.kinds.checklists import insights as checklists
 from app.kinds.readings import site_views
 from app.kinds.readings.sites import layer_of
 from app.storage.database import Row
+from app.storage.paging import page_from
 from app.web.charts import evidence, maps, series
 from app.web.charts.svg import Plot
 from app.web.templating import count
@@ -38,9 +39,7 @@ def show(visit: Reviewer, layer: int | None = None, cursor: Annotated[int, Query
             if program.quantities
             else _of_lists(connection, visit, day)
         )
-    rows = shown.pop("rows")
-    found = {"items": rows[cursor : cursor + ROWS], "total": len(rows)}
-    found["next"] = cursor + ROWS if cursor + ROWS < len(rows) else None
+    found = page_from(shown.pop("rows"), cursor, ROWS)
     return visit.page("day.html", day=day, before=before, after=after, found=found, **shown)
 
 

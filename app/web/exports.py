@@ -1,9 +1,6 @@
 """Choosing what to export, and downloading it."""
 
-from itertools import chain
-
 from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
 
 from app.common.problems import Refusal, validated
 from app.core.reports import overview
@@ -32,10 +29,7 @@ def download(visit: Admin) -> Response:
         file = service.export(visit.database, visit.program, wanted)
     except Refusal as refusal:
         return _page(visit, refusal)
-    # Without a byte-order mark, Excel misreads UTF-8.
-    content = chain(["\ufeff".encode()] if wanted.format == "csv" else [], file.content)
-    headers = {"Content-Disposition": f'attachment; filename="{file.name}"', "Cache-Control": "no-store"}
-    return StreamingResponse(content, headers=headers, media_type=file.media_type)
+    return visit.download(file.name, file.content, file.media_type)
 
 
 def _page(visit: Visit, refusal: Refusal | None = None) -> Response:

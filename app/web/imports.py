@@ -1,10 +1,6 @@
 """An import's report and what can be done with it."""
 
-from collections.abc import Iterable
-from itertools import chain
-
 from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
 
 from app.common.problems import Conflict, Refusal
 from app.exchange.imports import queueing, service, undoing
@@ -12,12 +8,6 @@ from app.web.templating import count
 from app.web.visit import Admin, Serial, Visit
 
 router = APIRouter()
-
-
-def download(name: str, lines: Iterable[str]) -> Response:
-    """Starts with a byte-order mark, without which Excel misreads UTF-8."""
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "Cache-Control": "no-store"}
-    return StreamingResponse(chain(["\ufeff"], lines), headers=headers, media_type="text/csv")
 
 
 @router.get("/import/report")
@@ -28,7 +18,7 @@ def report(visit: Admin, id: Serial) -> Response:
 @router.get("/import/refused")
 def refused(visit: Admin, id: Serial) -> Response:
     with visit.database.read() as connection:
-        return download(f"refused-{id}", [service.refused_rows(connection, visit.program, id)])
+        return visit.download(f"refused-{id}.csv", [service.refused_rows(connection, visit.program, id)])
 
 
 @router.post("/import/queue")

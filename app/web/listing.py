@@ -49,22 +49,18 @@ def listing(visit: Reviewer) -> Response:
 @router.post("/observations")
 def review_many(visit: Reviewer) -> Response:
     try:
-        return visit.redirect("observations", bulk.give(visit), **_asked(visit))
+        return visit.redirect("observations", bulk.give(visit), **visit.asked(_FILTERS))
     except Refusal as refusal:
         return _show(visit, refusal)
 
 
 @router.post("/observations/undo")
 def undo(visit: Reviewer) -> Response:
-    return visit.redirect("observations", undoing.undo(visit)[0], **_asked(visit))
-
-
-def _asked(visit: Visit) -> dict[str, str]:
-    return {name: visit.request.query_params.get(name, "") for name in _FILTERS}
+    return visit.redirect("observations", undoing.undo(visit)[0], **visit.asked(_FILTERS))
 
 
 def _filters(visit: Visit) -> Filters:
-    given: Row = {name: text for name, text in _asked(visit).items() if text.strip()}
+    given: Row = {name: text for name, text in visit.asked(_FILTERS).items() if text.strip()}
     _, chosen = SETS.get(given.pop("show", ""), SETS["queue"])
     for name, later in (("since", 0), ("until", 1)):  # the last day is included
         if day := visit.day(name):
@@ -73,7 +69,7 @@ def _filters(visit: Visit) -> Filters:
 
 
 def _show(visit: Visit, refusal: Refusal | None = None) -> Response:
-    program, asked, cursor = visit.program, _asked(visit), visit.request.query_params.get("cursor")
+    program, asked, cursor = visit.program, visit.asked(_FILTERS), visit.request.query_params.get("cursor")
     with visit.database.read() as connection:
         try:
             found = search(connection, program, filters := _filters(visit), ROWS, cursor, fresh=True)

@@ -13,8 +13,8 @@ from app.core.reports.periods import Period, without_strays
 from app.core.reviews import steps
 from app.kinds.readings import site_views
 from app.kinds.readings.points import Point, cadence, gaps
-from app.kinds.readings.site_views import Place
 from app.storage.database import Row
+from app.storage.paging import page_from
 from app.web import bulk, undoing
 from app.web.charts import maps, series
 from app.web.charts.svg import Key, Plot
@@ -46,8 +46,10 @@ def listing(
         every = {name: places for name, find in both.items() if (places := find(connection, program, search))}
         chosen = by if by in every else next(iter(every), "site")
         places, waiting = every.get(chosen, []), site_views.waiting(connection, program)
-        page = places[cursor : cursor + ROWS]
-        rows = list(zip(page, site_views.series_at(connection, program, page), strict=True))
+        found = page_from(places, cursor, ROWS)
+        rows = list(
+            zip(found["items"], site_views.series_at(connection, program, found["items"]), strict=True)
+        )
     spots = [
         maps.Spot(
             place.latitude,
@@ -55,7 +57,7 @@ def listing(
             WAITING if waiting[place.site or place.observer_key] else SITE,
             place.name[:24],
             place.name,
-            _url(visit, place),
+            visit.url("site", id=place.site, reading=place.reading),
         )
         for place in places[:MAPPED]
         if place.latitude is not None and place.longitude is not None
@@ -67,7 +69,6 @@ def listing(
         )
         keys = [key for key in (SITE, WAITING) if any(spot.key == key for spot in spots)]
         plot = Plot(maps.draw(spots, program.tile_url, "map large").svg(), keys, words)
-    found = {"total": len(places), "next": cursor + ROWS if cursor + ROWS < len(places) else None}
     shown: Row = {"rows": rows, "found": found, "kinds": list(every), "by": chosen}
     return visit.page("sites.html", search=search, map=plot, **shown)
 
@@ -81,26 +82,18 @@ def site(visit: Reviewer, id: Id | None = None, reading: Id | None = None) -> Re
 @router.post("/site")
 def review_stretch(visit: Reviewer, id: Id | None = None, reading: Id | None = None) -> Response:
     try:
-        return visit.redirect("site", bulk.give(visit), **_asked(visit))
+        return visit.redirect("site", bulk.give(visit), **visit.asked(_ASKED))
     except Refusal as refusal:
         return _show(visit, id, reading, refusal)
 
 
 @router.post("/site/undo")
 def undo(visit: Reviewer) -> Response:
-    return visit.redirect("site", undoing.undo(visit)[0], **_asked(visit))
-
-
-def _asked(visit: Visit) -> dict[str, str]:
-    return {name: visit.request.query_params.get(name, "") for name in _ASKED}
-
-
-def _url(visit: Visit, place: Place) -> str:
-    return visit.url("site", id=place.site, reading=place.reading)
+    return visit.redirect("site", undoing.undo(visit)[0], **visit.asked(_ASKED))
 
 
 def _show(visit: Visit, id: str | None, reading: str | None, refusal: Refusal | None = None) -> Response:
-    program, asked = visit.program, _asked(visit)
+    program, asked = visit.program, visit.asked(_ASKED)
     if program.kind != "reading":
         raise NotFound("Only a program of readings has this page.")
     with visit.database.read() as connection:

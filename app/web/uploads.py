@@ -3,9 +3,6 @@
 The browser sends the file with each step. So no replica keeps one, and none is left to erase.
 """
 
-import shutil
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,16 +12,16 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Response
 from starlette.datastructures import UploadFile
 
+from app.common import scratch
 from app.common.problems import Refusal, validated
-from app.exchange.imports import described, previewing, service, sites
+from app.exchange.imports import observers, previewing, service, sites, taxa
 from app.exchange.imports.run import Import
 from app.exchange.imports.schemas import Report
 from app.files import sources
 from app.files.options import Options
 from app.files.table import WhichSheet
-from app.kinds.checklists import taxonomy
 from app.storage.database import Row
-from app.web import imports, proposals
+from app.web import proposals
 from app.web.templating import count
 from app.web.visit import Admin, Visit
 
@@ -79,7 +76,7 @@ def upload(visit: Admin) -> Response:
             job = Import(visit.database, visit.program, path, options, name=name, dry_run=step != "import")
             shown["report"] = report = job.run()
             if step == "refused":
-                return imports.download("refused", [job.refused_rows()])
+                return visit.download("refused.csv", [job.refused_rows()])
     except Refusal as refusal:
         return _show(visit, refusal, **shown)
     if step != "import":
@@ -99,7 +96,7 @@ def progress(visit: Admin) -> Response:
 def upload_observers(visit: Admin) -> Response:
     try:
         with _saved(visit, "observers") as (path, _):
-            people = described.read_observers(visit.database, visit.program, path)
+            people = observers.read(visit.database, visit.program, path)
     except Refusal as refusal:
         return _show(visit, Refusal(str(refusal), field="observers"))
     people.store(visit.database, visit.program)
@@ -121,15 +118,13 @@ def upload_sites(visit: Admin) -> Response:
 def upload_taxonomy(visit: Admin) -> Response:
     try:
         with _saved(visit, "taxonomy") as (path, _):
-            taxa = described.read_taxonomy(path)
-        with visit.database.write() as connection:
-            loaded = taxonomy.load(connection, visit.program.id, taxa, time.time())
+            loaded = taxa.load(visit.database, visit.program, path)
     except Refusal as refusal:
         return _show(visit, Refusal(str(refusal), field="taxonomy"))
     unmatched = f" Not in it: {', '.join(loaded['unmatched'][:5])}." if loaded["unmatched"] else ""
     renamed = count(loaded["renamed"], "stored record")
     return visit.redirect(
-        "import", f"Loaded {count(len(taxa), 'taxon', 'taxa')}, and renamed {renamed}.{unmatched}"
+        "import", f"Loaded {count(loaded['taxa'], 'taxon', 'taxa')}, and renamed {renamed}.{unmatched}"
     )
 
 
@@ -139,10 +134,7 @@ def _saved(visit: Visit, field: str) -> Iterator[tuple[Path, str]]:
     given = visit.form.get(field)
     if not isinstance(given, UploadFile) or not given.filename:
         raise Refusal("Choose a file first.", field=field)
-    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
-        path = Path(folder, "upload")
-        with path.open("wb") as file:
-            shutil.copyfileobj(given.file, file)
+    with scratch.copy_of(given.file, "upload") as path:
         yield path, given.filename.replace("\0", "")
 
 

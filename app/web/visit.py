@@ -5,9 +5,10 @@ A page says in its signature who may see it, as an endpoint does.
 
 import hmac
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -16,6 +17,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import Connection
 from starlette.datastructures import FormData
 
+from app.api.routing import download
 from app.common import limits
 from app.common.problems import Forbidden, Refusal, Unauthorized
 from app.core.access import actions, sessions
@@ -82,6 +84,10 @@ class Guest:
             pass
         raise Refusal("Give a date, such as 2026-07-14.", field=name)
 
+    def asked(self, names: Iterable[str]) -> dict[str, str]:
+        """From the page's address too."""
+        return {name: self.request.query_params.get(name, "") for name in names}
+
     def revision(self, name: str) -> int:
         """The one that the page showed. A form that has none names one that no observation has."""
         return int(given) if (given := self.typed(name)).isdecimal() and len(given) < 10 else 0
@@ -128,6 +134,10 @@ class Guest:
         if notice:
             self.set_cookie(response, NOTICE_COOKIE, quote(notice[:300]), 60)
         return response
+
+    def download(self, name: str, content: Iterable[str | bytes], media_type: str = "text/csv") -> Response:
+        """CSV starts with a byte-order mark, without which Excel misreads UTF-8."""
+        return download(name, chain(["\ufeff"] if media_type == "text/csv" else [], content), media_type)
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
         # Behind a proxy that ends TLS, the scheme is http and only these headers say otherwise.

@@ -1,11 +1,10 @@
 from typing import Annotated
 
 from fastapi import Query, Response
-from fastapi.responses import StreamingResponse
 
 from app.api.callers import Db, Reviewer
 from app.api.routes.files import Above
-from app.api.routing import new_router
+from app.api.routing import download, new_router
 from app.common.problems import validated
 from app.exchange.exports import service
 from app.exchange.exports.schemas import Format, Wanted
@@ -34,5 +33,4 @@ def export_program(
         Wanted, format=format, since=since, until=until, estimates_above=estimates_above, **chosen
     )
     file = service.export(database, caller.program, wanted)
-    headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
-    return StreamingResponse(file.content, media_type=file.media_type, headers=headers)
+    return download(file.name, file.content, file.media_type)

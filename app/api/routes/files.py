@@ -1,6 +1,4 @@
 import shutil
-import tempfile
-import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,15 +9,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from app.api.callers import Admin, Db, Reviewer
-from app.api.routing import Cursor, Limit, Serial, new_router
+from app.api.routing import Cursor, Limit, Serial, download, new_router
+from app.common import scratch
 from app.common.problems import Refusal
-from app.exchange.imports import described, previewing, queueing, service, sites, undoing
+from app.exchange.imports import observers, previewing, queueing, service, sites, taxa, undoing
 from app.exchange.imports.run import Import
 from app.exchange.imports.schemas import ObserversReport, Preview, Queued, Report, SitesReport, Undone
 from app.exchange.imports.scoring import Scoring
 from app.files import sources
 from app.files.options import Options
-from app.kinds.checklists import taxonomy
 from app.kinds.checklists.schemas import TaxonomyOut
 from app.storage.paging import Page
 
@@ -44,8 +42,7 @@ def takes_file(example: str) -> dict:
 
 async def _saved(request: Request) -> AsyncIterator[Path]:
     """The body on disk, for as long as the call lasts. Put it after the caller, who is then checked first."""
-    with tempfile.TemporaryDirectory(prefix="fieldcheck-") as folder:
-        path = Path(folder, "upload")
+    with scratch.path("upload") as path:
         with path.open("wb") as file:
             if request.headers.get("content-type", "").startswith("multipart/form-data"):
                 async with request.form(max_files=1, max_fields=0) as form:
@@ -87,10 +84,6 @@ Above = Annotated[
 ]
 
 
-def _download(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-
-
 @router.post("/imports", **takes_file(READINGS))
 def import_file(
     caller: Admin,
@@ -117,7 +110,7 @@ def preview_file(caller: Admin, database: Db, options: Given, file: File) -> Pre
 @router.post("/imports/observers", **takes_file("observer,education\nasha,bachelor\n"))
 def import_observers(caller: Admin, database: Db, file: File, dry_run: bool = False) -> ObserversReport:
     """Add to observers' characteristics. Every column but `observer` is one."""
-    people = described.read_observers(database, caller.program, file)
+    people = observers.read(database, caller.program, file)
     if not dry_run:
         people.store(database, caller.program)
     return people.report
@@ -139,9 +132,7 @@ def import_sites(caller: Admin, database: Db, file: File, dry_run: bool = False)
 )
 def import_taxonomy(caller: Admin, database: Db, file: File) -> dict:
     """`PUT /taxonomy`, from a file."""
-    taxa = described.read_taxonomy(file)
-    with database.write() as connection:
-        return taxonomy.load(connection, caller.program.id, taxa, time.time())
+    return taxa.load(database, caller.program, file)
 
 
 @router.get("/imports", response_model=Page[Report])
@@ -162,8 +153,7 @@ def get_import(id: Serial, caller: Admin, database: Db) -> Report:
 def get_refused_rows(id: Serial, caller: Admin, database: Db) -> Response:
     """The refused rows, each with its row number, column and cause. Mend them and import that file."""
     with database.read() as connection:
-        text = service.refused_rows(connection, caller.program, id)
-    return Response(text, media_type="text/csv", headers=_download(f"refused-{id}"))
+        return download(f"refused-{id}.csv", [service.refused_rows(connection, caller.program, id)])
 
 
 @router.post("/imports/{id}/queue")

@@ -10,7 +10,7 @@ from app.common.problems import Refusal, TooLarge
 from app.exchange.analyses.visits import Labels, Needs, Visits
 from app.files.table import Columns, Table
 from app.files.times import DayOrder, read_time
-from app.files.values import is_blank, is_missing, quoted, read_flag, read_number
+from app.files.values import is_blank, quoted, read_flag, read_number
 from app.inference.common import Bools, Floats, Ints
 from app.inference.species.names import is_vague, may_hide
 from app.kinds.checklists.taxonomy import fold
@@ -142,15 +142,7 @@ def _numbers(columns: Columns, name: str) -> Floats:
 
 
 def _cells(columns: Columns, name: str, read: Callable[[str], float]) -> Floats:
-    cells, known = columns.cells[name], {}
-    for text in dict.fromkeys(cells):
-        try:
-            known[text] = np.nan if is_missing(text) else read(text)
-        except ValueError as error:
-            raise Refusal(
-                f"Row {columns.rows[cells.index(text)]}, column {quoted(name)}: {error}."
-            ) from error
-    return np.array([known[text] for text in cells], dtype=np.float64)
+    return np.array(columns.read(name, read), dtype=np.float64)
 
 
 def _detected(text: str) -> float:

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from app.exchange.imports.schemas import Counts, RefusedRow, Report
+from app.exchange.imports.schemas import REFUSALS_SHOWN, Counts, RefusedRow, Report
 from app.files import kobo_export, units
 from app.files.asking import fix
 from app.files.cells import Entry, Reader
@@ -17,7 +17,6 @@ from app.files.values import guard, guard_cell, quoted
 from app.files.writing import csv_text
 
 REFUSED_KEPT = 50_000
-REFUSED_SHOWN = 100
 
 _ERASED = "Rows of erased people were left out, and count as duplicates"
 _MERGED = "Merged into an earlier row's record of the same species on the same list, with their counts added"
@@ -86,7 +85,7 @@ class Tally:
         self._report.notes = [*notes_on(self._reader), *self._notes_on_rows()]
         self._report.refusals = [
             RefusedRow(row=row, column=column, cause=cause)
-            for row in sorted(self.refused)[:REFUSED_SHOWN]
+            for row in sorted(self.refused)[:REFUSALS_SHOWN]
             for column, cause in dict.fromkeys(one[:2] for one in self.refused[row])
         ]
 

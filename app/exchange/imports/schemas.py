@@ -2,6 +2,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+REFUSALS_SHOWN = 100
+
 
 class RefusedRow(BaseModel):
     row: int
@@ -43,7 +45,7 @@ class Report(Counts):
     training: int | None = Field(default=None, description="The one that followed it, if any.")
     queued: bool = Field(description="Whether the doubtful have joined the review queue.")
     notes: list[str] = []
-    refusals: list[RefusedRow] = Field(default=[], description="The first 100.")
+    refusals: list[RefusedRow] = Field(default=[], description=f"The first {REFUSALS_SHOWN}.")
 
     @property
     def done(self) -> int:
@@ -92,17 +94,18 @@ class Preview(BaseModel):
     proposals: list[Proposal] = []
 
 
-class ObserversReport(BaseModel):
+class Refusals(BaseModel):
+    refused: int
+    refusals: list[RefusedRow] = Field(description=f"The first {REFUSALS_SHOWN}.")
+
+
+class ObserversReport(Refusals):
     observers: int
     characteristics: list[str]
-    refused: int
-    refusals: list[RefusedRow] = Field(description="The first 100.")
 
 
-class SitesReport(BaseModel):
+class SitesReport(Refusals):
     sites: int
-    refused: int
-    refusals: list[RefusedRow] = Field(description="The first 100.")
 
 
 class Queued(BaseModel):

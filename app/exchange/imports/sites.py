@@ -8,9 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.common.fields import Id
 from app.common.problems import Refusal, validated
-from app.exchange.imports.described import small_table
-from app.exchange.imports.schemas import RefusedRow, SitesReport
-from app.files.submissions import why
+from app.exchange.imports.described import each_row, small_table
+from app.exchange.imports.schemas import SitesReport
 from app.files.values import is_missing, read_degrees, read_id, read_text
 from app.kinds.readings import sites
 from app.kinds.readings.schemas import SiteIn
@@ -18,30 +17,14 @@ from app.storage.database import Database
 from app.storage.tables.programs import Program
 
 SITES_AT_ONCE = 500
-REFUSALS_SHOWN = 100
 
 _ID: TypeAdapter[str] = TypeAdapter(Id)
+# Each field's names, as in `app.files.formats`.
 _COLUMNS = {
-    "site": (
-        "site",
-        "site_id",
-        "station",
-        "station_id",
-        "monitoring_location_id",
-        "monitoring_location_identifier",
-        "id",
-    ),
-    "name": ("name", "site_name", "station_name", "monitoring_location_name"),
-    "latitude": ("latitude", "lat", "lat_dd", "monitoring_location_latitude", "latitude_measure"),
-    "longitude": (
-        "longitude",
-        "lon",
-        "lng",
-        "long",
-        "lon_dd",
-        "monitoring_location_longitude",
-        "longitude_measure",
-    ),
+    "site": "site site_id station station_id monitoring_location_id monitoring_location_identifier id",
+    "name": "name site_name station_name monitoring_location_name",
+    "latitude": "latitude lat lat_dd monitoring_location_latitude latitude_measure",
+    "longitude": "longitude lon lng long lon_dd monitoring_location_longitude longitude_measure",
 }
 
 
@@ -60,7 +43,8 @@ class SitesFile:
 
 def read(path: Path, column: str | None = None) -> SitesFile:
     """`column` is one more name for that of the sites' ids. An empty cell changes nothing."""
-    names = _COLUMNS | {"site": (*filter(None, [column]), *_COLUMNS["site"])}
+    names = {field: each.split() for field, each in _COLUMNS.items()}
+    names["site"][:0] = filter(None, [column])
     table = small_table(path, [name for each in names.values() for name in each])
     found = {
         field: [at for name in each if (at := table.find(name)) is not None] for field, each in names.items()
@@ -69,21 +53,14 @@ def read(path: Path, column: str | None = None) -> SitesFile:
     if "site" not in places:
         raise Refusal(f"The sites' file needs a column called site. {table.columns_found()}")
     described: dict[str, SiteIn] = {}
-    refusals = []
-    for chunk in table.chunks():
-        for at, (number, row) in enumerate(zip(chunk.numbers, chunk.rows, strict=True)):
-            try:
-                if at in chunk.faults:
-                    raise Refusal(chunk.faults[at])
-                id, site = _site({field: row[place] for field, place in places.items()})
-                if described.setdefault(id, site) != site:
-                    raise Refusal("an earlier row describes this site otherwise", field="site")
-            except Refusal as refusal:
-                field, cause = why(refusal)
-                where = table.header[places[field]] if field in places else ""
-                refusals.append(RefusedRow(row=number, column=where, cause=cause))
-    report = SitesReport(sites=len(described), refused=len(refusals), refusals=refusals[:REFUSALS_SHOWN])
-    return SitesFile(described, report)
+
+    def take(row: list[str]) -> None:
+        id, site = _site({field: row[place] for field, place in places.items()})
+        if described.setdefault(id, site) != site:
+            raise Refusal("an earlier row describes this site otherwise", field="site")
+
+    refusals = each_row(table, take, {field: table.header[place] for field, place in places.items()})
+    return SitesFile(described, SitesReport(sites=len(described), **vars(refusals)))
 
 
 def _site(cells: dict[str, str]) -> tuple[str, SiteIn]:
