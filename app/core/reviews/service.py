@@ -133,13 +133,14 @@ def void(
         reviews.c.observation_key.between(first, first + (1 << KEY_BITS) - 1),
     )
     count = connection.scalar(sa.select(sa.func.count()).where(theirs, reviews.c.ended.is_(None)))
-    if dry_run or not count:
-        return {"voided": count, "requeued": 0, "training": None}
     # A model may have learnt one that an edit or an undo has ended since.
-    earliest = connection.scalar(
-        sa.select(sa.func.min(reviews.c.id)).where(theirs, reviews.c.ended.is_distinct_from("voided"))
-    )
+    theirs &= reviews.c.ended.is_distinct_from("voided")
+    earliest = connection.scalar(sa.select(sa.func.min(reviews.c.id)).where(theirs))
+    if dry_run or earliest is None:
+        return {"voided": count, "requeued": 0, "training": None}
     ended = end(connection, theirs, "voided", now)
+    # Or else undoing the import that ended one would bring it back.
+    connection.execute(reviews.update().where(theirs).values(ended="voided"))
     versions.bar(connection, program, "it learnt from verdicts that are now void", now, None, earliest)
     rows = store.load(connection, set(ended.values()))
     _fall_back(connection, program, rows, now, reopen=True)

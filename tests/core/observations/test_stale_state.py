@@ -207,16 +207,29 @@ def test_a_new_setting_does_not_bring_back_the_model_that_was_rolled_back(client
     assert (model["trained"], model["held"]) == (False, True)
 
 
-def test_a_void_bars_a_model_that_learnt_a_verdict_which_has_since_ended(client, database):
+@pytest.mark.parametrize("one_stands", [True, False])
+def test_a_void_bars_a_model_that_learnt_a_verdict_which_has_since_ended(client, database, one_stands):
     verify_rain(client, 50)
     reviewer, (first, later) = key_for(client, "reviewer"), [score(client, 5)["id"] for _ in range(2)]
     review(client, first, "corrected", true_value=50, headers=reviewer)
     run_now(database, 1)
     ok(client.put(f"/observations/{first}", json={"value": 6}))
-    review(client, later, "correct", headers=reviewer)
+    if one_stands:
+        review(client, later, "correct", headers=reviewer)
     key = ok(client.get("/keys"))["items"][-1]["id"]
     ok(client.post(f"/keys/{key}/void", json={"since": "2020-01-01"}))
     assert active(client) == 1
+    assert ok(client.post(f"/keys/{key}/void", json={"since": "2020-01-01"}))["training"] is None
+
+
+def test_undoing_a_correction_does_not_bring_back_a_verdict_that_was_voided_meanwhile(client):
+    imported(client, "id,observer,value\na,o,50\n")
+    review(client, "a", "rejected", headers=key_for(client, "reviewer"))
+    correction = imported(client, "id,observer,value\na,o,5\n")
+    key = ok(client.get("/keys"))["items"][-1]["id"]
+    ok(client.post(f"/keys/{key}/void", json={"since": "2020-01-01"}))
+    ok(client.delete(f"/imports/{correction}"))
+    assert ok(client.get("/observations/a"))["review"] is None
 
 
 def test_what_is_sent_or_reviewed_during_an_undo_stays(client, database, monkeypatch):
