@@ -136,6 +136,14 @@ def test_what_others_sent_is_listed_before_and_after(client):
     refused(client.post("/erasures", json={"observer": "nobody"}), 404)
 
 
+def test_a_name_of_two_chinese_characters_is_not_too_short_to_erase(client):
+    score(client, 7, "李明")
+    score(client, 7, "bir", id="b")
+    review(client, "b", note="Asked 李明, who agrees")
+    erase(client, "李明")
+    assert ok(client.get("/observations/b"))["review"]["note"] == "Asked [erased], who agrees"
+
+
 @pytest.mark.parametrize("name", ["7", "Al"])
 def test_a_short_name_mangles_nothing(client, name):
     note = "Al said 7 mm, also 7.5"

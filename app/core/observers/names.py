@@ -28,7 +28,12 @@ class Name:
 
     def __init__(self, id: str) -> None:
         self.id, words = id, _WORD.findall(id)
-        self._letters = sum(unicodedata.category(letter)[0] in "LM" for letter in id)
+        # A character of Chinese, Japanese or Korean is a syllable, so two make a whole name.
+        self._letters = sum(
+            1 + (unicodedata.east_asian_width(letter) == "W")
+            for letter in id
+            if unicodedata.category(letter)[0] in "LM"
+        )
         self.distinct = self._letters >= FEWEST_LETTERS  # so that it can be taken out of others' text
         self._longer: list[str] = []
         # Run together, `1-2` would be the number 12.
