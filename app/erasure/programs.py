@@ -95,5 +95,5 @@ def _delete_sent(connection: Connection, table: sa.Table, part: list[int]) -> No
         connection.execute(
             repeats.delete().where(repeats.c.table_name == reviews.name, repeats.c.key.in_(given))
         )
-    connection.execute(repeats.delete().where(repeats.c.table_name == table.name, repeats.c.key.in_(part)))
+    connection.execute(repeats.delete().where(repeats.c.table_name != reviews.name, repeats.c.key.in_(part)))
     connection.execute(table.delete().where(table.c.key.in_(part)))

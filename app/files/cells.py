@@ -34,6 +34,7 @@ _IDENTIFYING = (*_IDS, *_SUBJECTS, *DEGREES, "observed_at", "time", "quantity", 
 # Read only along with another field.
 _BESIDE = re.compile(
     r"(time|timezone|detection_limit|\w*unit|qualifier|fraction|speciation|statistic|medium)(\..*)?"
+    r"|observed_at\..*"
 )
 _SUMMARY = re.compile(
     r"(\S+ )?(sub-?)?totals?( .*|:)?|(\S+ )?(average|avg|median|summe|gesamt|moyenne|promedio)\W*", re.I

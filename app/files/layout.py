@@ -18,6 +18,7 @@ from app.files.values import quoted
 
 UNNAMED = "value"  # the quantity of a program that was given a plain unit and range
 NOBODY = "unknown"  # the observer of rows that need name none
+DATE_PARTS = [f"observed_at.{part}" for part in ("year", "month", "hour", "minute")]
 
 _OF_ONE_READING = ("true_value", "verdict", "prior_mean", "prior_sd", "unit", "qualifier", "detection_limit")
 
@@ -30,7 +31,7 @@ def stem_and_ending(name: str) -> tuple[str, str]:
     """`Rain (cm)`, `rain_cm` and `Rain in cm?` end in a unit, and `time_utc` in a zone."""
     name = name[:300].rstrip("?:* ")
     if ending := bracketed(name):
-        return name[: name.rindex(ending) - 1].rstrip("([ "), ending
+        return name[: name.rindex(ending) - 1].rstrip("([（［【 "), ending
     words = re.split(r"[\s_-]+", name)
     for size in (2, 1):
         ending = "/".join(words[-size:])
@@ -136,8 +137,17 @@ class Layout:
         if self.format is formats.KOBO:
             unsure = kobo_export.guess(table, self.places, self.is_open, self.setting.form, self.options)
             self.unsure |= dict.fromkeys(unsure, "")
+        self._place_date_parts()
         if "observed_at" not in self.places and "time" in self.places:
             self.places["observed_at"] = self.places.pop("time")
+
+    def _place_date_parts(self) -> None:
+        """Where the year and the month have columns of their own, that of the day stands for the date."""
+        if {"year", "month", "day"} <= set(self.table.keys):
+            self._place({"observed_at": ["day"]}, Table.find)
+            if key(self.name("observed_at")) == "day":
+                parts = DATE_PARTS[:2] if "time" in self.places else DATE_PARTS
+                self._place({part: [part.removeprefix("observed_at.")] for part in parts}, Table.find)
 
     def _place(self, names: Mapping[str, Sequence[str]], find: Callable[[Table, str], int | None]) -> None:
         """Give each field that is still open the first free column of these names."""

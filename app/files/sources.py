@@ -23,6 +23,8 @@ MAX_LINE = 1_000_000  # characters, also of a row that takes several lines
 
 SEPARATORS = "\t;,|"
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# How other code pages look in Windows-1252: a run of accented letters and signs, or a sign inside a word.
+_NOT_WESTERN = re.compile(r"(?=[^\0-\x7f]{4}).{0,3}[À-ÖØ-öø-ÿ]|[a-zA-Z][³¹¿£¥¯][a-zà-ÿ]{2}|[a-z]{4}³")
 
 
 def check_size(size: int) -> None:
@@ -71,6 +73,9 @@ class TextFile:
             if is_guess
             else []
         )
+        if odd := next(filter(_NOT_WESTERN.search, words), None):
+            cause = f"The file is not UTF-8, and as {self.encoding} it has words like {odd[:40]!r}."
+            raise ask(cause, "encoding", "the one that it has, such as cp1250 or cp1251")
         self.doubtful = [word[:40] for word in dict.fromkeys(words)][:3]
 
     def top(self, count: int) -> Iterator[list[str]]:

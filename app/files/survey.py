@@ -7,7 +7,7 @@ from typing import NamedTuple
 from app.common.problems import Refusal, TooLarge
 from app.files import formats, units, values
 from app.files.asking import ask
-from app.files.layout import UNNAMED, Layout, covariate_field, stem_and_ending
+from app.files.layout import DATE_PARTS, UNNAMED, Layout, covariate_field, stem_and_ending
 from app.files.table import Chunk, key
 from app.files.times import DayOrder, Order, read_zone
 from app.files.values import Mark, is_blank, quoted
@@ -133,6 +133,9 @@ class Survey:
 
     def column(self, field: str, chunk: Chunk) -> list[str]:
         """A fraction or a medium is part of what was measured, so it is part of the quantity's name."""
+        if field == "observed_at" and DATE_PARTS[0] in self.places:
+            at = [self.places.get(part) for part in (field, *DATE_PARTS)]
+            return [_date_of(*("" if one is None else row[one].strip() for one in at)) for row in chunk.rows]
         if field != "quantity":
             return chunk.column(self.places[field])
         parts = list(
@@ -291,3 +294,11 @@ class Survey:
 def _spelling(label: str) -> str:
     """Unlike a column's key, it keeps what is in brackets."""
     return key(re.sub(r"[()\[\]]", " ", label)) or label
+
+
+def _date_of(day: str, year: str, month: str, hour: str, minute: str) -> str:
+    """With the year first and in full, so that no other order can be read into it."""
+    if not (day.isdigit() and len(day) <= 2):
+        return day  # a whole date, or none
+    clock = "" if is_blank(hour) else f" {hour:0>2}:{minute:0>2}" if len(hour) <= 2 else f" {hour}"
+    return f"{year:0>4}-{month:0>2}-{day:0>2}{clock}"

@@ -17,7 +17,7 @@ _CHUNK_CELLS = 100_000
 _CHUNK_CHARACTERS = 2_000_000
 _NAME_LENGTH = 1_000  # characters of a column's name that tell it from others
 _UNQUOTED_FORMATS = {"gbifid", "samplingeventidentifier"}  # their free text has lone quotes
-_BRACKETED = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]*)[)\]]\s*")
+_BRACKETED = re.compile(r"(.*\S)\s*[(\[（［【]([^()\[\]（）［］【】]*)[)\]）］】]\s*")
 _NUMERIC = re.compile(r"[-+<>]?\d[-+\d.,:/ T]*")
 _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 

@@ -20,7 +20,7 @@ from app.files.spool import batched
 from app.storage import paging
 from app.storage.database import Database, fetch, fetch_as
 from app.storage.paging import in_parts
-from app.storage.tables.checklists import checklists
+from app.storage.tables.checklists import checklists, list_revisions
 from app.storage.tables.imports import imports, repeats
 from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, in_program, observations, revisions
 from app.storage.tables.programs import Program
@@ -89,6 +89,10 @@ def _begin(connection: Connection, program: Program, report: Report, discard_lat
     id, sent, now = report.id or 0, kind_of(program).SENT, time.time()
     connection.execute(repeats.delete().filter_by(import_id=id))
     _hand_over_verdicts(connection, _review.import_id == id)
+    for table, key in ((revisions, "observation_key"), (list_revisions, "checklist_key")):
+        again = _repeats(revisions, table.c[key]).where(repeats.c.import_id > id)
+        repeated = table.update().where(table.c.import_id == id, again.exists())
+        connection.execute(repeated.values(import_id=again.scalar_subquery()))
     going = _c.import_id.is_not_distinct_from(id) & ~_c.withdrawn & ~_repeats(sent, _SENT_AS).exists()
     given = sa.and_(_review.import_id == id, _review.ended.is_(None), _review.observation_key == _c.key)
     undone = Undone(

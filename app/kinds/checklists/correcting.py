@@ -20,7 +20,7 @@ from app.kinds.checklists import content, service, sources, stored, taxonomy
 from app.storage.database import Row, fetch, to_json
 from app.storage.tables.checklists import ListRow, checklists, list_revisions
 from app.storage.tables.imports import imports
-from app.storage.tables.observations import Observation, observations
+from app.storage.tables.observations import Observation, observations, revisions
 from app.storage.tables.programs import Program
 
 ZONES_APART = 26 * 3600  # seconds
@@ -108,6 +108,9 @@ def compare(
         else:
             entry["status"] = "missing" if entry.get("count") == 0 and wanted else outcome
             entry["observation"] = revised[same[name].key] if name in same else added.get(name)
+    agreed = [one for name, one in same.items() if outcomes[name] != OUTDATED and earlier[one.key]]
+    corrected = [(one.key, one.import_id) for one in (*agreed, old) if agreed or old.edits]
+    admission.note_repeats(connection, revisions, corrected if is_own else [], history.import_id)
     if is_whole or not wanted:
         admission.note_repeats(connection, checklists, [(old.key, old.import_id)], history.import_id)
     return True

@@ -18,7 +18,7 @@ from app.files.submissions import OUTDATED, Submission, note
 from app.files.values import quoted
 from app.kinds.readings import content, sites
 from app.storage.database import update_many
-from app.storage.tables.observations import Observation, observations
+from app.storage.tables.observations import Observation, observations, revisions
 from app.storage.tables.programs import Program
 
 _OPTIONAL = [name for name in SUBMITTED if name != "qualifier"]  # an empty cell removes nothing
@@ -40,6 +40,7 @@ def compare(
     held = store.find_all(connection, program, [one.content.id for one in known])
     earlier, now = edits.earlier(connection, list(held.values())), time.time()
     revised: dict[str, Observation] = {}
+    agreed: list[tuple[int, int | None]] = []  # the corrected ones that this file has as they now are
     own = {history.import_id, reader.layout.read_as.import_id} - {None}
     for one in known:
         entry, row = one.entries[0], revised.get(one.content.id) or held[one.content.id]
@@ -50,6 +51,7 @@ def compare(
         was = (content.difference(sent, old, _OPTIONAL) is None for old in earlier[row.key])
         if field is None:
             entry["status"] = "duplicate"
+            agreed += [(row.key, row.import_id)] if earlier[row.key] else []
         elif is_later is False or (not is_later and any(was)):
             entry["status"] = "duplicate"
             note(entry, OUTDATED)
@@ -77,6 +79,7 @@ def compare(
         (row.key, row.import_id) for entry, row in entries if entry["clashes"] and "refused" not in entry
     }
     admission.note_repeats(connection, observations, again, history.import_id)
+    admission.note_repeats(connection, revisions, agreed, history.import_id)
     note_stamps(connection, [one for one in known if _is_latest(one.entries[0])])
 
 

@@ -18,6 +18,7 @@ imports = sa.Table(
 )
 
 # Observations, lists and verdicts that came again later by another way, so that an undo leaves them.
+# A correction that came again is under `revisions`, by the key of the observation or list that it changed.
 repeats = sa.Table(
     "repeats",
     metadata,

@@ -192,6 +192,18 @@ def test_a_lists_correction_and_a_corrected_zone_are_updates_that_can_be_undone(
     )
 
 
+def test_a_lists_correction_that_a_later_file_repeats_stays_until_that_is_undone_too(birds):
+    header = "observer,date,species,count,duration_minutes,remark"
+    _, correction, last = (
+        imported(birds, f"{header}\no,2026-05-01,Pica pica,{count},{count}0,{number}\n")["id"]
+        for number, count in enumerate((2, 3, 3))
+    )
+    ok(birds.delete(f"/imports/{correction}"))
+    assert exported(birds, "count", "duration_minutes") == [("3", "30")]
+    ok(birds.delete(f"/imports/{last}"))
+    assert exported(birds, "count", "duration_minutes") == [("2", "20")]
+
+
 def test_an_archive_is_read_by_its_meta_file(birds):
     def part(tag, kind, id, *terms, more=""):
         fields = "".join(f'<field index="{at}" term="{TERMS}{term}"/>' for at, term in enumerate(terms, 1))

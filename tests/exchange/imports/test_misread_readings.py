@@ -173,6 +173,43 @@ def test_an_undone_correction_gives_back_the_value_and_its_verdict(rain):
     assert counts(imported(rain, "id,observer,date,value\na,o,2026-05-01,5\n")) == {"updated": 1}
 
 
+@pytest.mark.parametrize(("later", "left"), [(5, "5"), (50, "50")])
+def test_a_correction_that_a_later_file_repeats_stays_until_that_is_undone_too(rain, later, left):
+    _, correction, last = (
+        imported(rain, f"id,observer,date,value,remark\na,o,2026-05-01,{value},{number}\n")["id"]
+        for number, value in enumerate((50, 5, later))
+    )
+    ok(rain.delete(f"/imports/{correction}"))
+    assert exported(rain, "value") == [left]
+    ok(rain.delete(f"/imports/{last}"))
+    assert exported(rain, "value") == ["50"]
+
+
+def test_a_date_may_have_a_column_for_each_part(rain):
+    rows = "o,2026,5,1,7,30,1\no,2026,May,2,,,2\no,2026,13,5,7,0,3\no,26,5,4,7,0,4\no,2026,,5,7,0,5\n"
+    report = imported(rain, f"observer,Year,Month,Day,Hour,Minute,value\n{rows}o,2026,5,6,7,0,wet\n")
+    assert (counts(report), report["unused_columns"]) == ({"stored": 2, "refused": 4}, [])
+    imported(rain, rain.get(f"/imports/{report['id']}/refused").text.replace("wet", "6"))
+    assert exported(rain, "observed_at") == [
+        f"2026-05-{when}:00-07:00" for when in ("01T07:30", "02T00:00", "06T07:00")
+    ]
+
+
+@pytest.mark.parametrize("heading", ["雨量（cm）", "雨量【cm】", "雨量［ cm ］"])
+def test_a_unit_may_stand_in_full_width_brackets(rain, heading):
+    imported(rain, f"observer,{heading}\no,1.2\n", column=f"value={heading}")
+    assert exported(rain, "value") == ["12"]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Иван", "cp1251"), ("李明", "gbk"), ("Wałęsa", "cp1250")])
+def test_a_code_page_that_garbles_names_is_asked_for(rain, name, encoding):
+    content = f"observer,value\n{name},1\n".encode(encoding)
+    assert "encoding" in refused(send(rain, content), 422)
+    imported(rain, content, encoding=encoding)
+    imported(rain, "observer,value,flow m³/s\nÞórður Conceição,2,————\n".encode("cp1252"))
+    assert exported(rain, "observer") == [name, "Þórður Conceição"]
+
+
 def test_another_files_row_of_the_same_number_is_no_correction(rain):
     imported(rain, "id,observer,date,value\n1,o,2026-05-01,50\n")
     assert (
