@@ -109,7 +109,8 @@ def compare(
             entry["status"] = "missing" if entry.get("count") == 0 and wanted else outcome
             entry["observation"] = revised[same[name].key] if name in same else added.get(name)
     agreed = [one for name, one in same.items() if outcomes[name] != OUTDATED and earlier[one.key]]
-    corrected = [(one.key, one.import_id) for one in (*agreed, old) if agreed or old.edits]
+    corrected = [(one.key, one.import_id) for one in agreed]
+    corrected += [(old.key, old.import_id)] if old.edits else []
     admission.note_repeats(connection, revisions, corrected if is_own else [], history.import_id)
     if is_whole or not wanted:
         admission.note_repeats(connection, checklists, [(old.key, old.import_id)], history.import_id)
