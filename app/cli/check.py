@@ -122,7 +122,7 @@ def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["I
         people.store(database, program)
         say_refusals(people.report, "Observers' file, row")
     if given["sites"]:
-        places = sites.read(given["sites"], columns.get("site"))
+        places = sites.read(program, given["sites"], columns.get("site"))
         places.store(database, program)
         say_refusals(places.report, "Sites' file, row")
     with progress_bar() as progress:

@@ -88,7 +88,7 @@ def import_file(
     options = options_of(context.params)
     database, program = open_program(program_name)
     people = observers and observer_files.read(database, program, observers, options.columns.get("observer"))
-    places, report = sites and site_files.read(sites, options.columns.get("site")), None
+    places, report = sites and site_files.read(program, sites, options.columns.get("site")), None
     with on_disk(file) as path, progress_bar() as progress:
         job = path and Import(
             database, program, path, options, queue=queue, dry_run=dry_run, train=train, progress=progress

@@ -107,7 +107,7 @@ def upload_observers(visit: Admin) -> Response:
 def upload_sites(visit: Admin) -> Response:
     try:
         with _saved(visit, "sites") as (path, _):
-            places = sites.read(path)
+            places = sites.read(visit.program, path)
         places.store(visit.database, visit.program)
     except Refusal as refusal:
         return _show(visit, Refusal(str(refusal), field="sites"))

@@ -119,7 +119,7 @@ def import_observers(caller: Admin, database: Db, file: File, dry_run: bool = Fa
 @router.post("/imports/sites", **takes_file("site,name,latitude,longitude\nmill,Mill bridge,43.4,-72.0\n"))
 def import_sites(caller: Admin, database: Db, file: File, dry_run: bool = False) -> SitesReport:
     """`PUT /sites/{id}`, from a file. An empty cell changes nothing."""
-    found = sites.read(file)
+    found = sites.read(caller.program, file)
     if not dry_run:
         found.store(database, caller.program)
     return found.report

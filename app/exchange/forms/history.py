@@ -11,7 +11,6 @@ from app.core.access import actions
 from app.core.kind.protocol import kind_of
 from app.core.models import versions
 from app.core.observations import deleting, store
-from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.exchange.forms import seen, service
 from app.exchange.forms.schemas import Service
@@ -19,7 +18,7 @@ from app.storage.database import Database, Row, among, fetch
 from app.storage.paging import in_parts
 from app.storage.tables.forms import form_submissions, unread
 from app.storage.tables.imports import repeats
-from app.storage.tables.observations import KEY_BITS, Observation, observations, revisions
+from app.storage.tables.observations import KEY_BITS, Observation, observations
 from app.storage.tables.programs import Program
 
 _seen = form_submissions.c
@@ -111,11 +110,7 @@ def _remove(
     connection.execute(form_submissions.delete().where(_seen.key.in_(keys)))
     if rows:
         going = [row.key for row in rows]
-        earlier = sa.select(revisions.c.observer_key).where(among(revisions.c.observation_key))
-        whose = {row.observer_key for row in rows} | set(connection.scalars(earlier, {"among": going}))
-        connection.execute(observations.delete().where(among(observations.c.key)), {"among": going})
-        deleting.forget_orphans(connection, whose)
-        profiles.touch(connection, whose)
+        deleting.forget_orphans(connection, deleting.delete(connection, going))
         first = min(going) % (1 << KEY_BITS)
         versions.bar(connection, program, "it learnt from a form that was undone", time.time(), first, None)
     return rows

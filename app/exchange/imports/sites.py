@@ -41,8 +41,9 @@ class SitesFile:
             database.give_way()
 
 
-def read(path: Path, column: str | None = None) -> SitesFile:
+def read(program: Program, path: Path, column: str | None = None) -> SitesFile:
     """`column` is one more name for that of the sites' ids. An empty cell changes nothing."""
+    program.require("reading")
     names = {field: each.split() for field, each in _COLUMNS.items()}
     names["site"][:0] = filter(None, [column])
     table = small_table(path, [name for each in names.values() for name in each])

@@ -11,7 +11,6 @@ from app.core.access import actions
 from app.core.kind.protocol import kind_of
 from app.core.models import versions
 from app.core.observations import deleting, flags, rescoring, store
-from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.core.reviews import service as reviews
 from app.exchange.imports import reverting, service
@@ -141,12 +140,10 @@ def _remove(
 
     emptied = sa.and_(_list.key.in_(keys), _list.import_id == import_id, ~_list.withdrawn)
     emptied &= ~sa.exists().where(_c.checklist_key == _list.key)
-    whose = {
-        *connection.scalars(observations.delete().where(theirs, ~_c.withdrawn).returning(_c.observer_key)),
-        *connection.scalars(checklists.delete().where(emptied).returning(_list.observer_key)),
-    }
+    going = connection.scalars(sa.select(_c.key).where(theirs, ~_c.withdrawn)).all()
+    whose = deleting.delete(connection, going)
+    whose.update(connection.scalars(checklists.delete().where(emptied).returning(_list.observer_key)))
     deleting.forget_orphans(connection, whose)
-    profiles.touch(connection, whose)
     programs.invalidate(connection, program)
 
 

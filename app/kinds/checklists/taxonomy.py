@@ -18,7 +18,7 @@ from app.kinds.checklists.schemas import Taxon
 from app.storage.database import Row, among, fetch, insert_many
 from app.storage.prepared import Prepared
 from app.storage.tables.checklists import taxa
-from app.storage.tables.observations import in_program, observations
+from app.storage.tables.observations import in_program, observations, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 from app.storage.tables.reviews import reviews
@@ -168,6 +168,12 @@ def _rename(connection: Connection, program: Program, changed: dict[str, str]) -
     ):
         update = column.table.update().where(rows, column.in_(changed))
         connection.execute(update.values({column: sa.case(changed, value=column)}))
+    # Or else undoing an import's correction would bring an old name back.
+    for one in fetch(connection, revisions.select().where(revisions.c.observation_key.in_(theirs))):
+        if name := changed.get(one["content"]["species"]):
+            connection.execute(
+                revisions.update().filter_by(id=one["id"]).values(content=one["content"] | {"species": name})
+            )
     connection.execute(observers.update().where(observers.c.program_id == program.id).values(stale=True))
     programs.touch(connection, program)
 

@@ -223,3 +223,12 @@ def test_an_archive_is_read_by_its_meta_file(birds):
         send(birds, zipped(meta_xml=meta.replace("Event", "Taxon"), **tables)), 422
     )
     assert "meta.xml" in refused(send(birds, zipped(meta_xml=meta)), 422)
+
+
+def test_an_undone_correction_keeps_the_name_that_a_taxonomy_gave_since(birds):
+    text = "checklist,observer,observed_at,species,count\nc,mina,2025-05-02,Great Tit,{}\n"
+    _, second = (imported(birds, text.format(count)) for count in (2, 3))
+    ok(birds.post("/imports/taxonomy", content="scientific_name,common_name\nParus major,Great Tit\n"))
+    ok(birds.delete(f"/imports/{second['id']}"))
+    assert exported(birds, "species", "count") == [("Parus major", "2")]
+    assert birds.post("/imports/sites?dry_run=true", content="site,name\na,b\n").status_code == 422

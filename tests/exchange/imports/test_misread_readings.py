@@ -163,6 +163,15 @@ def test_a_stations_correction_is_a_revision_in_whatever_order_it_comes(new_prog
         assert exported(client, "value") == ["7.62"]
 
 
+def test_an_undone_correction_leaves_no_observer_that_only_it_named(rain):
+    text = "id,observer,value,observed_at\na,{},5,2026-07-14\n"
+    first, second = (imported(rain, text.format(name)) for name in ("asha", "gauge 3"))
+    assert counts(second) == {"updated": 1}
+    for report, left in ((second, ["asha"]), (first, [])):
+        ok(rain.delete(f"/imports/{report['id']}"))
+        assert [one["id"] for one in ok(rain.get("/observers"))["items"]] == left
+
+
 def test_an_undone_correction_gives_back_the_value_and_its_verdict(rain):
     imported(rain, "id,observer,date,value\na,o,2026-05-01,50\n")
     review(rain, "a", "rejected")
