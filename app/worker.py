@@ -30,7 +30,7 @@ from app.erasure import programs as deletion
 from app.exchange.forms import polling
 from app.exchange.imports import undoing
 from app.exchange.webhooks import outbox, sending
-from app.storage.database import Database
+from app.storage.database import TCP_LIMITS, Database
 
 POLL_SECONDS = 0.5
 EACH_MINUTE = "* * * * *"
@@ -100,6 +100,7 @@ def _config(database: Database, settings: Settings) -> DBOSConfig:
         "name": "fieldcheck",
         "system_database_url": url.render_as_string(hide_password=False),
         "sys_db_pool_size": 5,
+        "db_engine_kwargs": {"connect_args": {} if database.path else dict(TCP_LIMITS)},
         # Pinned, or an upgrade would strand what the release before it had queued.
         "application_version": "1",
         "executor_id": settings.worker_name,

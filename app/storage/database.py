@@ -33,6 +33,8 @@ metadata = sa.MetaData(
 BigKey = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 LOCK_SECONDS = 5  # how long a writer waits for its turn before the caller is told to retry
+# A connection to a machine that is gone ends within 30 seconds, also one that only waits or lies in a pool.
+TCP_LIMITS = {"tcp_user_timeout": 30_000, "keepalives_idle": 10, "keepalives_interval": 2}
 
 
 class Database:
@@ -42,9 +44,8 @@ class Database:
         self.url = _read_url(url)
         self.path = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
         # The time-outs turn a lost peer or a stuck lock into an error that callers can retry.
-        postgresql = {
+        postgresql = TCP_LIMITS | {
             "connect_timeout": LOCK_SECONDS,
-            "tcp_user_timeout": 30_000,
             "options": f"-c lock_timeout={LOCK_SECONDS}s -c idle_in_transaction_session_timeout=5min",
         }
         self.engine = sa.create_engine(
@@ -54,7 +55,6 @@ class Database:
             max_overflow=15,
             pool_timeout=LOCK_SECONDS,
             pool_use_lifo=True,
-            pool_pre_ping=not self.path,
             hide_parameters=True,
             json_serializer=to_json,
             json_deserializer=orjson.loads,
@@ -68,6 +68,10 @@ class Database:
         )
         if self.path:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
+        else:
+            from app.storage.postgresql import Pulse  # psycopg is slow to import
+
+            Pulse(self.engine)
 
     def __str__(self) -> str:
         return str(self.path or self.url.set(query={}))

@@ -3,9 +3,10 @@
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -46,6 +47,24 @@ class Cluster:
 
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "stop", "--mode", mode)
+
+    @contextmanager
+    def paused(self):
+        """Its processes stand still, while their sockets stay open. Linux only."""
+        first = int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+        os.kill(first, signal.SIGSTOP)
+        every = [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
+
+        def tell(number):
+            for id in every:
+                with suppress(ProcessLookupError):
+                    os.kill(id, number)
+
+        try:
+            tell(signal.SIGSTOP)
+            yield
+        finally:
+            tell(signal.SIGCONT)
 
     def _run(self, program, *arguments):
         command = [programs_folder() / program, "-D", self.folder / "data", *arguments]
