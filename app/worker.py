@@ -27,6 +27,7 @@ from app.core.programs import caches
 from app.core.programs import service as programs
 from app.core.training import run
 from app.erasure import programs as deletion
+from app.erasure import pruning
 from app.exchange.forms import polling
 from app.exchange.imports import undoing
 from app.exchange.webhooks import outbox, sending
@@ -34,6 +35,7 @@ from app.storage.database import TCP_LIMITS, Database
 
 POLL_SECONDS = 0.5
 EACH_MINUTE = "* * * * *"
+EACH_HOUR = "30 * * * *"
 SENT_AT_ONCE = 8  # to one webhook. Each has its own share, so a dead one holds up no other.
 # A job that has run for this long is taken to have died with its worker, and makes way for another.
 DELIVERY_SECONDS = 60
@@ -75,7 +77,12 @@ def work(database: Database, settings: Settings, stop: threading.Event) -> None:
         DBOS.register_queue("webhooks", partition_concurrency=SENT_AT_ONCE, polling_interval_sec=POLL_SECONDS)
         DBOS.register_queue("forms", polling_interval_sec=POLL_SECONDS)
         # DBOS runs each once for each time in its schedule, however many workers there are.
-        schedules = {retrain: settings.retrain_schedule, poll_forms: EACH_MINUTE, tidy: EACH_MINUTE}
+        schedules = {
+            retrain: settings.retrain_schedule,
+            poll_forms: EACH_MINUTE,
+            tidy: EACH_MINUTE,
+            prune: EACH_HOUR,
+        }
         DBOS.apply_schedules(
             [
                 {"schedule_name": one.__name__, "workflow_fn": one, "schedule": schedule, "context": None}
@@ -178,3 +185,8 @@ def tidy(scheduled: datetime, context: Any) -> None:
         outbox.forget_old(connection, time.time())
     undoing.finish_undoing(_database)
     deletion.finish(_database)
+
+
+@job
+def prune(scheduled: datetime, context: Any) -> None:
+    pruning.prune(_database, time.time())

@@ -10,6 +10,7 @@ from dbos import DBOS
 
 from app import worker
 from app.common.settings import Settings
+from app.erasure import pruning
 from app.exchange.webhooks import sending
 from tests.support.api import listed, ok, score, score_all
 from tests.support.processes import Process, eventually
@@ -73,6 +74,8 @@ def test_a_message_outlives_a_worker_that_is_killed_while_sending(
 def test_retries_and_schedules_run_and_finished_jobs_are_forgotten(client, database, monkeypatch):
     monkeypatch.setattr(sending, "WAITS", (0.8, 0.8))
     monkeypatch.setattr(worker, "EACH_MINUTE", "* * * * * *")
+    monkeypatch.setattr(worker, "EACH_HOUR", "* * * * * *")
+    monkeypatch.setattr(pruning, "CHANGE_DAYS", 0)
     stop = threading.Event()
     working = threading.Thread(target=worker.work, args=(database, Settings(), stop))
     with Remote(lambda call: (503 if len(receiver.calls) < 3 else 200,)) as receiver, Central() as central:
@@ -84,6 +87,7 @@ def test_retries_and_schedules_run_and_finished_jobs_are_forgotten(client, datab
             central.submit("c1", 900, time.time())
             eventually(lambda: statuses(client, webhook) == {"delivered": 1})
             assert len(receiver.calls) == 3
+            eventually(lambda: client.get("/changes?cursor=0").status_code == 410)
 
             jobs = DBOS.list_workflows()
             assert {"deliver", "poll_form"} <= {job.name for job in jobs}

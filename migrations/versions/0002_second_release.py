@@ -45,6 +45,7 @@ def _flags() -> None:
         "programs", sa.Column("minimum_probability", sa.Double(), nullable=False, server_default="0.1")
     )
     op.add_column("programs", sa.Column("arrivals", sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("programs", sa.Column("pruned_change", sa.BigInteger(), nullable=False, server_default="0"))
     op.drop_column("programs", "recent")
     op.execute("UPDATE programs SET arrivals = sequence")
     for name in ("arrival", "window_end"):

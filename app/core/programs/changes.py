@@ -28,6 +28,12 @@ def record_activation(connection: Connection, program_id: int, version: int, now
     _insert(connection, "model.activated", [(program_id, None, None, version)], now)
 
 
+def activations(connection: Connection, program_id: int) -> Sequence[sa.Row[int, float]]:
+    """Each version that was made active and when, the latest first."""
+    query = sa.select(*changes.c["model_version", "created_at"]).order_by(changes.c.id.desc())
+    return connection.execute(query.filter_by(program_id=program_id, type="model.activated")).all()
+
+
 def skip_ahead(connection: Connection, now: float) -> None:
     """Make the next id the time in microseconds, so that a restored backup never uses an id again."""
     least = {"least": int(now * 1e6)}

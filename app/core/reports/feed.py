@@ -7,10 +7,12 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from app.common.fields import time_of
+from app.common.problems import Gone
 from app.core.access.apps import App
 from app.core.observations import reviews as history
 from app.core.observations import service as observations
 from app.core.observations import store
+from app.core.programs import service as programs
 from app.storage.database import Row, fetch
 from app.storage.paging import read_cursor
 from app.storage.tables.changes import changes
@@ -39,9 +41,18 @@ def page(
     connection: Connection, program: Program, limit: int, cursor: str | None = None, app: App | None = None
 ) -> dict[str, Any]:
     """Oldest first. Unlike `next`, the page's `cursor` is there at the end too, for the next poll."""
-    last = read_cursor(cursor) if cursor else 0
+    last = read_cursor(cursor) if cursor else program.pruned_change
+    newest = connection.scalar(sa.select(sa.func.max(changes.c.id)).filter_by(program_id=program.id)) or 0
     rows = after(connection, program.id, last, limit + 1, app)
-    reached = str(rows[:limit][-1]["id"] if rows else last)
+    # Read after the rows, as a pruning may have come between.
+    if cursor and last < programs.get(connection, program.id).pruned_change:
+        raise Gone(
+            "cursor: changes after it are no longer kept. Fetch the observations that you follow again, "
+            "and then read the feed with no cursor",
+            field="cursor",
+        )
+    # An app's cursor moves past other apps' changes too, or their pruning would overtake it.
+    reached = str(rows[limit - 1]["id"] if len(rows) > limit else max(last, newest, *(x["id"] for x in rows)))
     return {
         "items": messages(connection, program, rows[:limit]),
         "next": reached if len(rows) > limit else None,

@@ -51,6 +51,7 @@ def put(connection: Connection, name: str, changes: dict[str, Any], now: float) 
                 "trained_sequence",
                 "invalidated_sequence",
                 "rescored_sequence",
+                "pruned_change",
             ),
             0,
         )

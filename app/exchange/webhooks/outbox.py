@@ -42,6 +42,15 @@ def forget_old(connection: Connection, now: float) -> None:
     connection.execute(deliveries.delete().where(deliveries.c.id.in_(old.limit(20_000))))
 
 
+def first_needed(connection: Connection, program_id: int) -> int | None:
+    """The oldest change that a webhook of the program may still send, or send again."""
+    owed = sa.select(sa.func.min(webhooks.c.last_change) + 1)
+    logged = sa.select(sa.func.min(deliveries.c.change_id)).join_from(deliveries, webhooks)
+    # In this order, since a change passes from the first to the second.
+    found = [connection.scalar(query.where(webhooks.c.program_id == program_id)) for query in (owed, logged)]
+    return min(filter(None, found), default=None)
+
+
 def _add_deliveries(connection: Connection, webhook: Row, now: float) -> None:
     new = feed.after(connection, webhook["program_id"], webhook["last_change"], 10 * AT_ONCE)
     common = {"webhook_id": webhook["id"], "due_at": now, "created_at": now}

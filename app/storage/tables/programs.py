@@ -61,6 +61,7 @@ class Program:
     rescored_sequence: Count
     sweep_before: Annotated[int | None, sa.BigInteger]  # all below this key awaits rescoring
     deleted: bool  # and what it held is being removed
+    pruned_change: Count  # the feed begins after this id
 
     @property
     def zone(self) -> ZoneInfo:
