@@ -20,6 +20,7 @@ LARGE_BODY_BYTES = 32 << 10  # bodies above this share the next two limits
 LARGE_BODIES_BYTES = 128 << 20
 LARGE_BODIES_AT_WORK = 4
 WAITING_REQUESTS = 2_000  # for one process's next transaction
+MODEL_BYTES = 250 << 20  # of the models that one process keeps loaded
 FAILED_SIGN_INS = 10  # a minute, from one address
 EARLY_WITHDRAWALS = 10_000  # kept for one app, the latest
 EARLY_WITHDRAWAL_DAYS = 30

@@ -1,15 +1,16 @@
 """Scientific names as sources write them."""
 
 import re
-from functools import lru_cache
 
 import nameparser
+
+from app.common.memory import text_cache
 
 _HYBRID = re.compile(r"\s+[x×X]\s+(?=[A-Z][a-z]+ )")
 _ABOVE_SPECIES = ("genus", "family", "order", "class", "tribe", "phylum", "kingdom")
 
 
-@lru_cache(maxsize=50_000)
+@text_cache(50_000)
 def less_author(text: str, rank: str = "") -> tuple[str, bool]:
     """The name that counts, and whether that is the species of what was a subspecies or a variety.
 

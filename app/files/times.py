@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import parser
 
+from app.common.memory import text_cache
 from app.files.asking import ask
 from app.files.values import quoted
 
@@ -101,7 +102,7 @@ def read_span(
     return start, end
 
 
-@lru_cache(maxsize=1_000)
+@text_cache(1_000)
 def read_zone(text: str, home: tzinfo) -> tzinfo:
     """A name such as Asia/Kathmandu, an offset, or what the program's zone is called for short."""
     text = text.strip()

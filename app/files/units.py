@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from itertools import product
 from typing import Any
+
+from app.common.memory import text_cache
 
 _LENGTHS = {
     "millimeter": "mm millimetre millimetres millimeter millimeters мм मिमी",
@@ -55,7 +57,7 @@ def is_known(name: str) -> bool:
     return plain(name) in _FOR_PINT or plain(name) in _SAME
 
 
-@lru_cache(maxsize=1_000)
+@text_cache(1_000)
 def converter(given: str, unit: str) -> tuple[float, float] | None:
     """The factor and the offset that turn one into the other, if any do."""
     source, target = (_FOR_PINT.get(plain(name), plain(name)) for name in (given, unit))

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.service import calls, parts
+from benchmarks.service import bounds, calls, parts
 from benchmarks.service.databases import Databases
 from tests.support.postgres import Cluster
 
@@ -15,6 +15,8 @@ PARTS = {
     "million": parts.million,
     "training": parts.training,
     "calls": calls.calls,
+    "programs": bounds.programs,
+    "paused": bounds.paused,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,7 +1,6 @@
 """`POST /score`. It reads its own request: FastAPI's routing and parameters cost more than scoring does."""
 
 import time
-from functools import lru_cache
 from urllib.parse import parse_qsl
 
 from fastapi import FastAPI, Request, Response
@@ -14,6 +13,7 @@ from app.api.callers import secret_of
 from app.api.errors import PROBLEM_RESPONSES, answer_to
 from app.api.routing import JsonText
 from app.common.fields import Id, Input
+from app.common.memory import text_cache
 from app.common.problems import Refusal, validated
 from app.core.access.apps import App
 from app.core.kind.submissions import Outcome
@@ -93,7 +93,7 @@ def install(app: FastAPI) -> None:
     app.add_middleware(ahead_of)
 
 
-@lru_cache(maxsize=256)
+@text_cache(2_000)
 def _asked(query: bytes) -> Asked:
     given = dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True))
     for name in given.keys() - Asked.model_fields.keys():

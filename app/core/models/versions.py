@@ -8,7 +8,9 @@ import sqlalchemy as sa
 from cachetools import TTLCache, cached
 from sqlalchemy import Connection
 
+from app.common import limits
 from app.common.fields import time_of
+from app.common.memory import size_of
 from app.common.problems import Conflict, NotFound
 from app.core.access import actions
 from app.core.kind.protocol import Model, kind_of
@@ -16,7 +18,6 @@ from app.core.programs import caches, changes
 from app.core.programs import service as programs
 from app.storage.database import Row, fetch
 from app.storage.paging import fetch_page
-from app.storage.tables.changes import changes as change_table
 from app.storage.tables.programs import Program
 from app.storage.tables.training import models
 
@@ -59,12 +60,17 @@ def changed(made_for: Row, program: Program, settings: Sequence[str] = (*BASIS, 
     return " and ".join(dict.fromkeys(words))
 
 
+def _weight(model: Model) -> int:
+    """In use, it takes up to as much again. One that is larger than the whole cache is kept alone."""
+    return min(2 * size_of(model) + 20_000, limits.MODEL_BYTES)
+
+
 # A version never changes. It expires so that those no longer active do not pile up.
 @caches.of_programs
 @cached(
-    TTLCache(64, 3600),
+    TTLCache(limits.MODEL_BYTES, 3600, getsizeof=_weight),
     key=lambda via, program: (via.engine, program.id, program.active_version),
-    lock=threading.Lock(),
+    condition=threading.Condition(),  # calls that want the same one share one load
 )
 def active(connection: Connection, program: Program) -> Any:
     saved = connection.scalar(sa.select(models.c.saved).where(_this(program, program.active_version)))
@@ -151,11 +157,9 @@ def replace_if_unfit(connection: Connection, program_id: int, now: float) -> Non
 
     if program.active_version and is_fit(program.active_version):
         return
-    c = change_table.c
-    were_active = sa.select(c.model_version).where(c.program_id == program.id, c.type == "model.activated")
     # A rollback to a starter is an admin's word against every trained version, and outlasts that starter.
     held = program.held and not get(connection, program)["trained"]
-    earlier = [] if held else connection.scalars(were_active.order_by(c.id.desc())).all()
+    earlier = [] if held else [version for version, _ in changes.activations(connection, program.id)]
     version = next(filter(is_fit, earlier), 0) or _add_stand_in(connection, program, now)
     activate(connection, program, version, now, held)
 

@@ -105,12 +105,16 @@ def _usable(rows: list[Row]) -> list[Row]:
 
 def _chances(connection: Connection, program: Program, keys: list[int]) -> list[float]:
     """A stored score may be an older version's, so each is made afresh, without its own verdict."""
-    known = _scored(connection, program)
+    kept = _scored(connection, program)
+    known = dict(kept)
     due = [key for key in keys if key not in known]
     for start in range(0, len(due), SCORED_AT_ONCE):
         part = due[start : start + SCORED_AT_ONCE]
         chances = kind_of(program).rescore(connection, program, part).error_probability
         known.update(zip(part, chances.tolist(), strict=True))
+    if len(known) > 2 * LATEST:
+        kept.clear()
+    kept.update((key, known[key]) for key in keys)
     return [known[key] for key in keys]
 
 

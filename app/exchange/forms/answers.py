@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
+from app.common.memory import text_cache
 from app.common.problems import Refusal
 from app.files import values
 from app.files.table import key
@@ -16,7 +16,7 @@ _UNKNOWN = re.compile(
 # Kobo names a question whose label starts with a digit like _1_Name.
 _OWN = re.compile(r"_\D|meta/|formhub/|.*@odata")
 
-_key = lru_cache(maxsize=10_000)(key)
+_key = text_cache(10_000)(key)
 
 
 class Answers:

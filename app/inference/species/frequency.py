@@ -18,7 +18,7 @@ FEWEST_LISTS = 20  # below this at the widest pooling there is too little data
 POOLS = np.array([(0, 3), (0, 7), (0, 14), (100, 14), (250, 14), (250, 30), (600, 45)])
 MOST_ENTRIES = 10_000_000  # regions grow until the table is this small
 
-Counts = NDArray[np.int32]
+Counts = NDArray[np.signedinteger]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ class Frequency:
         for table, (rows, species) in ((reports, lists.sightings), (hidden, lists.hidden)):
             np.add.at(table, (region[rows], lists.day[rows], species), 1)
         struck = _cell(lists.key[lists.checklist], lists.species)[lists.wrong]
-        return cls(degrees, centres, totals, reports, hidden, np.sort(lists.key), np.sort(struck))
+        return cls(
+            degrees, centres, totals, _narrow(reports), _narrow(hidden), np.sort(lists.key), np.sort(struck)
+        )
 
     def rates(self, lists: Checklists, column: Ints, count: int) -> Rates:
         """For the records of the first `count` lists. `column` is each name's here, or -1."""
@@ -130,6 +132,11 @@ class Frequency:
     @cached_property
     def _lists(self) -> Floats:
         return self.lists.astype(float)
+
+
+def _narrow(table: Counts) -> Counts:
+    """Most counts fit in a byte, and these tables are most of a model's memory."""
+    return table.astype(np.min_scalar_type(-1 - int(table.max(initial=0))))
 
 
 def _centres(latitude: Floats, longitude: Floats, degrees: float) -> Floats:

@@ -1,13 +1,15 @@
 """A fitted model of a checklist program. It holds nothing of any one observer: that is in their profile."""
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import isnan
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from app.inference.common import Floats, Ints
 from app.inference.species import corrections, saving
@@ -51,9 +53,14 @@ class ChecklistModel:
         return {key_of(name): name for name in self.names}
 
     @cached_property
-    def spelt_like(self) -> Callable[[str], list[str]]:
+    def _identity(self) -> object:
+        """Stands for it in a cache that must not keep it alive."""
+        return object()
+
+    @cached(LRUCache(20_000), key=lambda self, name: (self._identity, name), lock=threading.Lock())
+    def spelt_like(self, name: str) -> list[str]:
         """Remembered, since the search is slow and a new name comes back at each rescoring."""
-        return lru_cache(1_000)(lambda name: get_close_matches(name, self.names, 1, 0.85))
+        return get_close_matches(name, self.names, 1, 0.85)
 
     @property
     def profiles_read_visits(self) -> bool:

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -252,3 +253,17 @@ def test_a_second_species_is_no_mistake_where_most_records_come_alone():
     checklist, observer = np.repeat(np.arange(800), sizes), np.arange(800) % 150
     lists = Checklists.of(names, observer=observer, checklist=checklist, species=np.concatenate(species))
     assert np.mean(score(methods.fit("adaptive", lists, np.zeros(150)), lists).error_probability > 0.5) < 0.01
+
+
+def test_a_few_lists_of_very_many_species_train_in_little_memory():
+    names = [f"Genus{number // 10} species{number}" for number in range(1_000)]
+    checklist, species = np.divmod(np.arange(25_000), 1_000)
+    lists = Checklists.of(
+        names, observer=np.arange(25) % 5, checklist=checklist, species=species, complete=True
+    )
+    tracemalloc.start()
+    try:
+        methods.fit("adaptive", lists, np.zeros(5)).save()
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()
