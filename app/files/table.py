@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +17,7 @@ _CHUNK_CELLS = 100_000
 _CHUNK_CHARACTERS = 2_000_000
 _NAME_LENGTH = 1_000  # characters of a column's name that tell it from others
 _UNQUOTED_FORMATS = {"gbifid", "samplingeventidentifier"}  # their free text has lone quotes
-_BRACKETED = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]*)[)\]]\s*")
+_BRACKETED = re.compile(r"(.*\S)\s*[(\[（［【]([^()\[\]（）［］【】]*)[)\]）］】]\s*")
 _NUMERIC = re.compile(r"[-+<>]?\d[-+\d.,:/ T]*")
 _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 
@@ -171,16 +171,19 @@ class Columns:
         return [read[text] for text in self.cells[name]]
 
     def numbers(self, name: str) -> list[float]:
-        """NaN where missing. Refuses a cell that is not a number, naming its row."""
         mark: Mark | None = None if self.is_workbook else decimal_mark(self.cells[name])
-        read: dict[str, float] = {}
+        return self.read(name, lambda text: read_number(text, mark))
+
+    def read(self, name: str, read: Callable[[str], float]) -> list[float]:
+        """NaN where missing. Refuses a cell that cannot be read, naming its row."""
+        known: dict[str, float] = {}
         for row, text in zip(self.rows, self.cells[name], strict=True):
-            if text not in read:
+            if text not in known:
                 try:
-                    read[text] = float("nan") if is_missing(text) else read_number(text, mark)
+                    known[text] = float("nan") if is_missing(text) else read(text)
                 except ValueError as error:
                     raise Refusal(f"Row {row}, column {quoted(name)}: {error}.") from error
-        return [read[text] for text in self.cells[name]]
+        return [known[text] for text in self.cells[name]]
 
 
 def _find_header(source: archives.Source, expected: Collection[str]) -> tuple[int, int]:
