@@ -1,6 +1,7 @@
 """Erasing a person from their own observations, which stay."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import orjson
@@ -42,8 +43,7 @@ def erase(connection: Connection, program: Program, observer_key: int) -> None:
     edited = sa.select(revisions.c.observation_key).where(revisions.c.observer_key == observer_key)
     noted = confirmations.c.observation_key
     connection.execute(confirmations.update().where(noted.in_(theirs) | noted.in_(edited)).values(note=None))
-    once_theirs = (revisions.c.observer_key == observer_key) | revisions.c.observation_key.in_(theirs)
-    for revision in fetch(connection, revisions.select().where(once_theirs)):
+    for revision in _revisions(connection, [observer_key]):
         this = revisions.update().where(revisions.c.id == revision["id"])
         connection.execute(this.values(content=revision["content"] | PERSONAL, digest=None))
 
@@ -85,11 +85,22 @@ def rename_events(connection: Connection, program: Program, name: Name, keys: li
     for row in rows:
         row.event = erased.veiled(program, row.event or "")
     rescoring.touch(connection, program, rows, time.time())
-    theirs = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(keys)))
-    for revision in fetch(connection, revisions.select().where(revisions.c.observer_key.in_(keys) | theirs)):
-        if name.marks(event := revision["content"]["event"]):
-            content = revision["content"] | {"event": erased.veiled(program, event)}
+    veil_in_revisions(connection, program, keys, "event", name.marks)
+
+
+def veil_in_revisions(
+    connection: Connection, program: Program, keys: list[int], field: str, gives_away: Callable[[str], bool]
+) -> None:
+    for revision in _revisions(connection, keys):
+        if (label := revision["content"].get(field)) and gives_away(label):
+            content = revision["content"] | {field: erased.veiled(program, label)}
             connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
+
+
+def _revisions(connection: Connection, keys: list[int]) -> list[Row]:
+    """Of what is these observers' now, or was then."""
+    theirs = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(keys)))
+    return fetch(connection, revisions.select().where(revisions.c.observer_key.in_(keys) | theirs))
 
 
 def _renamed(

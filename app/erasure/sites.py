@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from app.core.observations import rescoring
 from app.core.observers import erased
 from app.core.observers.names import Name
+from app.erasure import own
 from app.inference.readings import methods
 from app.kinds.readings import sites as service
 from app.storage.database import fetch, fetch_as
@@ -26,11 +27,8 @@ def erase(connection: Connection, program: Program, name: Name, people: list[int
     service.move(
         connection, program, [replace(x, latitude=None, longitude=None, placed_by=None) for x in placed]
     )
-    _forget(
-        connection,
-        program,
-        _own_places(connection, program, people) | _rename(connection, program, name, people),
-    )
+    series = _own_places(connection, program, people) | _rename(connection, program, name, people)
+    _forget(connection, program, series)
 
 
 def only_theirs(people: list[int]) -> sa.ColumnElement[bool]:
@@ -74,22 +72,15 @@ def _rename(connection: Connection, program: Program, name: Name, people: list[i
     rescoring.touch(connection, program, rows, time.time())
     connection.execute(sites.delete().where(sites.c.program_id == program.id, sites.c.id.in_(ids)))
     service.forget_unused(connection, program)
-    edited = revisions.c.observation_key.in_(sa.select(_c.key).where(_c.observer_key.in_(people)))
-    for revision in fetch(
-        connection, revisions.select().where(revisions.c.observer_key.in_(people) | edited)
-    ):
-        if (site := revision["content"].get("site")) and (name.marks(site) or site in ids):
-            content = revision["content"] | {"site": erased.veiled(program, site)}
-            connection.execute(revisions.update().filter_by(id=revision["id"]).values(content=content))
+    own.veil_in_revisions(connection, program, people, "site", lambda site: name.marks(site) or site in ids)
     return series
 
 
 def _forget(connection: Connection, program: Program, series: set[int]) -> None:
     """These series have no readings any more, so no score changes, and a model in a cache may keep them."""
     ours = models.c.program_id == program.id
-    for version in (
-        connection.scalars(sa.select(models.c.version).where(ours, models.c.trained)).all() if series else ()
-    ):
+    trained = sa.select(models.c.version).where(ours, models.c.trained)
+    for version in connection.scalars(trained).all() if series else ():
         this = ours & (models.c.version == version)
         saved = connection.scalar(sa.select(models.c.saved).where(this))
         held = saved.get("quantities", {})  # a record of a replaced model has none

@@ -7,12 +7,9 @@ from collections.abc import Mapping
 from app.files import units, values
 from app.files.asking import ask, fix
 from app.files.layout import Scale
-from app.files.survey import Survey
+from app.files.survey import AMOUNTS, DEPTHS, Survey
 from app.files.table import bracketed, key
 from app.files.values import is_blank, is_missing, quoted
-
-FIELDS = ("value", "true_value", "prior_mean", "prior_sd")
-DEPTHS = ("depth", "result_depth")
 
 _UNIT_IN_TITLE = re.compile(r"(?:\bin |\bunits?:? |\()([^\s(),;.]{2,12})(?=[\s),;.]|$)", re.IGNORECASE)
 _COUNT = Scale("individuals", 0, math.inf)
@@ -47,8 +44,8 @@ class Amounts:
             )
         only = next(iter(measures)) if len(measures) == 1 else ""
         # The quantity of each column, where it is the same in all rows.
-        self._whose = dict.fromkeys(FIELDS, only) | {field: name for name, field in measures.items()}
-        fields = [field for field in survey.places if field.partition(".")[0] in (*FIELDS, *DEPTHS)]
+        self._whose = dict.fromkeys(AMOUNTS, only) | {field: name for name, field in measures.items()}
+        fields = [field for field in survey.places if field.partition(".")[0] in (*AMOUNTS, *DEPTHS)]
         self.units = {field: self._unit_of(field) for field in fields}
         self._marks = {field: survey.mark(field) for field in (*fields, "detection_limit")}
 
@@ -139,7 +136,7 @@ class Amounts:
             unit = next(
                 (one for one in stated if units.is_known(one) and units.converter(one, scale.unit)), ""
             )
-        if not unit and field in FIELDS[1:] and len(layout.measures) == 1:
+        if not unit and field in AMOUNTS[1:] and len(layout.measures) == 1:
             return self._unit_of(*layout.measures.values())
         if scale and unit and not units.converter(unit, scale.unit):
             cause = f"Column {quoted(name)}: the unit {quoted(unit)} cannot be converted to {scale.unit}."

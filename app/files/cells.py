@@ -160,10 +160,8 @@ class Reader:
                 )
             except ValueError as error:
                 own = "value" if field.startswith("value") else field
-                known[cell], causes[cell] = (
-                    None,
-                    (error.field if isinstance(error, Elsewhere) else own, str(error)),
-                )
+                known[cell] = None
+                causes[cell] = error.field if isinstance(error, Elsewhere) else own, str(error)
         for place, cell in enumerate(cells if causes else ()):
             if cell in causes:
                 refused[place] = min(refused.get(place, causes[cell]), causes[cell], key=_precedence)

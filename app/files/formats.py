@@ -36,9 +36,8 @@ class Format:
     dates: Order | None = None
     decimal: Mark | None = None
     has_covariates: bool = False
-    quantities: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by column: what else its quantity may be called
+    # By column: what else its quantity may be called.
+    quantities: Mapping[str, str] = field(default_factory=dict)
     # By field: the start of the cells that bar a row, and why.
     screens: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     corrects: bool = False  # whether another value for the same sample, or site and time, is a correction

@@ -20,7 +20,7 @@ STAND_INS = {"observer": ("username", "_submitted_by"), "observed_at": ("start",
 _NOT_QUESTIONS = {"deviceid", "phonenumber", "simserial", "subscriberid", "today", "start", "end", "username"}
 _AFTER_A_QUESTION = ("latitude", "longitude", "URL")  # as in _gps_latitude and photo_URL
 # Looked for last, since a form's only number is its value whatever it is called.
-_LAST_NAMES = {"depth": ("depth_m", "sample_depth", "depth"), "replicate": ("replicate",)}
+LAST_NAMES = {"depth": ["depth_m", "sample_depth", "depth"], "replicate": ["replicate"]}
 _WORDS = {
     "observer": re.compile(r"\b(observer|volunteer|your name|who)\b|^name\W*$", re.IGNORECASE),
     "site": re.compile(r"\b(site|station)\b", re.IGNORECASE),
@@ -104,7 +104,7 @@ def guess(
             unsure.append(field)
     if is_labelled and is_open("observer") and not options.observer and free(lambda text: text[0].isalpha()):
         unsure.append("observer")  # the account may be one that everybody shares
-    for field, usual in _LAST_NAMES.items():
+    for field, usual in LAST_NAMES.items():
         for at in (find(table, name) for name in usual):
             if at is not None and is_open(field) and at not in places.values():
                 places[field] = at
@@ -119,13 +119,12 @@ def guess(
             places[field] = found[0]
     for field in _WORDS if is_labelled and form.is_live else ():
         if places.get(field) in asked and field not in options.columns:
+            cause = (
+                f"This export has labels, so a choice in {quoted(table.header[places[field]])} may not be "
+                "spelt as the form sends it, and would count as another."
+            )
             raise ask(
-                f"This export has labels, so a choice in {quoted(table.header[places[field]])} may "
-                "not be spelt as "
-                "the form sends it, and would count as another. Export with XML values and headers, "
-                "or confirm it.",
-                "column",
-                f"{field}=NAME",
+                f"{cause} Export with XML values and headers, or confirm it.", "column", f"{field}=NAME"
             )
     return unsure
 

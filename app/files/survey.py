@@ -12,21 +12,13 @@ from app.files.layout import DATE_PARTS, Layout, covariate_field, stem_and_endin
 from app.files.table import Chunk, key
 from app.files.times import DayOrder, Order, read_zone
 from app.files.values import Mark, is_blank, quoted
+from app.inference.common import Progress, no_progress
 
 MOST_LABELS = 5_000
 FEW_SPECIES = 10
-NUMBERS = (
-    "value",
-    "true_value",
-    "prior_mean",
-    "prior_sd",
-    "detection_limit",
-    "depth",
-    "result_depth",
-    "count",
-    "duration_minutes",
-    "covariates",
-)
+AMOUNTS = ("value", "true_value", "prior_mean", "prior_sd")  # in a quantity's unit
+DEPTHS = ("depth", "result_depth")
+NUMBERS = (*AMOUNTS, *DEPTHS, "detection_limit", "count", "duration_minutes", "covariates")
 DEGREES = ("latitude", "longitude")
 MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 
@@ -93,11 +85,9 @@ _TELLS = {
 class Survey:
     """Making one reads the file through once."""
 
-    def __init__(self, layout: Layout, progress: Callable[[float, str], None] = lambda *_: None) -> None:
-        self.layout, self.places = (
-            layout,
-            layout.places | {covariate_field(name): at for name, at in layout.covariates.items()},
-        )
+    def __init__(self, layout: Layout, progress: Progress = no_progress) -> None:
+        self.layout = layout
+        self.places = layout.places | {covariate_field(name): at for name, at in layout.covariates.items()}
         self.numbers = [field for field in self.places if field.partition(".")[0] in NUMBERS]
         self.units_row = self._find_units_row()
         self.titles = " ".join(
@@ -111,13 +101,10 @@ class Survey:
         self._shown: dict[str, set[Mark]] = {field: set() for field in (*self.numbers, *DEGREES)}
         self._doubts: dict[str, tuple[int, str]] = {}
         self._order = DayOrder()
+        is_typed = layout.format in (layout.plain, formats.KOBO) and not layout.is_export
         self._tells: dict[tuple[int, Tell], set[str]] = {
             (at, tell): set()
-            for at in (
-                layout.unused()
-                if layout.format in (layout.plain, formats.KOBO) and not layout.is_export
-                else ()
-            )
+            for at in (layout.unused() if is_typed else ())
             for tell in _TELLS[layout.plain.holds]
             if layout.is_open(tell.field) and re.search(tell.name, layout.table.keys[at])
         }

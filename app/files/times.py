@@ -76,9 +76,8 @@ def read_span(
     text: str, home: tzinfo, order: Order | None, clock: str = ""
 ) -> tuple[datetime, datetime | None]:
     """A start and any end, with a zone only if one is written. `home` explains abbreviations such as CEST."""
-    if (
-        len(longest := max(text := text.strip(), clock := clock.strip(), key=len)) > 100
-    ):  # caches would keep it
+    text, clock = text.strip(), clock.strip()
+    if len(longest := max(text, clock, key=len)) > 100:  # caches would keep it
         raise ValueError(f"{quoted(longest)} is too long for a time")
     first, last = found.groups() if "/" in text and (found := _DAY_SPAN.fullmatch(text)) else (text, "")
     start = _moment(first, home, order)

@@ -132,7 +132,7 @@ def _show(visit: Visit, id: str | None, reading: str | None, refusal: Refusal | 
         usual=usual,
         gaps=sorted(silences, key=lambda gap: gap[0] - gap[1]),
         doubted=[point for point in points if point.doubted],
-        wrong=[point for point in points if point.verdict == "rejected" or point.best != point.value],
+        wrong=[point for point in points if point.was_wrong],
         parts=None if is_listed else _parts(visit, period, points),
     )
 
@@ -144,9 +144,7 @@ def _parts(visit: Visit, period: Period, points: list[Point]) -> tuple[str, list
     quantity = visit.program.quantity(points[0].quantity)
     for part in parts:
         start, end = (bisect_left(times, moment) for moment in part.seconds(visit.program.zone))
-        kept = [
-            one.best for one in points[start:end] if one.verdict != "rejected" and quantity.allows(one.best)
-        ]
+        kept = [one.best for one in points[start:end] if one.counts_for(quantity)]
         first = sum if quantity.accumulates else min
         values = [first(kept), median_low(kept), max(kept)] if kept else []
         rows.append({"period": part, "readings": end - start, "spread": values})

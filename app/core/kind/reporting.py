@@ -22,9 +22,8 @@ class Log:
     title: str
     unit: str
     is_total: bool  # whether its values add up over a month
-    is_regular: (
-        bool  # whether a site is meant to be read in turns. If not, an entry with a value is complete.
-    )
+    # Whether a site is meant to be read in turns. If not, an entry with a value is complete.
+    is_regular: bool
     place: Ints  # among the places that come with it
     series: Ints  # equal for values that measure the same thing at one place
     observer: Ints  # their keys

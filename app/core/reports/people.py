@@ -13,7 +13,7 @@ from app.core.kind.protocol import kind_of
 from app.core.kind.reporting import Log, Mistake
 from app.core.observations import store
 from app.core.observers import profiles
-from app.core.reviews.errors import JUDGED, was_wrong
+from app.core.reviews.errors import JUDGED, UNSETTLED, was_wrong
 from app.files.layout import NOBODY
 from app.files.spool import batched
 from app.inference.audits import wilson
@@ -28,7 +28,7 @@ FEWEST_TO_HELP = 3  # mistakes: fewer are slips
 _NOBODY = re.compile(rf"{NOBODY}|anon(ymous)?|not.(recorded|known|given)|n/?a|none", re.IGNORECASE)
 _c = observations.c
 # A random check must stay blind, so the model's view of one that waits is not shown.
-OPEN = (_c.verdict.is_(None) | (_c.verdict == "cannot_tell")) & ~(_c.audit & _c.verdict.is_(None))
+OPEN = UNSETTLED & ~(_c.audit & _c.verdict.is_(None))
 
 
 @dataclass(frozen=True)
@@ -93,13 +93,8 @@ def to_thank_and_to_help(
     sizes = np.bincount(back, np.concatenate([log.size for log in logs]), len(keys)).astype(int).tolist()
     sent = dict(zip(keys.tolist(), zip(np.bincount(back).tolist(), sizes, strict=True), strict=True))
     judged = sa.select(_c.observer_key, sa.func.count()).where(_c.review_id.is_not(None), JUDGED, within)
-    checked = Counter(
-        dict(
-            connection.execute(
-                judged.where(_c.program_id == program.id).group_by(_c.observer_key + 0, _c.observer_key)
-            ).all()
-        )
-    )
+    judged = judged.where(_c.program_id == program.id).group_by(_c.observer_key + 0, _c.observer_key)
+    checked = Counter(dict(connection.execute(judged).all()))
     theirs, total = defaultdict(list), sum(sizes)
     for one in every:
         theirs[one.observer_key].append(one)

@@ -12,6 +12,7 @@ from app.storage.tables.programs import Program
 _c = observations.c
 # The pages call these "checked". A "cannot tell" is reviewed, but not checked.
 JUDGED = _c.verdict.in_(["correct", "corrected", "rejected"]) & ~_c.withdrawn
+UNSETTLED = _c.verdict.is_(None) | (_c.verdict == "cannot_tell")
 
 
 def was_wrong(connection: Connection, program: Program) -> sa.ColumnElement[bool]:

@@ -44,8 +44,7 @@ def has_any(connection: Connection, program: Program) -> bool:
 
 def erased_at(connection: Connection, program: Program, ids: Iterable[str]) -> dict[str, float]:
     """When each was last erased, for those of these observers' ids that ever were."""
-    query = sa.select(*form_erasures.c["digest", "erased_at"]).where(form_erasures.c.program_id == program.id)
-    times = {row.digest: row.erased_at for row in connection.execute(query)}
+    times = _times(connection, program)
     return {id: times[digest] for id in (ids if times else ()) if (digest := _digest(program, id)) in times}
 
 
@@ -72,9 +71,7 @@ class Erased:
     """The erased people of a program, for one batch of submissions and its stored observations."""
 
     def __init__(self, connection: Connection, program: Program, stored: Iterable[Observation]) -> None:
-        self._program = program
-        rows = fetch(connection, form_erasures.select().where(form_erasures.c.program_id == program.id))
-        self._times = {row["digest"]: row["erased_at"] for row in rows}
+        self._program, self._times = program, _times(connection, program)
         self._keys = {
             row["key"] for row in fetch(connection, _ERASED, among={row.observer_key for row in stored})
         }
@@ -88,6 +85,12 @@ class Erased:
             submission.submitted_at <= self._times.get(_digest(self._program, sender), 0)
             for sender in _senders(submission, observer())
         )
+
+
+def _times(connection: Connection, program: Program) -> dict[str, float]:
+    """When each was last erased, by the digest of their id."""
+    query = sa.select(*form_erasures.c["digest", "erased_at"]).filter_by(program_id=program.id)
+    return dict(connection.execute(query).all())
 
 
 def _senders(submission: Submission, observer: str | None) -> Collection[str]:

@@ -148,7 +148,6 @@ def _photos(attachments: Any, answers: dict[str, str]) -> dict[str, str]:
             case {"mimetype": str(kind), "download_url": str(link)} if kind.startswith("image/"):
                 name = text_of(attachment.get("filename")).rpartition("/")[2]
                 if not attachment.get("is_deleted"):
-                    photos[text_of(attachment.get("question_xpath") or questions.get(name, name))] = text_of(
-                        link
-                    )
+                    question = attachment.get("question_xpath") or questions.get(name, name)
+                    photos[text_of(question)] = text_of(link)
     return photos

@@ -14,6 +14,7 @@ from app.exchange.forms.schemas import Mapping, Question
 from app.exchange.forms.submission import LOCATION, Submission
 from app.files import values
 from app.files.formats import KOBO
+from app.files.kobo_export import LAST_NAMES
 from app.files.times import DayOrder, read_time
 from app.kinds.readings.schemas import Reading
 from app.storage.database import Row
@@ -21,8 +22,7 @@ from app.storage.tables.programs import Program, Quantity
 
 # The names that a Kobo export's columns go by, so that a form reads the same by either way in.
 # A question called `event` is seldom one true value that several read, so that is never assumed.
-USUAL_NAMES = KOBO.names() | {"location": [LOCATION], "event": [], "quantity": []}
-USUAL_NAMES |= {"depth": ["depth_m", "sample_depth", "depth"], "replicate": ["replicate"]}
+USUAL_NAMES = KOBO.names() | {"location": [LOCATION], "event": [], "quantity": []} | LAST_NAMES
 USUAL_NAMES["observer"] = [*USUAL_NAMES["observer"], "__system/submitterName"]
 
 
@@ -103,16 +103,8 @@ class Visit:
                         yield slot
         if fields.value or fields.quantity or (default and not has_own):
             names = [fields.value] if fields.value else USUAL_NAMES["value"]
-            others = {*self._program.quantities} - {UNNAMED}
-            taken = (
-                set()
-                if fields.value
-                else {
-                    path
-                    for name in (*others, *(how.question for _, how in given))
-                    for path in self._paths(name)
-                }
-            )
+            others = ({*self._program.quantities} - {UNNAMED}) | {how.question for _, how in given}
+            taken = set() if fields.value else {path for name in others for path in self._paths(name)}
             yield from self._find(None, names, Question(question=names[0], unit=mapping.unit), taken)
 
     def _find(
@@ -148,16 +140,15 @@ class Visit:
             except Refusal as refusal:
                 return str(refusal)
         if len(slots) != 1:
-            asked = [slot.path or slot.how.question for slot in slots if slot.path or slot.quantity]
+            asked = dict.fromkeys(
+                slot.path or slot.how.question for slot in slots if slot.path or slot.quantity
+            )
             if asked:
-                return (
-                    f"value: none of the questions {', '.join(map(repr, dict.fromkeys(asked)))} has an answer"
-                )
+                return f"value: none of the questions {', '.join(map(repr, asked))} has an answer"
             return str(self._top.lack("value", None))
         answers, path, quantity, how = slots[0]
-        return str(
-            answers.lack(quantity or "value", path or (how.question if quantity else self._fields.value))
-        )
+        question = path or (how.question if quantity else self._fields.value)
+        return str(answers.lack(quantity or "value", question))
 
     def _reading(self, slot: _Slot, quantity: Quantity) -> Reading | None:
         answers, name, how = slot.answers, slot.quantity or "value", slot.how

@@ -21,6 +21,7 @@ from app.kinds.readings.submit import submit
 from app.storage.database import Row
 from app.storage.tables.forms import unread
 from app.storage.tables.observations import Observation, observations
+from app.storage.tables.programs import Program
 
 AT_ONCE = 25  # in one transaction, which stays short even if all are edits
 RECENT_SECONDS = 30 * 86_400  # what was older than this when the form was connected is history
@@ -57,23 +58,23 @@ def receive(
     again: bool = False,
 ) -> list[Received]:
     """Store, edit or withdraw, or else keep as unread. Ids must differ. `again` is for those so kept."""
-    return _Batch(connection, program_id, source, now, app, again).take(submissions)
+    return _Batch(connection, programs.lock(connection, program_id), source, now, app, again).take(
+        submissions
+    )
 
 
+@dataclass
 class _Batch:
-    def __init__(
-        self,
-        connection: Connection,
-        program_id: int,
-        source: Service,
-        now: float,
-        app: App | None,
-        again: bool,
-    ) -> None:
-        self.connection, self.source, self.now, self.app, self.again = connection, source, now, app, again
-        self.program = programs.lock(connection, program_id)
+    connection: Connection
+    program: Program  # locked
+    source: Service
+    now: float
+    app: App | None
+    again: bool
+
+    def __post_init__(self) -> None:
         self.program.require("reading")
-        self.form = service.find(connection, program_id, source)
+        self.form = service.find(self.connection, self.program.id, self.source)
         self.mapping = service.mapping_of(self.form)
         self.new: dict[History | None, list[tuple[Received, str, Reading]]] = {}
         self.edited: list[tuple[Observation, Observation]] = []
@@ -108,14 +109,8 @@ class _Batch:
         usual = ["", *(f"/{name}" for name in self.program.quantities)]
         ends = {id: dict.fromkeys([*usual, *row["readings"]]) for id, row in rows.items()}
         stored = store.find_all(self.connection, self.program, [id + end for id in ends for end in ends[id]])
-        return [
-            Received(
-                one,
-                rows[one.id],
-                {end: stored[one.id + end] for end in ends[one.id] if one.id + end in stored},
-            )
-            for one in submissions
-        ]
+        held = {id: {end: stored[id + end] for end in ends[id] if id + end in stored} for id in ends}
+        return [Received(one, rows[one.id], held[one.id]) for one in submissions]
 
     def _is_anothers(self, one: Received) -> bool:
         """A key reaches only what its app sent. Yet a poll or the form's export may come before its post."""

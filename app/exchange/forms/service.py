@@ -32,13 +32,8 @@ def find(connection: Connection, program_id: int, service: Service) -> Row | Non
 
 def mapping_of(form: Row | None) -> Mapping:
     """Kobo may post before anything is set up. Then fields go by their usual names."""
-    return Mapping(
-        **{
-            name: value
-            for name, value in (form["settings"] if form else {}).items()
-            if name in Mapping.model_fields
-        }
-    )
+    settings = form["settings"] if form else {}
+    return Mapping(**{name: settings[name] for name in Mapping.model_fields if name in settings})
 
 
 def every(connection: Connection, program: Program) -> dict[str, Any]:

@@ -41,9 +41,8 @@ def assume(database: Database, name: str, path: Path, settings: Row, options: Op
     def put(name: str, changes: Row) -> Program:
         with database.write() as connection:
             made = setup.put(connection, name, changes, time.time())
-            programs.update(
-                connection, made, secret=name.encode()
-            )  # so that a file always gives the same ids
+            # So that a file always gives the same ids.
+            programs.update(connection, made, secret=name.encode())
             return programs.get(connection, made.id)
 
     plain = {one: settings[one] for one in QuantitySettings.model_fields if one in settings}
@@ -138,19 +137,16 @@ def _choose(layout: Layout, found: list[Proposal], plain: Row, options: Options)
         for name, column in asked.items():
             if column and key(column) not in by_column and set(NEEDED) <= plain.keys():
                 # Nothing need be assumed, and the import will say what is wrong with each cell.
-                given: Row = {one: plain[one] for one in NEEDED} | {
-                    "values": 0,
-                    "outside": [],
-                    "likely": True,
-                }
+                given: Row = {one: plain[one] for one in NEEDED}
+                given |= {"values": 0, "outside": [], "likely": True}
                 by_column[key(column)] = Proposal(name=name, column=column, is_unit_guessed=True, **given)
             elif column and key(column) not in by_column:
                 cause = f"{values.quoted(column)} is no column of numbers. {layout.table.columns_found()}"
                 raise ask(cause, "column", f"{name}=NAME")
         return {name: by_column[key(column)] for name, column in asked.items() if column}
-    likely = [one for one in found if (one.likely or is_long) and one.name not in asked] or found[
-        : len(found) == 1
-    ]
+    likely = [one for one in found if (one.likely or is_long) and one.name not in asked]
+    if not likely and len(found) == 1:
+        likely = found
     if not likely or (len(likely) > 1 and not plain.keys().isdisjoint(NEEDED)):
         which = ", ".join(values.quoted(one.column) for one in likely or found)
         cause = f"It is not clear which column to check: {which}." if found else "No column holds numbers."

@@ -18,19 +18,10 @@ from app.storage.tables.programs import Program
 
 ROWS = 10
 
-_SHOWN = ("id", "checklist", "observer", "site", "observed_at", "quantity", "value", "species", "count")
-_MORE = (
-    "depth",
-    "replicate",
-    "event",
-    "latitude",
-    "longitude",
-    "duration_minutes",
-    "complete",
-    "true_value",
-    "verdict",
+_SHOWN = (
+    *("id", "checklist", "observer", "site", "observed_at", "quantity", "value", "species", "count", "depth"),
+    *("replicate", "event", "latitude", "longitude", "duration_minutes", "complete", "true_value", "verdict"),
 )
-_BOUNDS = {"at_most": "at most ", "at_least": "at least "}
 
 
 def preview(database: Database, program: Program, path: Path, options: Options) -> Preview:
@@ -77,17 +68,14 @@ def preview(database: Database, program: Program, path: Path, options: Options) 
 
 
 def _in_words(program: Program, reader: Reader, entry: Entry) -> dict[str, str]:
-    given: dict[str, Any] = {
-        field: entry[field] for field in (*_SHOWN, *_MORE) if entry.get(field) is not None
-    }
+    given: dict[str, Any] = {field: entry[field] for field in _SHOWN if entry.get(field) is not None}
     if "observed_at" in given:
         then = datetime.fromtimestamp(given["observed_at"], program.zone)
         given["observed_at"] = f"{then:%A} {then.day} {then:%B %Y, %H:%M}"
     if "value" in given:
-        (value, qualifier), unit = given["value"], program.quantity(given["quantity"]).unit
-        given["value"] = (
-            "a trace" if qualifier == "trace" else f"{_BOUNDS.get(qualifier, '')}{number(value)} {unit}"
-        )
+        reading = dict(zip(("value", "qualifier"), given["value"], strict=True), quantity=given["quantity"])
+        words = kind_of(program).claim(program, reading, named=False)
+        given["value"] = words[0].lower() + words[1:]
     if len(program.quantities) == 1:
         given.pop("quantity", None)
     if "depth" in given:
@@ -96,12 +84,10 @@ def _in_words(program: Program, reader: Reader, entry: Entry) -> dict[str, str]:
         given["outcome"] = "refused: " + " ".join(filter(None, reader.blame(entry)))
     elif entry.get("count") == 0 or "status" in entry:
         given["outcome"] = entry.get("status", "not found")
-    words = {True: "yes", False: "no"}
-    return {"row": str(entry["row"])} | {
-        field: words[value]
-        if isinstance(value, bool)
-        else number(value)
-        if isinstance(value, float)
-        else str(value)[:200]
-        for field, value in given.items()
-    }
+    return {"row": str(entry["row"])} | {field: _text(value) for field, value in given.items()}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return number(value) if isinstance(value, float) else str(value)[:200]

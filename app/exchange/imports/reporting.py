@@ -37,49 +37,40 @@ class Tally:
         report, layout = self._report, self._reader.layout
         for field, names in self.names.items():
             names.update(filter(None, (entry.get(field) for entry in entries)))
-        is_loose = report.unused_columns and layout.format is layout.plain and layout.measures
         for entry in entries:
-            if "refused" in entry:
-                entry["status"] = "refused"
-                if len(self.refused) < REFUSED_KEPT:
-                    self.refused.setdefault(entry["row"], []).append(
-                        (*self._reader.blame(entry), entry.get("quantity"))
-                    )
+            if "refused" not in entry:
+                self._take_in(entry)
                 continue
-            notes = [*entry.get("notes", ())] if entry["status"] != "missing" or not layout.measures else []
-            if entry["status"] == "duplicate":
-                notes += (
-                    [_ERASED]
-                    if "erased" in entry
-                    else [_UNCOMPARED]
-                    if is_loose and not entry.get("id")
-                    else []
-                )
-            elif entry.get("merged"):
-                notes.append(_MERGED)
-                report.merged += 1
-            for sentence in notes:
-                self._notes[sentence] += 1
-                self._first[sentence] = min(entry["row"], self._first.setdefault(sentence, entry["row"]))
-            # A dry run trains nothing, so it counts only what takes no model to see.
-            if (
-                report.status == "dry_run"
-                and entry["status"] == "stored"
-                and (row := entry.get("observation"))
-            ):
-                report.suspect += row.doubt in ("out_of_range", "future_time") and not row.verdict
-        for (quantity, outcome), count in Counter(
-            (one.get("quantity"), one["status"]) for one in entries
-        ).items():
-            is_shown = quantity and (
-                len(layout.setting.quantities) > 1 or layout.measures.get(quantity, "value") != "value"
-            )
-            for counts in (
-                (report, report.quantities.setdefault(quantity, Counts()))
-                if quantity and is_shown
-                else (report,)
-            ):
-                setattr(counts, outcome, getattr(counts, outcome) + count)
+            entry["status"] = "refused"
+            if len(self.refused) < REFUSED_KEPT:
+                fault = *self._reader.blame(entry), entry.get("quantity")
+                self.refused.setdefault(entry["row"], []).append(fault)
+        outcomes = Counter((one.get("quantity"), one["status"]) for one in entries)
+        for (quantity, outcome), count in outcomes.items():
+            report.add(outcome, count)
+            has_column = layout.measures.get(quantity or "", "value") != "value"
+            if quantity and (has_column or len(layout.setting.quantities) > 1):
+                report.quantities.setdefault(quantity, Counts()).add(outcome, count)
+
+    def _take_in(self, entry: Entry) -> None:
+        """All but the outcome of one that was not refused."""
+        report, layout, status = self._report, self._reader.layout, entry["status"]
+        notes = [] if status == "missing" and layout.measures else [*entry.get("notes", ())]
+        if status == "duplicate":
+            is_loose = report.unused_columns and layout.format is layout.plain and layout.measures
+            if "erased" in entry:
+                notes.append(_ERASED)
+            elif is_loose and not entry.get("id"):
+                notes.append(_UNCOMPARED)
+        elif entry.get("merged"):
+            notes.append(_MERGED)
+            report.merged += 1
+        for sentence in notes:
+            self._notes[sentence] += 1
+            self._first[sentence] = min(entry["row"], self._first.setdefault(sentence, entry["row"]))
+        # A dry run trains nothing, so it counts only what takes no model to see.
+        if report.status == "dry_run" and status == "stored" and (row := entry.get("observation")):
+            report.suspect += row.doubt in ("out_of_range", "future_time") and not row.verdict
 
     def finish(self) -> None:
         self._report.notes = [*notes_on(self._reader), *self._notes_on_rows()]
@@ -163,22 +154,16 @@ def notes_on(reader: Reader) -> Iterator[str]:
     """What a person should know of how the file as a whole was read."""
     layout, table, scales = reader.layout, reader.layout.table, reader.layout.setting.quantities
     for quantity, field in layout.measures.items():
-        if (
-            quantity
-            and (unit := reader.amounts.units[field])
-            and units.converter(unit, scales[quantity].unit) != (1, 0)
-        ):
+        unit = reader.amounts.units[field]
+        if quantity and unit and units.converter(unit, scales[quantity].unit) != (1, 0):
             whose = "Values" if quantity == "value" else f"Values of {quantity}"
             yield f"{whose} were converted from the file's unit ({unit}) to {scales[quantity].unit}."
     if taken := [
         f"{quoted(label)} as {name}" for label, name in reader.amounts.named.items() if label != name
     ]:
         yield f"The column {quoted(layout.name('quantity'))} was read so: {', '.join(taken[:20])}."
-    if (
-        layout.measures
-        and "" not in layout.measures
-        and (absent := [name for name in scales if name not in layout.measures])
-    ):
+    absent = [name for name in scales if name not in layout.measures]
+    if absent and layout.measures and "" not in layout.measures:
         yield f"No column holds {', '.join(absent)}."
     if table.doubtful:
         words = ", ".join(map(quoted, table.doubtful))

@@ -101,12 +101,10 @@ class Import:
         )
         progress(0, "Putting the rows in order")
         for entries in batches:
-            with self.database.read() as connection:
-                made = (
-                    None
-                    if only_verdicts
-                    else kind.submissions(connection, self.program, self.reader, entries)
-                )
+            made = None
+            if not only_verdicts:
+                with self.database.read() as connection:
+                    made = kind.submissions(connection, self.program, self.reader, entries)
             self._store(entries, made)
             progress(report.done / self.reader.size, "Importing")
 
@@ -178,10 +176,8 @@ class Import:
         if self.dry_run and submissions:
             submissions = [one for one in submissions if not self._was_tried(one)]
         with self.database.write() as connection, roomy(connection):
-            now, history = (
-                time.time(),
-                History(self.report.id or -1, self.report.queued, self.report.stored, self._rough),
-            )
+            now = time.time()
+            history = History(self.report.id or -1, self.report.queued, self.report.stored, self._rough)
             if submissions is None:
                 verdicts.match(connection, self.program, entries)
             else:

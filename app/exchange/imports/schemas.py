@@ -20,6 +20,9 @@ class Counts(BaseModel):
     missing: int = 0
     refused: int = 0
 
+    def add(self, outcome: str, count: int) -> None:
+        setattr(self, outcome, getattr(self, outcome) + count)
+
 
 OUTCOMES = tuple(Counts.model_fields)
 

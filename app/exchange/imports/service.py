@@ -59,24 +59,16 @@ def remembered(connection: Connection, program: Program) -> Remembered:
 def begin(connection: Connection, program: Program, digest: str, now: float) -> int:
     """A new import, or an unfinished one of the same file, so that one undo covers both runs."""
     same = {"program_id": program.id, "digest": digest, "status": "unfinished"}
+    new = imports.insert().values(**same, report={}, created_at=now).returning(imports.c.id)
     return (
-        connection.scalar(sa.select(imports.c.id).filter_by(**same))
-        or (
-            connection.execute(
-                imports.insert().values(**same, report={}, created_at=now).returning(imports.c.id)
-            )
-        ).scalar_one()
+        connection.scalar(sa.select(imports.c.id).filter_by(**same)) or connection.execute(new).scalar_one()
     )
 
 
 def save(connection: Connection, report: Report, **columns: Any) -> None:
     """Refuses once its undoing has begun, which stops one that is still running."""
-    update = imports.update().where(
-        imports.c.id == report.id,
-        imports.c.status.not_in(
-            ("undone", "undoing") if report.status in ("unfinished", "finished") else ["undone"]
-        ),
-    )
+    too_late = ("undone", "undoing") if report.status in ("unfinished", "finished") else ("undone",)
+    update = imports.update().where(imports.c.id == report.id, imports.c.status.not_in(too_late))
     if not connection.execute(
         update.values(status=report.status, report=report.model_dump(), **columns)
     ).rowcount:

@@ -103,8 +103,5 @@ def _verdict(connection: Connection, program: Program, entry: Entry, row: Observ
         kind_of(program).truth(connection, program, row, review)
         return review.said() | {"true_value": None, "true_species": None}
     truth = kind_of(program).stored_truth(connection, program, row, entry)
-    is_same = verdict != "corrected" and (truth["true_value"], truth["true_species"]) == (
-        row.value,
-        row.species,
-    )
-    return truth | {"verdict": "correct" if is_same else "corrected"}
+    is_same = (truth["true_value"], truth["true_species"]) == (row.value, row.species)
+    return truth | {"verdict": "correct" if is_same and verdict != "corrected" else "corrected"}

@@ -48,10 +48,8 @@ def compare(
     observer = profiles.load(connection, [old.observer_key])[0].id
     is_own = observer == checklist.observer
     # Two files may both number their lists from 1.
-    is_near = abs((sent.observed_at or 0) - (old.observed_at or 0)) <= ZONES_APART or None in (
-        sent.observed_at,
-        old.observed_at,
-    )
+    apart = abs((sent.observed_at or 0) - (old.observed_at or 0))
+    is_near = apart <= ZONES_APART or None in (sent.observed_at, old.observed_at)
     is_near &= sent.site == old.site or None in (sent.site, old.site)
     is_sure = reader.layout.format not in (reader.layout.plain, DARWIN_CORE)
     if not (rows[0].get("group") or (is_own and (is_near or is_sure))):
@@ -145,9 +143,7 @@ def take_back(connection: Connection, program: Program, import_id: int, rows: Se
             connection.execute(
                 list_revisions.update().filter_by(id=other["id"]).values(content=other["content"] | passed)
             )
-        [old] = stored.find_all(
-            connection, program, [stored.lists(connection, [one["checklist_key"]])[0].id]
-        ).values()
+        old = stored.whole(connection, one["checklist_key"])
         service.write(connection, program, old, replace(old, **was, edits=old.edits + 1))
 
 

@@ -176,11 +176,8 @@ def _checklist(reader: Reader, rows: list[Entry]) -> Checklist | None:
             if whole.setdefault(field, value) == value or row.get("checklist") != rows[0].get("checklist"):
                 continue  # the members of a shared list each have their own
             if reader.layout.format is DARWIN_CORE:
-                note(
-                    row,
-                    f"Given the {field.replace('_', ' ').replace('observed at', 'time')} of their "
-                    "list's first record",
-                )
+                words = "time" if field == "observed_at" else field.replace("_", " ")
+                note(row, f"Given the {words} of their list's first record")
             else:
                 cause = f"differs from an earlier row of checklist {quoted(row['list'])}"
                 row.setdefault("refused", (field, cause))

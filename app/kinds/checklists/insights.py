@@ -68,7 +68,7 @@ def nearby(connection: Connection, program: Program, record: Observation, most: 
     """Other records of its species within 25 km and 30 days, or else at its site. The nearest come first."""
     if (when := record.observed_at) is None:
         return []
-    c, reach = observations.c, NEARBY_DAYS * 86_400
+    c = observations.c
     query = WHOLE.where(c.species == record.species, c.key != record.key, ~c.withdrawn)
     if record.latitude is None:
         own = stored.lists(connection, [record.checklist_key])
@@ -77,19 +77,9 @@ def nearby(connection: Connection, program: Program, record: Observation, most: 
             row | {"kilometres": 0.0} for row in fetch(connection, query.where(c.checklist_key.in_(visits)))
         ]
     else:
-        degrees = NEARBY_KILOMETRES / 111
-        query = query.where(
-            c.program_id == program.id,
-            c.observed_at.between(when - reach, when + reach),
-            c.latitude.between(record.latitude - degrees, record.latitude + degrees),
-        )
-        found = fetch(connection, query)
-        points = positions(
-            *np.array(
-                [(record.latitude, record.longitude), *((row["latitude"], row["longitude"]) for row in found)]
-            ).T
-        )
-        for row, distance in zip(found, np.linalg.norm(points[1:] - points[0], axis=1).tolist(), strict=True):
+        found = fetch(connection, query.where(_around(observations, record)))
+        away = _kilometres(record, [(row["latitude"], row["longitude"]) for row in found])
+        for row, distance in zip(found, away, strict=True):
             row["kilometres"] = distance
     found = [row for row in found if row["kilometres"] <= NEARBY_KILOMETRES]
     found.sort(key=lambda row: (round(row["kilometres"]), abs(row["observed_at"] - when)))
@@ -109,22 +99,16 @@ def surroundings(connection: Connection, program: Program, record: Observation) 
     found: Row = {"with": defaultdict(list), "without": Counter(), "days": NEARBY_DAYS}
     if record.observed_at is None or record.latitude is None:
         return found
-    c, o, degrees = checklists.c, observations.c, NEARBY_KILOMETRES / 111
+    c, o = checklists.c, observations.c
     its = (o.checklist_key == c.key) & (o.species == record.species) & ~o.withdrawn
-    gap, reach = sa.func.abs(c.observed_at - record.observed_at), NEARBY_DAYS * 86_400
+    gap = sa.func.abs(c.observed_at - record.observed_at)
     query = sa.select(c.latitude, c.longitude, c.complete, o.id, o.verdict, o.true_species, gap)
-    query = query.outerjoin_from(checklists, observations, its).where(
-        c.program_id == program.id,
-        c.observed_at.between(record.observed_at - reach, record.observed_at + reach),
-        c.latitude.between(record.latitude - degrees, record.latitude + degrees),
-        c.key != record.checklist_key,
-        ~c.withdrawn,
-    )
+    query = query.outerjoin_from(checklists, observations, its)
+    query = query.where(_around(checklists, record), c.key != record.checklist_key, ~c.withdrawn)
     lists = connection.execute(query.order_by(gap).limit(LATEST_LISTS)).all()
     if len(lists) == LATEST_LISTS:
         found["days"] = math.ceil(lists[-1][-1] / 86_400)
-    points = positions(*np.array([(record.latitude, record.longitude), *(one[:2] for one in lists)]).T)
-    for one, away in zip(lists, np.linalg.norm(points[1:] - points[0], axis=1).tolist(), strict=True):
+    for one, away in zip(lists, _kilometres(record, [one[:2] for one in lists]), strict=True):
         is_right = one.id and one.verdict != "rejected" and one.true_species in (None, record.species)
         if away <= NEARBY_KILOMETRES and is_right:
             found["with"][round(one.latitude, 3), round(one.longitude, 3)].append(one.id)
@@ -152,7 +136,7 @@ def of_day(connection: Connection, program: Program, start: float, end: float) -
 def record(connection: Connection, program: Program, observer_key: int) -> Row:
     """An observer's timed complete `lists`, and their species in an hour in each quarter of a year.
 
-    Their own curve is in `observers.service.get`, and the groups' in the model's `skill_groups`.
+    Their own curve is in `reports.observers.get`, and the groups' in the model's `skill_groups`.
     """
     c = checklists.c
     timed = stored.BRIEF.where(
@@ -181,3 +165,19 @@ def record(connection: Connection, program: Program, observer_key: int) -> Row:
 def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
     """A record's reasons are the same for everyone."""
     return [[] for _ in keys]
+
+
+def _around(table: sa.Table, record: Observation) -> sa.ColumnElement[bool]:
+    """Near in time and in latitude. It is for `_kilometres` to say which are near in place."""
+    when, north = record.observed_at or 0, record.latitude or 0
+    seconds, degrees = NEARBY_DAYS * 86_400, NEARBY_KILOMETRES / 111
+    return sa.and_(
+        table.c.program_id == record.program_id,
+        table.c.observed_at.between(when - seconds, when + seconds),
+        table.c.latitude.between(north - degrees, north + degrees),
+    )
+
+
+def _kilometres(record: Observation, places: Sequence[Sequence[float]]) -> list[float]:
+    points = positions(*np.array([(record.latitude, record.longitude), *places]).T)
+    return np.linalg.norm(points[1:] - points[0], axis=1).tolist()

@@ -30,25 +30,15 @@ SENT, COLUMNS = checklists, files.COLUMNS
 
 starter, load, training_set = training.starter, methods.load, training.TrainingSet
 profiles, rescore, affected = context.profiles, context.rescore, context.affected
-is_possible, submitted, edit, restore = (
-    content.is_possible,
-    content.submitted,
-    content.edit,
-    service.restore_record,
-)
+is_possible, submitted, edit = content.is_possible, content.submitted, content.edit
 truth, stored_truth, differs = content.truth, content.stored_truth, content.differs
 batches, batches_to_score = files.batches, files.batches_to_score
 submissions, submit_rows = files.submissions, files.submit_rows
 take_back, after_undo = correcting.take_back, correcting.after_undo
 exported, unlisted, estimates = export.exported, export.unlisted, export.Estimates
 prompt, logs, mistakes = prompts.prompt, reporting.logs, reporting.mistakes
-claim, evidence, judgements, record = (
-    insights.claim,
-    insights.evidence,
-    mix_ups.with_verdicts,
-    insights.record,
-)
-quotes = insights.quotes
+claim, evidence, record, quotes = insights.claim, insights.evidence, insights.record, insights.quotes
+restore, judgements = service.restore_record, mix_ups.with_verdicts
 
 
 def carried_over(program: Program, model: Any, quantities: Collection[str]) -> Any:

@@ -39,9 +39,8 @@ def name_list(program: Program, reader: Reader, entry: Entry) -> None:
     entry["list"] = erased.keyed(program, plain(times[0]), 10)
     if program.sequence:
         entry["plain_id"] = plain(when)
-        entry["other_ids"] = [erased.keyed(program, plain(time), 10) for time in times[1:]] + [
-            entry["plain_id"]
-        ]
+        others = [erased.keyed(program, plain(time), 10) for time in times[1:]]
+        entry["other_ids"] = [*others, entry["plain_id"]]
 
 
 class Strays:
@@ -83,14 +82,12 @@ class Strays:
             and not any("refused" in row for row in rows)
         ):
             like = [rows[0]["list"], *product(*((rows[0].get(field), None) for field in _TELLING))]
-            if strays := {self._rows[one] for one in like if one in self._rows} - {
-                row["row"] for row in rows
-            }:
-                for row in rows:
-                    row["refused"] = (
-                        "",
-                        f"its checklist is refused whole, because row {min(strays)} may belong to it",
-                    )
+            strays = {self._rows[one] for one in like if one in self._rows} - {row["row"] for row in rows}
+            for row in rows if strays else ():
+                row["refused"] = (
+                    "",
+                    f"its checklist is refused whole, because row {min(strays)} may belong to it",
+                )
         return rows
 
 

@@ -49,10 +49,8 @@ def mistakes(connection: Connection, program: Program, rows: Sequence[Observatio
         instead = row.true_species if is_found else (score.get("correction") or {}).get("value")
         high = not is_found and is_worth_naming(score.get("count_too_high") or 0, score["error_probability"])
         if instead and instead != row.species:
-            what, advice = (
-                f"{instead} reported as {row.species}",
-                f"Practise telling {row.species} from {instead}.",
-            )
+            what = f"{instead} reported as {row.species}"
+            advice = f"Practise telling {row.species} from {instead}."
         elif instead or high:
             what, advice = "A wrong count", "Please check each count before you send the list."
         else:

@@ -92,15 +92,8 @@ def replace(
     wanted, kept, dropped = content.records_of(checklist, id, names), [], []
     for record in held:
         if not record.withdrawn and (same := wanted.pop(record.species or "", None)):
-            kept.append(
-                (
-                    record,
-                    content.on_list(
-                        copy(record, value=same.value, photo_url=same.photo_url, qualifier=same.qualifier),
-                        row,
-                    ),
-                )
-            )
+            edited = copy(record, value=same.value, photo_url=same.photo_url, qualifier=same.qualifier)
+            kept.append((record, content.on_list(edited, row)))
         else:
             dropped.append(record)
     gone = [record for record in dropped if not record.withdrawn]
@@ -139,12 +132,7 @@ def restore(connection: Connection, program: Program, row: ListRow, now: float) 
 
 
 def restore_record(connection: Connection, program: Program, row: Observation, now: float) -> None:
-    restore(
-        connection,
-        program,
-        find(connection, program, stored.lists(connection, [row.checklist_key])[0].id),
-        now,
-    )
+    restore(connection, program, stored.whole(connection, row.checklist_key), now)
     same = [one for one in stored.records(connection, [row.checklist_key]) if one.species == row.species]
     if any(not one.withdrawn and one.key != row.key for one in same):
         raise Conflict(f"{row.species} is on this list again, as another record.")

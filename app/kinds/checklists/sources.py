@@ -41,14 +41,9 @@ def tidy(reader: Reader, entry: Entry, extract: bool) -> None:
         entry["species"], is_below = names.less_author(entry["species"][:300], entry.get("rank") or "")
         if is_below:
             note(entry, "Subspecies and varieties, stored as their species")
-        if (
-            (doubt := entry.get("doubt"))
-            and (word := re.match(r"cf|aff|\?", doubt))
-            and word[0] not in entry["species"]
-        ):
-            entry["species"] = entry["species"].replace(
-                " ", f" {word[0]}. " if word[0] != "?" else " cf. ", 1
-            )
+        word = re.match(r"cf|aff|\?", entry.get("doubt") or "")
+        if word and word[0] not in entry["species"]:
+            entry["species"] = entry["species"].replace(" ", f" {word[0].replace('?', 'cf')}. ", 1)
     elif entry.get("genus"):
         try:
             entry["species"] = names.with_genus(entry["genus"], entry.get("species"))

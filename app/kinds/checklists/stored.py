@@ -24,6 +24,11 @@ def find_all(connection: Connection, program: Program, ids: Collection[str]) -> 
     return {row.id: row for row in fetch_as(ListRow, connection, _BY_ID, among=ids, program_id=program.id)}
 
 
+def whole(connection: Connection, key: int | None) -> ListRow:
+    """Unlike `lists`, with all that is needed to store it again."""
+    return fetch_as(ListRow, connection, checklists.select().filter_by(key=key))[0]
+
+
 def lists(connection: Connection, keys: Collection[int | None]) -> list[ListRow]:
     return fetch_as(ListRow, connection, _BY_KEY, among=keys)
 

@@ -138,21 +138,13 @@ def truth(connection: Connection, program: Program, row: Observation, review: Re
         return {"true_value": None}
     if review.true_value is None:
         raise Refusal("true_value: is needed with the verdict `corrected`", field="true_value")
-    return {
-        "true_value": possible(
-            _number_of(review.true_value, quantity, "true_value")[0], quantity, "true_value"
-        )
-    }
+    value, _ = _number_of(review.true_value, quantity, "true_value")
+    return {"true_value": possible(value, quantity, "true_value")}
 
 
 def stored_truth(connection: Connection, program: Program, row: Observation, entry: Entry) -> Row:
-    value = entry.get("true_value")
-    return {
-        "true_value": possible(
-            row.value if value is None else value, program.quantity(row.quantity), "true_value"
-        ),
-        "true_species": None,
-    }
+    value = row.value if entry.get("true_value") is None else entry["true_value"]
+    return {"true_value": possible(value, program.quantity(row.quantity), "true_value"), "true_species": None}
 
 
 def possible(truth: float | None, quantity: Quantity, field: str) -> float | None:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from app.core.reviews.errors import UNSETTLED
 from app.kinds.readings.columns import DAY
 from app.storage.tables.observations import observations
 from app.storage.tables.observers import observers
+from app.storage.tables.programs import Quantity
 from app.storage.tables.sites import AT_SITE, sites
 
 ONE_VISIT = 600  # seconds
@@ -41,10 +43,17 @@ class Point(NamedTuple):
     def best(self) -> float:
         return self.value if self.true_value is None else self.true_value
 
+    @property
+    def was_wrong(self) -> bool:
+        return self.verdict == "rejected" or self.best != self.value
+
+    def counts_for(self, quantity: Quantity) -> bool:
+        """Whether its best value belongs in a figure."""
+        return self.verdict != "rejected" and quantity.allows(self.best)
+
 
 _c = observations.c
-OPEN = _c.verdict.is_(None) | (_c.verdict == "cannot_tell")
-DOUBTED = _c.flag_reason.is_not(None) & ~_c.audit & OPEN
+DOUBTED = _c.flag_reason.is_not(None) & ~_c.audit & UNSETTLED
 POINTS = (
     sa.select(
         *_c[Point._fields[:-5]],

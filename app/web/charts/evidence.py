@@ -43,7 +43,7 @@ def values(
     quantity: Quantity, points: Sequence[Point], link: Link, tiles: str | None, this: Point | None = None
 ) -> Plot:
     """A map of readings, which all have places. With `this`, the small one of its neighbours."""
-    counted = [one for one in points if one.verdict != "rejected" and quantity.allows(one.best)]
+    counted = [one for one in points if one.counts_for(quantity)]
     shades, keys = Shades.of([one.best for one in counted], quantity.unit, quantity.accumulates), set(counted)
     spots = [
         Spot(

@@ -32,7 +32,7 @@ GAP = Key("box", "gap", "No readings")
 
 
 def key_of(point: Point) -> Key:
-    if point.verdict == "rejected" or point.best != point.value:
+    if point.was_wrong:
         return REJECTED
     return DOUBTED if point.doubted else BOUND if point.qualifier else OWN
 

@@ -69,9 +69,8 @@ def write(database: Database, program: Program, wanted: Wanted, source: Source |
         source=source,
         found=found,
         named=named,
-        said=lambda reasons: [
-            one for one in reasons if one not in (NO_VERDICTS, UNTRAINED)
-        ],  # it says so once
+        # It says these once.
+        said=lambda reasons: [one for one in reasons if one not in (NO_VERDICTS, UNTRAINED)],
         now=time.time(),
         style="".join(styles),
         policy=POLICY,

@@ -54,9 +54,8 @@ LABELLED = np.array([0 * CARELESSNESS, -3 * CARELESSNESS, 2 * np.log(CARELESSNES
 PRIOR_COUNTS = 4  # a species' counts start from those of all species, with this weight
 SLIPS = 0.002  # the share of counts that are taken to be some ten to a thousand times too high
 DEGREES = 6  # of freedom of a log count's Student's t: real flocks have a heavy tail
-HIGH_COUNT = (
-    5  # a count is unusual from this many times the typical one, if also among the highest RARE of all
-)
+# A count is unusual from this many times the typical one, if also among the highest RARE of all.
+HIGH_COUNT = 5
 
 # What reviewers want to see.
 RARE = 0.005  # a species on a smaller share of lists, in the program or of lists like this one
