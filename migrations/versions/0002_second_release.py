@@ -1,4 +1,4 @@
-"""From release 0.1.0 to the next."""
+"""From release 0.1.0 to 0.2.0."""
 
 import json
 import re

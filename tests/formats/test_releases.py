@@ -1,18 +1,21 @@
 import gzip
 import json
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import ExitStack, closing
 
 import pytest
 
 from app.core.observations import refreshing
 from app.core.training.run import run_now
+from tests.formats import interface
 from tests.formats.make import HERE, READINGS, answers, serving
+from tests.formats.opening import RELEASES, copy, expected_of, unpack
 from tests.support.api import ok
+from tests.support.postgres import new_database
 
-RELEASE = HERE / "0.1.0"
-EXPECTED = json.loads(gzip.decompress((RELEASE / "expected.json.gz").read_bytes()))
-# Each program's versions of a method that has been replaced since.
+EXPECTED = expected_of("0.1.0")
+# Each program's versions of 0.1.0 whose method has been replaced since.
 RETIRED: dict[str, set[int]] = {
     "rainfall": {1, 2},
     # In both programs, 1 is the starter, 2 is `adaptive`, and 3 is the published method.
@@ -22,9 +25,7 @@ RETIRED: dict[str, set[int]] = {
 
 @pytest.fixture
 def path(tmp_path):
-    path = tmp_path / "old.db"
-    path.write_bytes(gzip.decompress((RELEASE / "simulated.sqlite.gz").read_bytes()))
-    return path
+    return unpack("0.1.0", tmp_path)
 
 
 def assert_holds(found, expected, where=""):
@@ -41,12 +42,23 @@ def assert_holds(found, expected, where=""):
         )
 
 
-def test_a_releases_database_opens_whole_and_the_models_that_were_not_replaced_score_the_same(path):
-    retired = {f"{program} version {version}" for program in RETIRED for version in RETIRED[program]}
-    with serving(path) as client:
-        found = answers(client, EXPECTED["checklist"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_database_opens_whole_and_the_models_that_were_not_replaced_score_the_same(
+    release, kind, request, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 500 * 86_400)  # as a later release will
+    expected, where = expected_of(release), unpack(release, tmp_path)
+    versions = RETIRED if release == "0.1.0" else {}
+    retired = {f"{program} version {version}" for program in versions for version in versions[program]}
+    with ExitStack() as stack:
+        if kind == "postgres":
+            url = stack.enter_context(new_database(request.getfixturevalue("postgres_server")))
+            copy(where, url)
+            where = url
+        found = answers(stack.enter_context(serving(where)), expected["checklist"])
     assert not retired & found.keys()
-    assert_holds(found, {name: said for name, said in EXPECTED["answers"].items() if name not in retired})
+    assert_holds(found, {name: said for name, said in expected["answers"].items() if name not in retired})
 
 
 @pytest.mark.parametrize("program", [name for name in RETIRED if RETIRED[name]])
@@ -82,3 +94,10 @@ def test_a_replaced_model_stays_as_a_record_and_its_answers_stand_until_the_prog
         assert (training["cause"], training["activated"]) == ("upgrade", True)
         open_ones = [one for one in stored() if not one["review"]]
         assert {one["score"]["model_version"] for one in open_ones} == {training["model_version"]}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_calls_fields_commands_options_and_variables_are_all_still_there(release):
+    promised = gzip.decompress((HERE / release / "names.txt.gz").read_bytes()).decode()
+    promised = promised.replace("/forms/odk/poll", "/forms/{name}/poll")  # the same call, for Kobo too
+    assert "\n".join(sorted(set(promised.splitlines()) - set(interface.names()))) == ""

@@ -1,27 +1,7 @@
-import gzip
-
-import sqlalchemy as sa
-
 from app.storage.database import Database
 from app.storage.migrations import upgrade
-from tests.formats.make import HERE
+from tests.formats.opening import copy, tables_of, unpack
 from tests.support.postgres import new_database
-
-
-def tables_of(connection):
-    found = sa.MetaData()
-    found.reflect(connection)
-    return [table for table in found.sorted_tables if table.name != "alembic_version"]
-
-
-def copy(reading, writing):
-    sources = {table.name: table for table in tables_of(reading)}
-    for table in tables_of(writing):
-        if rows := reading.execute(sources[table.name].select()).mappings().all():
-            writing.execute(table.insert(), rows)
-            if (serial := table.autoincrement_column) is not None:
-                sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
-                writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
 
 
 def contents(connection):
@@ -36,13 +16,11 @@ def _order(row):
 
 
 def test_the_same_data_of_the_first_release_is_upgraded_alike_on_both_databases(postgres_server, tmp_path):
-    path = tmp_path / "old.db"
-    path.write_bytes(gzip.decompress((HERE / "0.1.0" / "simulated.sqlite.gz").read_bytes()))
+    path = unpack("0.1.0", tmp_path)
     with new_database(postgres_server) as url:
+        copy(path, url)
         both = Database(f"sqlite:///{path}"), Database(url)
         with both[0].write() as sqlite, both[1].write() as postgres:
-            upgrade(postgres, "0001")
-            copy(sqlite, postgres)
             upgrade(sqlite)
             upgrade(postgres)
             expected, found = contents(sqlite), contents(postgres)
