@@ -54,6 +54,9 @@ def test_rejection_and_deletion_withdraw_until_they_are_undone(client, central, 
     for id in ("rejected", "withdrawn", "never"):
         central.mark(id, reviewState="approved", updatedAt=stamp(YESTERDAY + 20))
     assert poll().keys() == {one["id"] for one in queue(client)} == {"kept", "rejected", "never"}
+    central.mark("deleted", deletedAt=None)
+    ok(client.post("/forms/odk/reread"))
+    assert "deleted" in poll()
 
 
 def test_a_poll_does_not_bring_an_erased_person_back(client, central, poll):
