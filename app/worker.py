@@ -23,6 +23,8 @@ from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID, SetWorkflow
 from app.common.problems import Unavailable
 from app.common.settings import Settings
 from app.core.models import trainings
+from app.core.observations import refreshing
+from app.core.observations.lease import Rank
 from app.core.programs import caches
 from app.core.programs import service as programs
 from app.core.training import run
@@ -89,6 +91,7 @@ def work(database: Database, settings: Settings, stop: threading.Event) -> None:
                 for one, schedule in schedules.items()
             ]
         )
+        threading.Thread(target=refreshing.keep_up, args=(database, stop, Rank.WORKER), daemon=True).start()
         log.info("worker started", name=settings.worker_name)
         while not stop.wait(POLL_SECONDS):
             try:

@@ -1,10 +1,12 @@
 """Scoring and committing together the readings that arrive together.
 
-It never waits for requests to fill a batch: it takes whatever arrived during the last commit.
+It never waits for requests to fill a batch: it takes whatever arrived during the last commit. Each
+program has its own lane, so one that waits for its lock holds up no other.
 """
 
 import asyncio
 import time
+from collections.abc import Sized
 from concurrent.futures import ThreadPoolExecutor
 
 from app.common import limits
@@ -18,39 +20,41 @@ from app.storage.database import Database
 Sent = tuple[Reading, App | None]
 
 
+THREADS = 8  # on PostgreSQL. SQLite has one writer, and there the lanes take turns.
+
+
 class Batcher:
     def __init__(self, database: Database) -> None:
+        threads = 1 if database.path else THREADS
         self._database = database
-        self._thread = ThreadPoolExecutor(1, "batcher")
+        self._threads, self._free = ThreadPoolExecutor(threads, "batcher"), asyncio.Semaphore(threads)
         self._waiting: dict[int, list[tuple[Sent, asyncio.Future[Outcome]]]] = {}
-        self._count = 0
-        self._task: asyncio.Task[None] | None = None
+        self._lanes: set[asyncio.Task[None]] = set()
 
     def submit(self, program_id: int, reading: Reading, app: App | None) -> asyncio.Future[Outcome]:
         """Resolves when the reading is durable."""
-        if self._count >= limits.WAITING_REQUESTS:
-            raise Unavailable("The service has more readings waiting than it can take. Nothing was stored.")
         loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        self._waiting.setdefault(program_id, []).append(((reading, app), future))
-        self._count += 1
-        if self._task is None:
-            self._task = loop.create_task(self._drain())
+        if (waiting := self._waiting.get(program_id)) is None:
+            waiting = self._waiting[program_id] = []
+            self._lanes.add(lane := loop.create_task(self._drain(program_id, waiting)))
+            lane.add_done_callback(self._lanes.discard)
+        if len(waiting) >= limits.WAITING_REQUESTS:
+            raise Unavailable("The service has more readings waiting than it can take. Nothing was stored.")
+        waiting.append(((reading, app), future := loop.create_future()))
         return future
 
     async def close(self) -> None:
-        if self._task:
-            await self._task
-        self._thread.shutdown()
+        await asyncio.gather(*self._lanes)
+        self._threads.shutdown()
 
-    async def _drain(self) -> None:
+    async def _drain(self, program_id: int, waiting: list[tuple[Sent, asyncio.Future[Outcome]]]) -> None:
         loop = asyncio.get_running_loop()
         try:
-            while await self._any_waiting():
-                program_id = next(iter(self._waiting))
-                readings, futures = zip(*self._waiting.pop(program_id), strict=True)
-                self._count -= len(readings)
-                results = await loop.run_in_executor(self._thread, self._store, program_id, readings)
+            while await self._any(waiting):
+                async with self._free:
+                    readings, futures = zip(*waiting, strict=True)
+                    waiting.clear()
+                    results = await loop.run_in_executor(self._threads, self._store, program_id, readings)
                 for future, result in zip(futures, results, strict=True):
                     if future.cancelled():
                         continue
@@ -59,17 +63,18 @@ class Batcher:
                     else:
                         future.set_result(result)
         finally:
-            self._task = None
+            del self._waiting[program_id]
 
-    async def _any_waiting(self) -> bool:
+    @staticmethod
+    async def _any(waiting: Sized) -> bool:
         """First let the loop take in the requests that have reached it: a batch has a high fixed cost."""
         for _ in range(3):
-            before = self._count
+            before = len(waiting)
             for _ in range(3):  # a request needs a turn each to be read, to be parsed and to get here
                 await asyncio.sleep(0)
-            if self._count == before:
+            if len(waiting) == before:
                 break
-        return bool(self._waiting)
+        return len(waiting) > 0
 
     def _store(self, program_id: int, readings: tuple[Sent, ...]) -> list[Outcome | Exception]:
         try:

@@ -17,7 +17,7 @@ from app.kinds.readings.sites import series_of
 from app.storage.database import Row, fetch, fetch_as, to_json, update_many
 from app.storage.tables.checklists import checklists
 from app.storage.tables.forms import form_submissions
-from app.storage.tables.observations import WHOLE, Observation, observations, revisions, scores
+from app.storage.tables.observations import WHOLE, Observation, observations, revisions
 from app.storage.tables.observers import observers
 from app.storage.tables.programs import Program
 from app.storage.tables.reviews import confirmations, reviews
@@ -62,14 +62,11 @@ def rename(connection: Connection, program: Program, name: Name, keys: list[int]
     lists = _renamed(connection, program, name, keys, checklists, edited_lists)
     answer_of = sa.select(checklists.c.answer).where(checklists.c.key == sa.bindparam("key"))
     for row in lists:
-        row["answer"] = _with_id(connection.scalar(answer_of, {"key": row["key"]}), row["id"])
+        answer = connection.scalar(answer_of, {"key": row["key"]})
+        row["answer"] = answer and to_json(orjson.loads(answer) | {"id": row["id"]})
     update_many(connection, checklists, lists, ["id", "answer"])
     for rows in batched(_renamed(connection, program, name, keys, observations, edited), ROWS_AT_ONCE):
         update_many(connection, observations, rows, ["id"])
-        texts = store.score_texts(connection, store.load(connection, [row["key"] for row in rows]))
-        for row in rows:
-            row |= {which: _with_id(texts[row["key"]][which], row["id"]) for which in ("first", "latest")}
-        update_many(connection, scores, rows, ["first", "latest"])
         old = seen.behind(program, [row["old"] for row in rows])
         connection.execute(form_submissions.delete().where(old))
 
@@ -118,7 +115,3 @@ def _renamed(
         if not id.startswith("erased-")
         and ((from_file and erased.MADE.fullmatch(id)) or (observer_key in keys and name.marks(id)))
     ]
-
-
-def _with_id(answer: str | None, id: str) -> str | None:
-    return answer and to_json(orjson.loads(answer) | {"id": id})

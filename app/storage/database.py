@@ -2,9 +2,9 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import starmap
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -134,9 +134,10 @@ def fetch_as(
     return list(starmap(kind, _run(connection, statement, parameters)[1]))
 
 
-def among(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    """A condition that takes the parameter `among`: one parameter, however many values."""
-    values = sa.bindparam("among", type_=sa.ARRAY(column.type).with_variant(sa.JSON(), "sqlite"))
+def among(column: sa.ColumnElement[Any], given: Iterable[Any] | None = None) -> sa.ColumnElement[bool]:
+    """A condition with one parameter, however many values: those given, or else the parameter `among`."""
+    kind = sa.ARRAY(column.type).with_variant(sa.JSON(), "sqlite")
+    values = sa.bindparam("among", type_=kind) if given is None else sa.bindparam(None, list(given), kind)
     return _Among(column, values).as_comparison(1, 2)
 
 
@@ -172,10 +173,19 @@ def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Any]) ->
 
 def update_many(connection: Connection, table: sa.Table, rows: Sequence[Any], columns: Sequence[str]) -> None:
     """Write these columns of each row, found by its `key`."""
-    if rows:
-        values_of = (itemgetter if isinstance(rows[0], dict) else attrgetter)("key", *columns)
-        changes = [dict(zip(("row_key", *columns), values_of(row), strict=True)) for row in rows]
-        connection.execute(_update_by_key(table), changes)
+    if not rows:
+        return
+    found = map((itemgetter if isinstance(rows[0], dict) else attrgetter)(*columns, "key"), rows)
+    values = list({row[-1]: row for row in found}.values())
+    statement, encoders = _update_by_key(table, tuple(columns), connection.dialect)
+    if encoders:
+        values = [
+            [encoders[at](one) if at in encoders else one for at, one in enumerate(row)] for row in values
+        ]
+    if connection.dialect.name == "sqlite":
+        driver_of(connection).executemany(statement, values)
+    else:
+        driver_of(connection).execute(statement, [list(column) for column in zip(*values, strict=True)])
 
 
 def partial_index(name: str, *columns: Any, where: sa.ColumnElement[bool], unique: bool = False) -> sa.Index:
@@ -218,9 +228,28 @@ def _columns(table: sa.Table, of_dicts: bool) -> tuple[list[str], Any]:
     return [f'"{name}"' for name in names], (itemgetter if of_dicts else attrgetter)(*names)
 
 
-@cache
-def _update_by_key(table: sa.Table) -> sa.Update:
-    return table.update().where(table.c.key == sa.bindparam("row_key"))
+@lru_cache(maxsize=1024)
+def _update_by_key(
+    table: sa.Table, names: tuple[str, ...], dialect: sa.Dialect
+) -> tuple[str, dict[int, Any]]:
+    """The driver's SQL, and encoders by their column's place. PostgreSQL's takes whole columns."""
+    encoders: dict[int, Any] = {
+        at: to_json for at, name in enumerate(names) if isinstance(table.c[name].type, sa.JSON)
+    }
+    if dialect.name == "sqlite":
+        changes = ",".join(f'"{name}"=?' for name in names)
+        return f"UPDATE {table.name} SET {changes} WHERE key=?", encoders
+    changes = ",".join(f'"{name}"=new."{name}"' for name in names)
+    arrays = ",".join(f"%s::{table.c[name].type.compile(dialect)}[]" for name in (*names, "key"))
+    # An array cannot mix whole numbers with others.
+    encoders |= {at: _as_float for at, name in enumerate(names) if isinstance(table.c[name].type, sa.Double)}
+    listed = ",".join(f'"{name}"' for name in names)
+    given = f"unnest({arrays}) AS new ({listed},key)"
+    return f"UPDATE {table.name} SET {changes} FROM {given} WHERE {table.name}.key=new.key", encoders
+
+
+def _as_float(number: float | None) -> float | None:
+    return None if number is None else float(number)
 
 
 def _read_url(text: str) -> sa.URL:

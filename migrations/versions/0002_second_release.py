@@ -5,8 +5,11 @@ import re
 import time
 from hashlib import blake2b
 
+import orjson
 import sqlalchemy as sa
 from alembic import op
+
+from app.storage.packing import pack
 
 revision = "0002"
 down_revision = "0001"
@@ -26,6 +29,7 @@ def upgrade() -> None:
     _revisions()
     _apps()
     _withdrawals()
+    _answers()
     _rescoring()
     _imports()
     _deliveries()
@@ -244,15 +248,43 @@ def _erasures() -> None:
 
 
 def _rename(table: str, key: int, id: str) -> None:
-    """Stored answers repeat the id."""
+    """A checklist's stored answer repeats the id."""
     connection, this = op.get_bind(), {"key": key, "id": id}
     connection.execute(sa.text(f"UPDATE {table} SET id = :id WHERE key = :key"), this)
-    holder, columns = ("scores", ["first", "latest"]) if table == "observations" else (table, ["answer"])
-    for column in columns:
-        if text := connection.scalar(sa.text(f'SELECT "{column}" FROM {holder} WHERE key = :key'), this):
-            answer = json.dumps(json.loads(text) | {"id": id}, separators=(",", ":"))
-            update = sa.text(f'UPDATE {holder} SET "{column}" = :answer WHERE key = :key')
-            connection.execute(update, this | {"answer": answer})
+    if table == "checklists":
+        text = connection.scalar(sa.text("SELECT answer FROM checklists WHERE key = :key"), this)
+        answer = json.dumps(json.loads(text) | {"id": id}, separators=(",", ":"))
+        connection.execute(
+            sa.text("UPDATE checklists SET answer = :answer WHERE key = :key"), this | {"answer": answer}
+        )
+
+
+def _answers() -> None:
+    """Every stored answer stays whole, but for its id, which its observation has."""
+    connection, after = op.get_bind(), 0
+    op.rename_table("scores", "old_scores")
+    if connection.dialect.name == "postgresql":
+        op.execute("ALTER INDEX scores_pk RENAME TO old_scores_pk")
+    refers = sa.ForeignKey("observations.key", name="scores_key_fk", ondelete="CASCADE")
+    scores = op.create_table(
+        "scores",
+        sa.Column("key", BigKey, refers, nullable=False),
+        sa.Column("answers", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="scores_pk"),
+    )
+
+    def line(text: str) -> str:
+        return orjson.dumps({name: one for name, one in orjson.loads(text).items() if name != "id"})[
+            1:
+        ].decode()
+
+    part = sa.text('SELECT key, "first", latest FROM old_scores WHERE key > :after ORDER BY key LIMIT 20000')
+    while rows := connection.execute(part, {"after": after}).all():
+        packed = pack("\n".join(map(line, filter(None, texts))) for _, *texts in rows)
+        new = [{"key": row.key, "answers": one} for row, one in zip(rows, packed, strict=True)]
+        connection.execute(scores.insert(), new)
+        after = rows[-1].key
+    op.drop_table("old_scores")
 
 
 def _rescoring() -> None:
@@ -264,6 +296,8 @@ def _rescoring() -> None:
     ):
         op.add_column(table, sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
     op.add_column("programs", sa.Column("sweep_before", sa.BigInteger()))
+    op.add_column("programs", sa.Column("rescorer", sa.Text()))
+    op.add_column("programs", sa.Column("rescorer_until", sa.Double()))
     op.add_column("models", sa.Column("barred", sa.Text()))
     op.execute(f"UPDATE programs SET sweep_before = {1 << 62} WHERE queue_version <> active_version")
     op.drop_column("programs", "queue_version")

@@ -32,15 +32,8 @@ class Model(Protocol):
     def save(self) -> Row: ...
 
 
-class Scores(Protocol):
-    @property
-    def error_probability(self) -> Floats: ...
-
-    @property
-    def priority(self) -> Floats: ...
-
-    def answers(self) -> list[Row]:
-        """Each has at least `error_probability`, `correction` and `reasons`."""
+# An answer, with at least `error_probability`, `correction` and `reasons`, and how much a review is worth.
+Score = tuple[Row, float]
 
 
 class Forecast(NamedTuple):
@@ -100,7 +93,7 @@ class Kind(Protocol):
     ) -> Floats:
         """A row for each observer, from their stored record."""
 
-    def rescore(self, connection: Connection, program: Program, keys: Sequence[int]) -> Scores:
+    def rescore(self, connection: Connection, program: Program, keys: Sequence[int]) -> list[Score]:
         """Score stored observations, in this order, none with its own verdict. Writes nothing."""
 
     def affected(self, connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:

@@ -14,7 +14,7 @@ from operator import attrgetter
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from app.core.kind.protocol import Scores, kind_of
+from app.core.kind.protocol import Score, kind_of
 from app.core.observations import budget
 from app.core.observations.budget import WINDOW, Doubted
 from app.inference.wording import PROBABLY
@@ -81,10 +81,10 @@ def is_audit(program: Program, row: Observation) -> bool:
     return not row.history and _draws(program, row)[1] < program.audit_share
 
 
-def assess(program: Program, rows: Sequence[Observation], scores: Scores) -> list[Row]:
+def assess(program: Program, rows: Sequence[Observation], scores: Sequence[Score]) -> list[Row]:
     """Set the rows' ASSESSED columns. Gives their answers, for `shown` to complete."""
     answers, kind = [], kind_of(program)
-    for row, answer, priority in zip(rows, scores.answers(), scores.priority.tolist(), strict=True):
+    for row, (answer, priority) in zip(rows, scores, strict=True):
         mistakes = answer.get("error_types", {}).copy()
         mistakes.pop("none", None)
         row.model_version, row.error_probability = program.active_version, answer["error_probability"]
@@ -107,7 +107,7 @@ def decide(connection: Connection, program: Program, rows: Sequence[Observation]
         if row.doubt or row.audit:
             windows[row.import_id][row.window_end].append(row)
         else:
-            _set(program, row, None, math.log(row.error_probability + 1e-12))
+            _set(program, row, None, 0)
     own = {row.key for row in rows}
     for import_id, by_end in windows.items():
         stored = _contenders(connection, program, import_id, [(end - WINDOW, end) for end in by_end])
@@ -206,7 +206,8 @@ def _set(program: Program, row: Observation, reason: str | None, priority: float
     row.flag_reason = reason
     row.flagged = is_flagged(row)
     row.was_flagged |= row.flagged
-    row.rank = priority - row.received_at / AGEING_SECONDS
+    # Left alone outside the queue: on PostgreSQL, a change to it rewrites every index.
+    row.rank = priority - row.received_at / AGEING_SECONDS if reason else 0
     if row.history:
         row.selection = None
     elif not (reason == "reopened" and row.audit):  # it still stands for those that the audit passed over

@@ -1,18 +1,17 @@
 """Touching and rescoring observations. `refreshing` brings all that a touch affects up to date."""
 
 from collections.abc import Collection, Container, Sequence
-from dataclasses import replace
 from operator import attrgetter
 
 from sqlalchemy import Connection
 
-from app.core.kind.protocol import kind_of
-from app.core.observations import flags, store
+from app.core.kind.protocol import Score, kind_of
+from app.core.observations import answers, flags, store
 from app.core.observers import profiles
 from app.core.programs import changes
 from app.core.programs import service as programs
 from app.storage.database import Row, to_json, update_many
-from app.storage.tables.observations import Observation, observations, scores
+from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
 AT_ONCE = 1_000  # of a larger change, the rest is rescored in the background
@@ -99,9 +98,9 @@ def mark(connection: Connection, program: Program, keys: Collection[int]) -> Non
 
 def score_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
     """What the active model now says of stored observations. It changes the rows in memory only."""
-    answers = _assess(connection, program, rows)
+    said = flags.assess(program, rows, _scores(connection, program, rows))
     flags.decide(connection, program, [row for row in rows if not row.verdict])
-    return [flags.shown(program, answer, row) for answer, row in zip(answers, rows, strict=True)]
+    return [flags.shown(program, answer, row) for answer, row in zip(said, rows, strict=True)]
 
 
 def rescore(
@@ -118,43 +117,41 @@ def rescore(
     rows = [row for row in rows if not (row.verdict or row.withdrawn)]
     if people := profiles.load(connection, {row.observer_key for row in rows}):
         profiles.of(connection, program, people, store=True)
-    before = {row.key: replace(row) for row in rows}
-    answers = _assess(connection, program, rows)
+    keep(connection, program, rows, _scores(connection, program, rows), now, shifted)
+
+
+def keep(
+    connection: Connection,
+    program: Program,
+    rows: Sequence[Observation],
+    scores: Sequence[Score],
+    now: float,
+    shifted: Sequence[Observation] = (),
+) -> None:
+    """Store these open rows' new scores, and the flags that follow. Needs the program's lock."""
+    before = {row.key: _derived(row) for row in rows}
+    contended = [row.doubt and _rivalry(row) for row in rows]
+    said = flags.assess(program, rows, scores)
     shifted = [
         *shifted,
-        *(
-            row
-            for row in rows
-            if (row.doubt or before[row.key].doubt) and _rivalry(row) != _rivalry(before[row.key])
-        ),
+        *(row for row, old in zip(rows, contended, strict=True) if old != (row.doubt and _rivalry(row))),
     ]
     rivals = store.load(connection, flags.rivals(connection, program, shifted) - before.keys())
     rivals = [row for row in rivals if not row.verdict]
-    before |= {row.key: replace(row) for row in rivals}
+    before |= {row.key: _derived(row) for row in rivals}
+    flagged = {row.key for row in (*rows, *rivals) if row.flagged}
     flags.decide(connection, program, [*rows, *rivals])
-    changed = [row for row in (*rows, *rivals) if _derived(row) != _derived(before[row.key])]
+    changed = [row for row in (*rows, *rivals) if _derived(row) != before[row.key]]
     update_many(connection, observations, changed, _DERIVED)
-
-    texts = store.score_texts(connection, rows)
-    latest: list[Row] = [
-        {"key": row.key, "latest": to_json(flags.shown(program, answer, row))}
-        for row, answer in zip(rows, answers, strict=True)
-    ]
-    new = [
-        one for one in latest if one["latest"] != (texts[one["key"]]["latest"] or texts[one["key"]]["first"])
-    ]
-    update_many(connection, scores, new, ["latest"])
-    turned = [row for row in changed if row.flagged != before[row.key].flagged and not row.import_id]
+    texts = [to_json(flags.shown(program, answer, row)) for row, answer in zip(rows, said, strict=True)]
+    answers.replace_latest(connection, rows, texts)
+    turned = [row for row in changed if row.flagged != (row.key in flagged) and not row.import_id]
     changes.record(connection, "observation.flagged", [row for row in turned if row.flagged], now)
     changes.record(connection, "observation.cleared", [row for row in turned if not row.flagged], now)
 
 
-def _assess(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Row]:
-    if not rows:
-        return []
-    return flags.assess(
-        program, rows, kind_of(program).rescore(connection, program, [row.key for row in rows])
-    )
+def _scores(connection: Connection, program: Program, rows: Sequence[Observation]) -> list[Score]:
+    return kind_of(program).rescore(connection, program, [row.key for row in rows]) if rows else []
 
 
 def _is_shifted(row: Observation, old: Observation) -> bool:

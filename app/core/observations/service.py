@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from app.common.fields import time_of, with_times
 from app.core.access.apps import App
 from app.core.kind.protocol import kind_of
-from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, store
+from app.core.observations import answers, flags, rescoring, reviews, second_looks, store
+from app.core.observations.horizon import Horizon
 from app.core.observers import profiles
 from app.core.observers.roster import characteristics_for
 from app.inference.wording import POSSIBLY
@@ -37,17 +38,13 @@ def views(
 
     With `quoted`, reasons quote other people's observations, unless an app is asking.
     """
-    kind, texts = kind_of(program), store.score_texts(connection, rows)
+    kind, texts = kind_of(program), answers.of(connection, rows)
     given = reviews.by_id(connection, program, [row.review_id for row in rows])
     people = {one.key: one for one in profiles.load(connection, {row.observer_key for row in rows})}
     afresh = scores_afresh(connection, program, [row for row in rows if not row.verdict]) if fresh else {}
     confirmations, shown = second_looks.in_force(connection, program, rows), []
     for row, submitted in zip(rows, kind.submitted(connection, program, rows), strict=True):
-        first, latest, review = (
-            orjson.loads(texts[row.key]["first"]),
-            texts[row.key]["latest"],
-            given.get(row.review_id),
-        )
+        (first, latest), review = map(orjson.loads, texts[row.key]), given.get(row.review_id)
         view = {
             "id": row.id,
             "observer": row.observer,
@@ -58,8 +55,7 @@ def views(
             "flagged": row.flagged,
             "audit": row.audit,
             "withdrawn": row.withdrawn,
-            "score": afresh.get(row.key)
-            or flags.shown(program, orjson.loads(latest) if latest else first, row),
+            "score": afresh.get(row.key) or flags.shown(program, latest, row),
             "first_score": first,
             "review": review | {"key_name": None} if review and app else review,
             "confirmation": confirmations.get(row.key),
@@ -89,10 +85,8 @@ def add_quotes(
 def scores_afresh(connection: Connection, program: Program, rows: Sequence[Observation]) -> dict[int, Row]:
     """By key, the active model's scores of those whose stored score may be out of date."""
     is_queue = all(row.was_flagged for row in rows)
-    horizon = refreshing.Horizon() if is_queue else refreshing.horizon(connection, program)
-    old = [
-        replace(row) for row in rows if refreshing.is_outdated(row, program, horizon) and not row.withdrawn
-    ]
+    horizon = Horizon() if is_queue else Horizon.of(connection, program)
+    old = [replace(row) for row in rows if horizon.is_outdated(row, program) and not row.withdrawn]
     return {
         row.key: score
         for row, score in zip(old, rescoring.score_afresh(connection, program, old), strict=True)

@@ -8,22 +8,21 @@ from sqlalchemy import Connection
 
 from app.common.problems import NotFound
 from app.core.access.apps import App, reaches
-from app.core.kind.protocol import Scores
+from app.core.kind.protocol import Score
 from app.core.kind.submissions import History
-from app.core.observations import early, flags
+from app.core.observations import answers, early, flags
 from app.core.observers import profiles
 from app.core.programs import changes
 from app.core.programs import service as programs
-from app.storage.database import Row, among, fetch, fetch_as, insert_many, to_json
+from app.storage.database import among, fetch_as, insert_many, to_json
 from app.storage.prepared import Prepared
-from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, observations, scores
+from app.storage.tables.observations import KEY_BITS, WHOLE, Observation, observations
 from app.storage.tables.programs import Program
 
 _BY_ID = Prepared(
     WHOLE.where(observations.c.program_id == sa.bindparam("program_id"), among(observations.c.id))
 )
 _BY_KEY = Prepared(WHOLE.where(among(observations.c.key)))
-_SCORES = Prepared(scores.select().where(among(scores.c.key)))
 
 
 def load(connection: Connection, keys: Collection[int]) -> list[Observation]:
@@ -46,11 +45,6 @@ def find(connection: Connection, program: Program, id: str, app: App | None = No
     return row
 
 
-def score_texts(connection: Connection, rows: Sequence[Observation]) -> dict[int, Row]:
-    """By key, the `first` answer and the `latest`, if there is one, as JSON."""
-    return {text["key"]: text for text in fetch(connection, _SCORES, among=[row.key for row in rows])}
-
-
 def new_id(now: float) -> str:
     """Starts with the time, so that the index of ids grows at one end."""
     return f"{int(now * 1000):012x}{random.getrandbits(64):016x}"
@@ -60,7 +54,7 @@ def add(
     connection: Connection,
     program: Program,
     rows: Sequence[Observation],
-    scored: Scores,
+    scored: Sequence[Score],
     history: History | None,
     dry_run: bool = False,
 ) -> list[str]:
@@ -83,14 +77,13 @@ def add(
         row.touched = None if row.touched is None else number
     withdrawn = {} if history or dry_run else early.apply(connection, program, rows)
     flags.enter(program, rows, from_file.before if from_file else program.arrivals)
-    answers = flags.assess(program, rows, scored)
+    said = flags.assess(program, rows, scored)
     flags.decide(connection, program, rows)
-    texts = [to_json(flags.shown(program, answer, row)) for answer, row in zip(answers, rows, strict=True)]
+    texts = [to_json(flags.shown(program, answer, row)) for answer, row in zip(said, rows, strict=True)]
     if dry_run:
         return texts
     insert_many(connection, observations, rows)
-    first = [{"key": row.key, "first": text, "latest": None} for row, text in zip(rows, texts, strict=True)]
-    insert_many(connection, scores, first)
+    answers.add(connection, rows, texts)
     for row in (row for row in rows if row.id in withdrawn) if withdrawn else ():
         early.note(connection, [row], withdrawn[row.id])
         profiles.touch(connection, [row.observer_key])  # which may have taken it in while it was scored

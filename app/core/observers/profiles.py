@@ -67,13 +67,14 @@ def of(
     return numbers.reshape(len(people), len(numbers) // len(people))
 
 
-def refresh(database: Database, program_id: int, which: sa.ColumnElement[bool] | None = None) -> None:
-    """Make these observers' profiles, or else all that are out of date, so that later scoring need not."""
+def refresh(database: Database, program_id: int, keys: Collection[int] | None = None) -> None:
+    """Make these observers' profiles, or everyone's, if out of date, so that later scoring need not."""
     with database.read() as connection:
         program = programs.get(connection, program_id)
         model = versions.active(connection, program)
-    if which is None:
-        which = _c.stale | _c.profile_version.is_distinct_from(program.active_version)
+    which = _c.stale | _c.profile_version.is_distinct_from(program.active_version)
+    if keys is not None:
+        which &= among(_c.key, keys)
     keep(database, program_id, program.active_version, make(database, program, model, which))
 
 

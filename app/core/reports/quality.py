@@ -110,8 +110,8 @@ def _chances(connection: Connection, program: Program, keys: list[int]) -> list[
     due = [key for key in keys if key not in known]
     for start in range(0, len(due), SCORED_AT_ONCE):
         part = due[start : start + SCORED_AT_ONCE]
-        chances = kind_of(program).rescore(connection, program, part).error_probability
-        known.update(zip(part, chances.tolist(), strict=True))
+        scores = kind_of(program).rescore(connection, program, part)
+        known.update(zip(part, (answer["error_probability"] for answer, _ in scores), strict=True))
     if len(known) > 2 * LATEST:
         kept.clear()
     kept.update((key, known[key]) for key in keys)

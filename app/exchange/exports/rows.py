@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import Connection
 
 from app.core.kind.protocol import Estimates, kind_of
-from app.core.observations import flags, refreshing, rescoring, reviews, second_looks, service, store
+from app.core.observations import answers, flags, refreshing, rescoring, reviews, second_looks, service
 from app.core.programs import service as programs
 from app.exchange.exports.selection import Selection
 from app.files.layout import covariate_field
@@ -88,11 +88,8 @@ def _scores(connection: Connection, program: Program, rows: Sequence[Observation
     """The active model's, by key."""
     scores = service.scores_afresh(connection, program, rows)
     rows = [row for row in rows if row.key not in scores]
-    texts = store.score_texts(connection, rows)
-    scores |= {
-        row.key: flags.shown(program, orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"]), row)
-        for row in rows
-    }
+    texts = answers.of(connection, rows)
+    scores |= {row.key: flags.shown(program, orjson.loads(texts[row.key].latest), row) for row in rows}
     # An answer that release 0.1.0 stored holds no correction, and its reason may overstate.
     old = [row for row in rows if "correction" not in scores[row.key]]
     return scores | {

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from app.core.observations import flags, refreshing, rescoring, store
+from app.core.observations import flags, rescoring, store
+from app.core.observations.horizon import Horizon
 from app.core.observers import profiles
 from app.core.programs import service as programs
 from app.exchange.imports import service
@@ -49,11 +50,11 @@ def count_doubts(
     suspect = doubtful = done = 0
     open_ones = sa.select(_c.key).where(_c.import_id == import_id, _c.verdict.is_(None), ~_c.withdrawn)
     with database.read() as connection:
-        horizon = refreshing.horizon(connection, programs.get(connection, program_id))
+        horizon = Horizon.of(connection, programs.get(connection, program_id))
     for keys in in_parts(database, open_ones):
         with database.read() as connection:
             program, rows = programs.get(connection, program_id), store.load(connection, keys)
-            old = [row for row in rows if refreshing.is_outdated(row, program, horizon)]
+            old = [row for row in rows if horizon.is_outdated(row, program)]
             stored = {row.key for row in old if row.doubt}
             rescoring.score_afresh(connection, program, old)
         # No change reaches these by itself, yet the queue and the reports go by the doubts that are stored.

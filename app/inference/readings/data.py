@@ -173,6 +173,9 @@ class ReadingModel(Protocol):
     def links(self, sites: Ints, inward: bool = False) -> Ints:
         """The sites that bear on these wherever they lie, or, `inward`, on which these bear."""
 
+    def swayed(self, series: Readings, changed: Bools) -> Bools:
+        """Of sites' readings, by site and time: those on which their site's changed ones may bear."""
+
     def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
         """Minus the log probability of each of these rows' values, written to this step, given the rest.
 

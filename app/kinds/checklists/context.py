@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
 
@@ -10,6 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.core.kind.protocol import Score
 from app.core.models import versions
 from app.core.observations import second_looks
 from app.core.observers import profiles as observer_profiles
@@ -18,7 +19,7 @@ from app.inference.species.corrections import SecondLook, confirmed, names_other
 from app.inference.species.judging import LISTS
 from app.inference.species.model import ChecklistModel, Scores
 from app.kinds.checklists import arrays, places, stored
-from app.storage.database import Row, among, fetch, fetch_as, update_many
+from app.storage.database import among, fetch, fetch_as, update_many
 from app.storage.tables.checklists import ListRow, checklists
 from app.storage.tables.observations import KEY_BITS, LOOKED_AGAIN, Observation, observations
 from app.storage.tables.observers import Observer, observers
@@ -37,21 +38,6 @@ _NAMED = sa.union(
 )
 _LISTS_OF = sa.select(_c.checklist_key).where(among(_c.key)).distinct()
 _OPEN = sa.select(_c.key).where(among(_c.checklist_key), _c.verdict.is_(None), ~_c.withdrawn)
-
-
-@dataclass
-class Picked:
-    """Some of the scored records, as a kind's `Scores`."""
-
-    priority: Floats
-    said: list[Row]
-
-    @property
-    def error_probability(self) -> Floats:
-        return np.array([answer["error_probability"] for answer in self.said])
-
-    def answers(self) -> list[Row]:
-        return self.said
 
 
 def tuples_of(records: Sequence[Observation]) -> arrays.Records:
@@ -95,7 +81,7 @@ def score(
     return scores, keys[: len(records)].tolist()
 
 
-def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Picked:
+def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> list[Score]:
     lists = _lists_of(connection, keys)
     records = list(chain.from_iterable(arrays.records_of(connection, [row.key for row in lists])))
     scores, scored = score(connection, program, lists, records)
@@ -107,7 +93,11 @@ def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Pi
         scores = replace(
             scores, judged=confirmed(scores.judged, np.pad(trust, (0, len(scores.priority) - len(trust))))
         )
-    return Picked(scores.priority[picked], scores.answers(picked))
+    return paired(scores, picked)
+
+
+def paired(scores: Scores, records: list[int]) -> list[Score]:
+    return list(zip(scores.answers(records), scores.priority[records].tolist(), strict=True))
 
 
 def affected(connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:

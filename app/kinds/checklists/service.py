@@ -184,7 +184,5 @@ def add(
     standing = [record for record in stored.records(connection, [row.key]) if not record.withdrawn]
     scores, _ = context.score(connection, program, [row], context.tuples_of([*records, *standing]))
     first = list(range(len(records)))
-    store.add(
-        connection, program, records, context.Picked(scores.priority[first], scores.answers(first)), history
-    )
+    store.add(connection, program, records, context.paired(scores, first), history)
     profiles.touch(connection, [row.observer_key])

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.common.problems import Conflict
 from app.core.access.apps import App
 from app.core.kind.submissions import History, Outcome
-from app.core.observations import admission, early, rescoring, store
+from app.core.observations import admission, answers, early, rescoring, store
 from app.core.observers import erased, profiles
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
@@ -169,11 +169,11 @@ def _score(
         row.answer = to_json(head | {"expertise": expertise, "skill_group": group})
     if not records:
         return
-    said = scores.answers()
-    for (one, name), answer in zip(named, said, strict=True):
+    said = context.paired(scores, list(range(len(records))))
+    for (one, name), (answer, _) in zip(named, said, strict=True):
         if name in one.merged:
             answer["reasons"].append(MERGED_REASON)
-    texts = store.add(connection, program, records, context.Picked(scores.priority, said), history, dry_run)
+    texts = store.add(connection, program, records, said, history, dry_run)
     for (one, name), text in zip(named, texts, strict=True):
         one.answers[name] = text
 
@@ -192,9 +192,9 @@ def _recall(
     """Stored lists with their records, each with its first answer."""
     held: dict[int | None, _Sent] = {row.key: _Sent(row, {}) for row in lists.values()}
     records = stored.records(connection, held)
-    texts = store.score_texts(connection, records)
+    texts = answers.of(connection, records)
     for record in reversed(records):
-        one, text = held[record.checklist_key], texts[record.key]["first"]
+        one, text = held[record.checklist_key], texts[record.key].first
         first = orjson.loads(text)["name"]  # what it was called before any edit, which is what a retry sends
         for name in (record.species or "", names.get(first, first)):
             one.records[name], one.answers[name] = record, text

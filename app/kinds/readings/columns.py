@@ -151,6 +151,16 @@ def matrix_of(rows: Sequence[Facts], program: Program) -> Floats:
     return result
 
 
+def without_repeats(matrix: Floats, more: Floats) -> Floats:
+    """The first, and then those of the others whose keys it lacks."""
+    if not len(matrix):
+        return more
+    keys = np.sort(matrix[:, KEY])
+    return np.concatenate(
+        [matrix, more[keys.take(keys.searchsorted(more[:, KEY]), mode="clip") != more[:, KEY]]]
+    )
+
+
 def with_looks(matrix: Floats, looks: Mapping[int, Look]) -> Floats:
     """Fills in these second looks, which are by key."""
     for place in np.flatnonzero(np.isin(matrix[:, KEY], [*looks])).tolist() if looks else ():
@@ -178,8 +188,13 @@ def alone(rows: Sequence[Facts], program: Program) -> Readings:
 
 def numbered(matrix: Floats, known: Iterable[int]) -> Ints:
     """Each reading's observer as a place in `known`. Any others follow on from its end."""
-    places: dict[float, int] = {key: place for place, key in enumerate(known)}
-    return np.array([places.setdefault(key, len(places)) for key in matrix[:, OBSERVER].tolist()], np.int64)
+    keys = np.fromiter(known, float)
+    distinct, back = np.unique(np.concatenate([keys, matrix[:, OBSERVER]]), return_inverse=True)
+    places = np.full(len(distinct), -1)
+    places[back[: len(keys)]] = np.arange(len(keys))
+    others = np.flatnonzero(places < 0)
+    places[others] = len(keys) + np.arange(len(others))
+    return places[back[len(keys) :]]
 
 
 @caches.of_programs

@@ -1,11 +1,14 @@
 """Scoring readings with what else is known: their observers' records, their events, sites and neighbours."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from app.core.kind.protocol import Score
 from app.core.models import versions
 from app.core.observations import second_looks
 from app.core.observers import profiles as observer_profiles
@@ -13,7 +16,6 @@ from app.inference.common import Floats
 from app.inference.readings.data import Scores
 from app.kinds.readings import neighbours, series, visits
 from app.kinds.readings.columns import (
-    KEY,
     STORED,
     Facts,
     counts_days,
@@ -22,6 +24,7 @@ from app.kinds.readings.columns import (
     read,
     readings_of,
     with_looks,
+    without_repeats,
 )
 from app.kinds.readings.models import JoinedScores, Models, by_quantity
 from app.storage.database import among, fetch
@@ -33,12 +36,13 @@ from app.storage.tables.programs import Program
 # How much of an observer's record their profile rests on, for each quantity.
 PROFILE_VERIFIED = 2_000
 PROFILE_UNVERIFIED = 200
+LARGE_EVENT, EVENT_GROWTH = 100, 1.05
 
 _c = observations.c
 _BY_KEY = Prepared(STORED.where(among(_c.key)))
-_BY_EVENT = Prepared(
-    STORED.where(_c.program_id == sa.bindparam("program_id"), among(_c.event), ~_c.withdrawn)
-)
+_EVENTS = _c.program_id == sa.bindparam("program_id"), among(_c.event), ~_c.withdrawn
+_BY_EVENT = Prepared(STORED.where(*_EVENTS))
+_IN_EVENTS = Prepared(sa.select(*_c["key", "event", "quantity"]).where(*_EVENTS))
 _THEIRS = STORED.where(
     _c.observer_key == sa.bindparam("observer_key"), _c.quantity == sa.bindparam("quantity"), ~_c.withdrawn
 )
@@ -106,24 +110,25 @@ def score(
     for name, group in by_quantity(rows).items():
         model, matrix = models.of[name], with_looks(matrix_of([*group, *mates_of[name]], program), looks)
         if not alone:
-            own = (
-                series.around(connection, program, matrix[: len(group)], model.own)
-                if model.own
-                else matrix[:0]
-            )
-            near = neighbours.near(connection, program, name, model, matrix[: len(group)])
-            matrix = np.concatenate([matrix, own, near])
-            # A dry run may have one stored reading's key several times.
-            matrix = matrix[
-                np.union1d(np.arange(len(group)), np.unique(matrix[:, KEY], return_index=True)[1])
-            ]
+            scored_ones = matrix[: len(group)]
+            if model.own:
+                matrix = without_repeats(matrix, series.around(connection, program, scored_ones, model.own))
+            matrix = without_repeats(matrix, neighbours.near(connection, program, name, model, scored_ones))
         readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
         said = visited.said(group, doubt if rules else None) if visited else None
         parts[name] = model.score(readings, known[:, models.columns[name]], len(group), said)
     return parts[name] if len(parts) == 1 else JoinedScores(parts, [row.quantity for row in rows])
 
 
-def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Scores | JoinedScores:
+def paired(scores: Scores | JoinedScores) -> list[Score]:
+    return list(zip(scores.answers(), scores.priority.tolist(), strict=True))
+
+
+def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> list[Score]:
+    return paired(score_stored(connection, program, keys))
+
+
+def score_stored(connection: Connection, program: Program, keys: Sequence[int]) -> Scores | JoinedScores:
     rows = stored(connection, program, keys)
     mates = of_events(connection, program, (row.event for row in rows))
     return score(connection, program, rows, mates, looks=second_looks.confirmed(connection, keys))
@@ -132,17 +137,17 @@ def rescore(connection: Connection, program: Program, keys: Sequence[int]) -> Sc
 def quotes(connection: Connection, program: Program, keys: Sequence[int]) -> list[list[str]]:
     if not keys or not any(model.own for model in versions.active(connection, program).of.values()):
         return [[] for _ in keys]
-    return list(map(rescore(connection, program, keys).evidence, range(len(keys))))
+    return list(map(score_stored(connection, program, keys).evidence, range(len(keys))))
 
 
 def affected(connection: Connection, program: Program, keys: Sequence[int]) -> set[int]:
     rows, models = stored(connection, program, keys), versions.active(connection, program)
-    found = {mate.key for mate in of_events(connection, program, (row.event for row in rows))}
+    found = _of_changed_events(connection, program, rows)
     for name, group in by_quantity(rows).items():
         model, matrix = models.of[name], matrix_of(group, program)
         found |= neighbours.affected(connection, program, name, model, matrix)
         if model.own:
-            found.update(series.around(connection, program, matrix, model.own)[:, KEY].astype(int).tolist())
+            found |= series.affected(connection, program, model, matrix)
     if counts_days(program):  # an observer's next reading covers the days since this one
         found |= {row["key"] for row in fetch(connection, _NEXT, among=keys)}
     if visits.has_rules(program):  # which of two readings is blamed depends on how doubtful each is
@@ -150,6 +155,23 @@ def affected(connection: Connection, program: Program, keys: Sequence[int]) -> s
     if visits.are_used(program, models):
         found.update(row.key for row in visits.stored(connection, program, rows))
     return found
+
+
+def _of_changed_events(connection: Connection, program: Program, rows: Sequence[Facts]) -> set[int]:
+    """One more reading hardly moves a large event, so arrivals count each time it has grown by a step."""
+    asked = {"program_id": program.id, "among": [*{row.event for row in rows} - {None}]}
+    mates = _IN_EVENTS.run(connection, asked)[1] if asked["among"] else []
+    sizes = Counter((event, quantity) for _, event, quantity in mates)
+    arrived = Counter((row.event, row.quantity) for row in rows)
+    # A key ends in the sequence at which its row arrived.
+    due = {(row.event, row.quantity) for row in rows if row.touched != row.key % (1 << KEY_BITS)}
+    for which, count in arrived.items():
+        before, now = (
+            math.log(max(size, 1), EVENT_GROWTH) // 1 for size in (sizes[which] - count, sizes[which])
+        )
+        if sizes[which] <= LARGE_EVENT or before < now:
+            due.add(which)
+    return {key for key, *which in mates if tuple(which) in due}
 
 
 def profiles(connection: Connection, program: Program, models: Models, people: Sequence[Observer]) -> Floats:

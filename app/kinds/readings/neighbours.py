@@ -2,14 +2,14 @@
 
 import numpy as np
 import sqlalchemy as sa
-from scipy.spatial import cKDTree
 from sqlalchemy import Connection
 
 from app.inference.common import Floats
-from app.inference.readings.data import Reach, ReadingModel
+from app.inference.readings.data import ReadingModel
 from app.kinds.readings.columns import PLACE, SITE, TIME
-from app.kinds.readings.periods import Period, in_space, up_to_date
-from app.storage.database import among, fetch
+from app.kinds.readings.period import places_of
+from app.kinds.readings.periods import up_to_date
+from app.storage.database import among
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import observations
 from app.storage.tables.programs import Program
@@ -33,27 +33,29 @@ def near(
         return matrix[:0]
     before, after = model.periods
     with up_to_date(connection, program, quantity, reach.seconds) as periods:
-        numbers, found = periods.numbers(matrix), [matrix[:0]]
-        distinct = np.unique(numbers)
-        held = periods.get(
-            connection, program, np.unique(distinct[:, None] + np.arange(-before, after + 1)).tolist()
-        )
-        wanted: dict[int, set[float]] = {}
-        for number in distinct.tolist():
-            span = [
-                n for n in range(number - before, number + after + 1) if n in held and len(held[n].rows) > FEW
-            ]
-            if not span:
+        numbers = periods.numbers(matrix)
+        distinct = np.unique(numbers).tolist()
+        spans = [range(number - before, number + after + 1) for number in distinct]
+        held = periods.get(connection, program, {n for span in spans for n in span})
+        wanted: dict[int, list[Floats]] = {n: [] for n, period in held.items() if len(period) > FEW}
+        for number, span in zip(distinct, spans, strict=True):
+            if not wanted.keys() & span:
                 continue
             rows = matrix[numbers == number]
-            sites, places = set(model.links(rows[:, SITE].astype(np.int64)).tolist()), _places(rows)
+            sites, places = [model.links(rows[:, SITE].astype(np.int64)).astype(float)], places_of(rows)
             for period in (held[n] for n in (number - 1, number, number + 1) if n in held and len(places)):
                 nearest = period.nearest(places, reach)[1]
-                sites.update(period.matrix[nearest[nearest >= 0], SITE].tolist())
-            for n in span:
-                wanted.setdefault(n, set()).update(sites)
-        found += [period.of(wanted[n]) if n in wanted else period.matrix for n, period in held.items()]
-        return np.concatenate(found)
+                sites.append(period.matrix[nearest[nearest >= 0], SITE])
+            chosen = _joined(sites)
+            for n in wanted.keys() & span:
+                wanted[n].append(chosen)
+        found = [
+            period.of(wanted[n][0] if len(wanted[n]) == 1 else _joined(wanted[n]))
+            if n in wanted
+            else period.matrix
+            for n, period in held.items()
+        ]
+        return np.concatenate([matrix[:0], *found])
 
 
 def affected(
@@ -69,30 +71,24 @@ def affected(
         for number in np.unique(numbers).tolist():
             rows = matrix[numbers == number]
             held = periods.get(connection, program, range(number - after - 1, number + before + 2))
-            sites = set(model.links(rows[:, SITE].astype(np.int64), inward=True).tolist())
-            sites.update(site for period in held.values() if len(period.rows) <= FEW for site in period.rows)
+            sites = [model.links(rows[:, SITE].astype(np.int64), inward=True).astype(float)]
+            sites += [period.matrix[:, SITE] for period in held.values() if len(period) <= FEW]
             for n, period in held.items():
                 # On other days, a site's reading counts only for those that have it as a neighbour that day.
-                places = _places(rows if n == number else period.of(set(rows[:, SITE].tolist())))
-                beside = [held[m] for m in (n - 1, n, n + 1) if m in held and len(held[m].rows) > FEW]
-                sites.update(site for other in beside for site in _within_reach(other, period, places, reach))
-            asked.append((sites, (number - after) * reach.seconds, (number + before + 1) * reach.seconds))
-    for sites, start, end in asked:
-        keys.update(
-            row["key"] for row in fetch(connection, _AT_SITES, among=[*map(int, sites)], start=start, end=end)
-        )
+                places = places_of(rows if n == number else period.of(rows[:, SITE]))
+                beside = (m for m in (n - 1, n, n + 1) if m in held and len(held[m]) > FEW)
+                sites += [held[m].choosing(places, period, n - m, reach) for m in beside]
+            asked.append(
+                (_joined(sites), (number - after) * reach.seconds, (number + before + 1) * reach.seconds)
+            )
+    for chosen, start, end in asked:
+        span = {"among": chosen.astype(np.int64).tolist(), "start": start, "end": end}
+        keys.update(key for (key,) in _AT_SITES.run(connection, span)[1])
     return keys
 
 
-def _within_reach(asking: Period, among_these: Period, places: Floats, reach: Reach) -> list[float]:
-    """The sites for which one of the places is as near as their nearest are."""
-    matrix = asking.matrix[~np.isnan(asking.matrix[:, PLACE.start])]
-    if not len(places) or not len(matrix):
-        return []
-    own = in_space(matrix)
-    distance = cKDTree(places).query(own)[0]
-    furthest = np.minimum(among_these.nearest(own, reach)[0][:, -1], reach.kilometres)
-    return matrix[distance <= furthest * 1.001, SITE].tolist()
+def _joined(sites: list[Floats]) -> Floats:
+    return np.unique(np.concatenate(sites))
 
 
 def _usable(model: ReadingModel, matrix: Floats, inward: bool = False) -> Floats:
@@ -102,7 +98,3 @@ def _usable(model: ReadingModel, matrix: Floats, inward: bool = False) -> Floats
     return (
         matrix[:0] if is_alone and not len(model.links(matrix[:, SITE].astype(np.int64), inward)) else matrix
     )
-
-
-def _places(matrix: Floats) -> Floats:
-    return in_space(matrix[~np.isnan(matrix[:, PLACE.start])])

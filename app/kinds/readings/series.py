@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from app.core.observations.flags import CLOCK_SLACK
 from app.inference.common import Floats
-from app.kinds.readings.columns import SITE, STORED, TIME, read_context
+from app.inference.readings.data import ReadingModel
+from app.kinds.readings.columns import KEY, SITE, STORED, TIME, read_context, readings_of, without_repeats
 from app.storage.database import to_json
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import observations
@@ -32,10 +33,20 @@ def asked(dialect: str) -> Any:
 def around(connection: Connection, program: Program, matrix: Floats, count: int) -> Floats:
     """For each of these readings, at least `count` of its site's on either side, if it has so many."""
     timed = matrix[~np.isnan(matrix[:, TIME])]
-    pairs = list(zip(timed[:, SITE].astype(np.int64).tolist(), timed[:, TIME].tolist(), strict=True))
+    pairs = list({*zip(timed[:, SITE].astype(np.int64).tolist(), timed[:, TIME].tolist(), strict=True)})
     if not pairs:
         return timed
     return read_context(connection, program, _query(connection.dialect.name, count), asked=to_json(pairs))
+
+
+def affected(connection: Connection, program: Program, model: ReadingModel, matrix: Floats) -> set[int]:
+    """The keys of their sites' readings on which these bear."""
+    matrix = matrix[~np.isnan(matrix[:, TIME])]
+    both = without_repeats(matrix, around(connection, program, matrix, model.own))
+    order = np.lexsort((both[:, KEY], both[:, TIME], both[:, SITE]))
+    both = both[order]
+    swayed = model.swayed(readings_of(both, np.zeros(len(both), np.int64)), order < len(matrix))
+    return set(both[swayed, KEY].astype(np.int64).tolist())
 
 
 @cache

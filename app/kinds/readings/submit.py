@@ -8,15 +8,14 @@ from sqlalchemy import Connection
 from app.common import limits
 from app.common.problems import Conflict, Refusal
 from app.core.access.apps import App
-from app.core.kind.protocol import Scores
 from app.core.kind.submissions import History, Outcome
-from app.core.observations import admission, store
+from app.core.observations import admission, answers, store
 from app.core.observers.roster import Roster
 from app.core.programs import service as programs
 from app.core.reviews import edits
 from app.kinds.readings import content, context, sites
 from app.kinds.readings.columns import Facts, counts_days
-from app.kinds.readings.rough import RoughScores
+from app.kinds.readings.rough import rough_scores
 from app.kinds.readings.schemas import Reading
 from app.storage.tables.observations import KEY_BITS, Observation
 from app.storage.tables.programs import Program
@@ -65,7 +64,7 @@ def submit(
         return Outcome("stored", observations=[row])
 
     outcomes = admission.admit(connection, program, ids, taken, senders, history, dry_run, accept)
-    answers: list[str] = []
+    texts: list[str] = []
     if rows:
         if not dry_run:
             roster.save()
@@ -74,9 +73,8 @@ def submit(
         visited = sites.Visited(connection, program, rows)
         for number, row in enumerate(rows, program.sequence + 1):
             row.key = row.key or program.id << KEY_BITS | number  # the order of arrival breaks ties in time
-        scores: Scores
         if history and history.rough:
-            scores = RoughScores(connection, program, rows, people)
+            scores = rough_scores(connection, program, rows, people)
         else:
             facts = [
                 Facts.of(row, visited.place_of(row), previous.get((row.observer, row.observed_at)))
@@ -85,13 +83,22 @@ def submit(
             # What an import keeps out of the queue is scored again with all its context, after the training.
             is_history = history is not None and not (history.queue or dry_run)
             fresh = dry_run or not history
-            scores = context.score(
-                connection, program, facts, mates, people, store=not dry_run, fresh=fresh, alone=is_history
+            scores = context.paired(
+                context.score(
+                    connection,
+                    program,
+                    facts,
+                    mates,
+                    people,
+                    store=not dry_run,
+                    fresh=fresh,
+                    alone=is_history,
+                )
             )
-        answers = store.add(connection, program, rows, scores, history, dry_run)
+        texts = store.add(connection, program, rows, scores, history, dry_run)
         if not dry_run:
             visited.save()
-    _fill_in(connection, outcomes, answers)
+    _fill_in(connection, outcomes, texts)
     return outcomes
 
 
@@ -136,13 +143,13 @@ def _link_observers(
     return previous
 
 
-def _fill_in(connection: Connection, outcomes: Sequence[Outcome], answers: Sequence[str]) -> None:
+def _fill_in(connection: Connection, outcomes: Sequence[Outcome], texts: Sequence[str]) -> None:
     """New readings get these answers, and duplicates the first answer that their id was given."""
-    for outcome, answer in zip([one for one in outcomes if one.status == "stored"], answers, strict=True):
+    for outcome, answer in zip([one for one in outcomes if one.status == "stored"], texts, strict=True):
         outcome.answer, outcome.answers = answer, [answer]
     duplicates = [
         (one, row) for one in outcomes if one.status == "duplicate" for row in one.observations if row
     ]
-    texts = store.score_texts(connection, [row for _, row in duplicates])
+    given = answers.of(connection, [row for _, row in duplicates])
     for outcome, row in duplicates:
-        outcome.answer = texts[row.key]["first"]
+        outcome.answer = given[row.key].first

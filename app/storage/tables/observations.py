@@ -135,13 +135,13 @@ def during(program_id: int, start: float, end: float) -> sa.ColumnElement[bool]:
     )
 
 
-# JSON texts, apart from `observations` so that its rows stay short and quick to scan.
+# Apart from `observations`, so that its rows stay short and quick to scan.
 scores = sa.Table(
     "scores",
     metadata,
     observation_column(primary_key=True),
-    sa.Column("first", sa.Text, nullable=False),
-    sa.Column("latest", sa.Text),  # none until it is scored again
+    # Packed lines of JSON, each from after its id: the first answer, and any later one.
+    sa.Column("answers", sa.LargeBinary, nullable=False),
 )
 
 # What an observation's submitted columns held before each edit.

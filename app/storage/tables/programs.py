@@ -62,6 +62,8 @@ class Program:
     rescored_sequence: Count
     sweep_before: Annotated[int | None, sa.BigInteger]  # all below this key awaits rescoring
     deleted: bool  # and what it held is being removed
+    rescorer: str | None  # who holds the lease on its rescoring
+    rescorer_until: float | None
     pruned_change: Count  # the feed begins after this id
 
     @property

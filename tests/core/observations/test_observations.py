@@ -1,8 +1,5 @@
-import threading
-
 from app.core.observations import refreshing
 from app.core.programs import service as programs
-from app.core.training import setup
 from app.kinds.readings import context
 from tests.support.api import listed, ok, queue, refused, review, score, score_all, simulated_rain
 
@@ -111,19 +108,3 @@ def test_a_withdrawn_reading_does_not_count_as_an_emptied_gauge(client, database
     ok(client.delete("/observations/gone"))
     with database.read() as connection:
         assert context.of_events(connection, programs.get(connection, 1), ["e"])[0].previous_at is None
-
-
-def test_one_programs_fault_does_not_keep_the_next_from_being_rescored(database, monkeypatch):
-    with database.write() as connection:
-        programs.touch(connection, programs.lock(connection, 1))
-        setup.put(connection, "birds", {"kind": "checklist"}, 0)
-    stop, tried = threading.Event(), []
-
-    def fail(run, after):
-        tried.append(run.program().id)
-        stop.set()
-        raise ZeroDivisionError
-
-    monkeypatch.setattr(refreshing._Run, "turn", fail)
-    refreshing.keep_up(database, stop)
-    assert tried == [1, 2]

@@ -1,7 +1,6 @@
 """After any run of actions, what is stored equals what scoring afresh gives."""
 
 import random
-import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
@@ -11,7 +10,7 @@ import orjson
 import pytest
 import sqlalchemy as sa
 
-from app.core.observations import refreshing, rescoring, store
+from app.core.observations import answers, refreshing, rescoring, store
 from app.core.programs import service as programs
 from app.core.training.run import run_now
 from app.storage.tables.observations import in_program, observations
@@ -68,10 +67,10 @@ class Machine:
                 in_program(self.id), observations.c.verdict.is_(None), ~observations.c.withdrawn
             )
             rows = store.load(connection, connection.scalars(unreviewed).all())
-            texts, afresh = store.score_texts(connection, rows), [replace(row) for row in rows]
+            texts, afresh = answers.of(connection, rows), [replace(row) for row in rows]
             scores = rescoring.score_afresh(connection, program, afresh)
         for row, new, score in zip(rows, afresh, scores, strict=True):
-            said = orjson.loads(texts[row.key]["latest"] or texts[row.key]["first"])
+            said = orjson.loads(texts[row.key].latest)
             assert said["error_probability"] == row.error_probability, after
             assert row.error_probability == pytest.approx(score["error_probability"], abs=1e-4), after
             assert (row.model_version, row.flag_reason, row.flagged) == (
@@ -351,12 +350,3 @@ def test_what_is_stored_follows_every_action_and_its_reverse(client, database, k
     machine = kind(client, database, seed=run + 10 * (database.path is None))
     for _ in range(STEPS):
         machine.step()
-
-
-def test_costly_rescoring_holds_the_lock_for_fewer_at_a_time(database, monkeypatch):
-    sizes = []
-    monkeypatch.setattr(refreshing, "TURN_SECONDS", 0)
-    monkeypatch.setattr(refreshing, "_rescore_stored", lambda _, __, keys: sizes.append(len(keys)))
-    monkeypatch.setattr(refreshing._Run, "_not_left_to_others", lambda _, keys: keys)
-    run = refreshing._Run(database, 1, threading.Event(), refreshing.AWAITED_RESTS)
-    assert run._rescore(range(53)) and sizes == [50, 1, 1, 1]

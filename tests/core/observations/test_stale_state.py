@@ -1,6 +1,6 @@
 import pytest
 
-from app.core.observations import refreshing
+from app.core.observations import horizon, refreshing
 from app.core.programs import service as programs
 from app.core.training import candidate
 from app.core.training.run import run_now
@@ -42,7 +42,7 @@ def test_beyond_the_horizon_the_queue_comes_back_and_pages_agree_with_the_export
     verify_rain(client, 150)
     score_all(client, [{"id": f"u{n}", "observer": f"o{n % 4}", "value": n / 10} for n in range(1, 40)])
     run_now(database, 1)
-    monkeypatch.setattr(refreshing, "PROGRAM_HORIZON", 1)
+    monkeypatch.setattr(horizon, "PROGRAM_HORIZON", 1)
     queues = []
     for version in (2, 1, 2):
         ok(client.post(f"/models/{version}/activate"))
@@ -283,7 +283,7 @@ def test_an_import_that_is_queued_later_gives_the_same_queue(client, database):
 
 
 def test_a_large_file_does_not_push_live_readings_beyond_the_horizon(client, database, monkeypatch):
-    monkeypatch.setattr(refreshing, "PROGRAM_HORIZON", 20)
+    monkeypatch.setattr(horizon, "PROGRAM_HORIZON", 20)
     ok(client.put("/programs/rainfall", json={"audit_share": 0}))
     assert not score(client, 0, id="live", event="e")["needs_verification"]
     refreshing.catch_up(database, 1)

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.inference.readings.data import Reach
-from app.kinds.readings import columns, periods
+from app.kinds.readings import columns
+from app.kinds.readings.period import Period, in_space
 from tests.support.api import ok, review, score, score_all
 from tests.support.processes import eventually
 
@@ -97,8 +98,8 @@ def test_a_period_finds_what_a_search_of_every_sites_latest_reading_finds(seed, 
     matrix[:, columns.KEY] = matrix[:, columns.TIME] = np.arange(len(matrix))
     matrix[:, columns.SITE] = draw.permutation(len(matrix)) % 500
     matrix[:, columns.PLACE] = draw.uniform([60, 179], [61, 181], (len(matrix), 2))
-    places, reach = periods.in_space(matrix), Reach(20, 3600, 5)
-    period = periods.Period(matrix[:loaded])
+    places, reach = in_space(matrix), Reach(20, 3600, 5)
+    period = Period(matrix[:loaded])
     period.nearest(places[-1:], reach)
     period.add(matrix[loaded:-1])
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from app.inference.common import Floats, Ints
+from app.inference.common import Bools, Floats, Ints
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive import plain, teaching, words
 from app.inference.readings.adaptive.consensus import middles
 from app.inference.readings.adaptive.network import Network, Seen, blocks
 from app.inference.readings.adaptive.observers import Observers, outcomes
-from app.inference.readings.adaptive.pool import Pool
+from app.inference.readings.adaptive.pool import Pool, best_values
 from app.inference.readings.adaptive.profiles import IMPRECISE
+from app.inference.readings.adaptive.surroundings import swayed
 from app.inference.readings.adaptive.tolerance import divided
 from app.inference.readings.adaptive.weighing import bell
 from app.inference.readings.communities import Communities
@@ -66,6 +67,9 @@ class AdaptiveModel:
             return table.key[np.isin(table.links[:-1], sites).any(1)]
         links = table.links[table.rows(sites)]
         return links[links >= 0]
+
+    def swayed(self, series: Readings, changed: Bools) -> Bools:
+        return swayed(series, changed, self.network.sites, best_values(series, self.ways.step))
 
     def surprise(self, readings: Readings, rows: Ints, step: float) -> Floats:
         pool, network = self.network.pool(readings), self.network

@@ -4,17 +4,17 @@ A few indexed queries can fetch all that these rules may choose, and more rows c
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from app.inference.common import Floats, Ints, positions
+from app.inference.common import Bools, Floats, Ints, positions
 from app.inference.readings.adaptive import constants as c
 from app.inference.readings.adaptive.sites import Sites
 from app.inference.readings.data import Readings
 
 _STEPS = np.arange(-c.OWN, c.OWN + 1)
+_BESIDE = np.array([-1, 0, 1])
 _TIME_BITS = 38  # whole seconds, for 4,000 years on either side of 1970
 
 
@@ -34,22 +34,44 @@ def points(site: Ints, latitude: Floats, longitude: Floats) -> Floats:
     )
 
 
+def swayed(series: Readings, changed: Bools, sites: Sites, best: Floats) -> Bools:
+    """The reverse of `Around.own`, for readings in order of site and time, with their best values."""
+    rows = np.flatnonzero(changed)[:, None]
+    own = np.clip(rows + _STEPS, 0, len(series) - 1)
+    bears = series.site[own] == series.site[rows]
+    if sites.totals:  # a later total matters only as the next day's, or to a run of equal values
+        repeats = np.zeros(len(series), bool)
+        repeats[1:] = (series.value[1:] == best[:-1]) & (series.value[1:] != 0)
+        repeats[:-1] |= (series.value[:-1] == best[1:]) & (series.value[:-1] != 0)
+        bears &= (series.time[own] + 2 * sites.cadence >= series.time[rows]) | repeats[own]
+    found = np.zeros(len(series), bool)
+    found[own[bears]] = True
+    return found
+
+
 class Surroundings:
     """Time is cut into periods as long as the window. A site's last reading in each speaks for it."""
 
     def __init__(self, readings: Readings, sites: Sites) -> None:
         self.readings, self.sites = readings, sites
         timed = np.flatnonzero(~np.isnan(readings.time))
-        columns = readings.value, readings.key, readings.time, readings.site
-        self._order = timed[np.lexsort([column[timed] for column in columns])]
+        self._keys, rank = np.unique(readings.site[timed], return_inverse=True)
+        codes = _code(rank, readings.time[timed])
+        order = codes.argsort()
+        codes = codes[order]
+        if (codes[1:] == codes[:-1]).any():  # the exact order takes several times as long
+            order = np.lexsort(
+                [x[timed] for x in (readings.value, readings.key, readings.time, readings.site)]
+            )
+        self._order = timed[order]
         self._position = np.full(len(readings), -2 * c.OWN)
         self._position[self._order] = np.arange(len(timed))
         site, period = readings.site[self._order], readings.time[self._order] // sites.window
         last = np.ones(len(timed), bool)
         last[:-1] = (site[1:] != site[:-1]) | (period[1:] != period[:-1])
         self._speakers = self._order[last]
-        self._keys, rank = np.unique(site[last], return_inverse=True)
-        self._codes = _code(rank, readings.time[self._speakers])
+        self._codes, self._periods = codes[last], period[last]
+        self._trees: list[tuple[Floats, Any, Ints]] = []
 
     def around(self, rows: Ints) -> Around:
         site, time, table = self.readings.site, self.readings.time[rows, None], self.sites.table
@@ -83,7 +105,9 @@ class Surroundings:
     def at(self, site: Ints, time: Floats) -> Ints:
         """The reading that speaks for each of these sites nearest to each time, within the window."""
         readings = self.readings
-        after = self._codes.searchsorted(_code(self._keys.searchsorted(site), np.nan_to_num(time)))
+        after = self._codes.searchsorted(
+            _code(self._keys.searchsorted(site), np.where(np.isnan(time), 0, time))
+        )
         pair = self._speakers.take(np.array([after - 1, after]), mode="clip")
         gap = np.where(readings.site[pair] == site, np.abs(readings.time[pair] - time), np.inf)
         return np.where(gap.min(0) < self.sites.window, np.where(gap[0] <= gap[1], pair[0], pair[1]), -1)
@@ -95,21 +119,40 @@ class Surroundings:
         placed = np.isfinite(readings.latitude[rows] + readings.time[rows])
         if not placed.any():
             return result[:, :0]
-        tree, sites = self._tree
         asked = np.repeat(self._points(rows[placed])[:, None], 3, axis=1)
-        asked[:, :, 3] += 2 * c.FURTHEST * np.array([-1, 0, 1])
-        distance, found = tree.query(asked, c.NEAREST + 1, distance_upper_bound=c.FURTHEST)
+        asked[:, :, 3] += 2 * c.FURTHEST * _BESIDE
+        periods = readings.time[rows[placed], None] // self.sites.window + _BESIDE
+        held, tree, sites = self._tree(np.unique(periods))
+        # Searching a period with no readings would go through all of those beside it.
+        some = (
+            held.take(held.searchsorted(periods), mode="clip") == periods if len(held) else periods < -np.inf
+        )
+        distance, found = (
+            np.full((*some.shape, c.NEAREST + 1), np.inf),
+            np.full((*some.shape, c.NEAREST + 1), -1),
+        )
+        distance[some], found[some] = tree.query(asked[some], c.NEAREST + 1, distance_upper_bound=c.FURTHEST)
         order = distance.reshape(len(asked), -1).argsort(1, kind="stable")
         result[placed] = sites[np.take_along_axis(found.reshape(len(asked), -1), order, axis=1)]
         return result
 
-    @cached_property
-    def _tree(self) -> tuple[Any, Ints]:
+    def _tree(self, periods: Floats) -> tuple[Floats, Any, Ints]:
+        """The periods that it holds, a tree, and its points' sites.
+
+        One call needs only its own periods. A second is a sign of more to come, and gets them all.
+        """
         from scipy.spatial import cKDTree  # only programs with coordinates pay for this import
 
-        placed = self._speakers[~np.isnan(self.readings.latitude[self._speakers])]
-        tree = cKDTree(self._points(placed), balanced_tree=len(placed) > 5000)
-        return tree, np.append(self.readings.site[placed], -1)
+        if len(self._trees) < 2:
+            wanted = ~np.isnan(self.readings.latitude[self._speakers])
+            if not self._trees:
+                wanted &= (self._periods >= periods[0]) & (self._periods <= periods[-1])
+            placed = self._speakers[wanted]
+            tree = cKDTree(self._points(placed), balanced_tree=False, compact_nodes=len(placed) > 5000)
+            self._trees.append(
+                (np.unique(self._periods[wanted]), tree, np.append(self.readings.site[placed], -1))
+            )
+        return self._trees[-1]
 
     def _points(self, rows: Ints) -> Floats:
         """With a fourth coordinate that keeps periods out of each other's reach."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from app.inference.common import Floats, Ints, Verdict
+from app.inference.common import Bools, Floats, Ints, Verdict
 from app.inference.readings.communities import TOO_EARLY, Communities, advise, named
 from app.inference.readings.context import Context, Trust
 from app.inference.readings.data import Characteristics, Quantity, Reach, Readings, Visit
@@ -44,6 +44,9 @@ class PublishedModel:
         return self.trust.reach
 
     own, periods = 0, (1, 1)
+
+    def swayed(self, series: Readings, changed: Bools) -> Bools:
+        return changed
 
     def links(self, sites: Ints, inward: bool = False) -> Ints:
         return sites[:0]
