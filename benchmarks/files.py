@@ -7,12 +7,14 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import numpy as np
 
 from app.demo.readings import RAIN_SLIPS, misread
+from benchmarks.service.databases import Databases
+from tests.support.postgres import Cluster
 from tests.support.processes import COMMAND, Server, environment
 
 OBSERVERS = 1_000
@@ -69,9 +71,9 @@ def keep_scoring(server, stop, waits):
         waits.append(time.monotonic() - began if answer.is_success else np.nan)
 
 
-def run(rows, placed, serve):
-    with tempfile.TemporaryDirectory() as folder:
-        path, url = Path(folder, "history.csv"), f"sqlite:///{folder}/fieldcheck.db"
+def run(rows, placed, serve, cluster):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        path, url = Path(folder, "history.csv"), Databases(stack, Path(folder), cluster).empty()
         write_history(path, rows, placed)
         what = f"{rows:,} rows{' with sites' * placed}"
         stop, waits = threading.Event(), []
@@ -99,6 +101,8 @@ if __name__ == "__main__":
     parser.add_argument(
         "--places", action="store_true", help="Give sites and coordinates, so that neighbours count."
     )
+    parser.add_argument("--postgres", action="store_true", help="On a PostgreSQL server started for the run.")
     given = parser.parse_args()
-    run(given.rows // 10, given.places, serve=False)
-    run(given.rows, given.places, serve=True)
+    with Cluster() if given.postgres else nullcontext() as cluster:
+        run(given.rows // 10, given.places, False, cluster)
+        run(given.rows, given.places, True, cluster)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from app.cli.common import print_table
 from benchmarks import SHARED
-from benchmarks.support import big_database, network
+from benchmarks.simulated.network import SPARE_DAYS
+from benchmarks.support import big_database
 from tests.support.processes import run_command
 
 FILES = {"vermont-rain": "export.csv", "back-bay-water": "visits.csv"}
@@ -39,8 +40,8 @@ def main():
                 rows.append(timed(f"check {name}", None, "check", path, "--report", f"{folder}/report.html"))
                 continue
             given = options.database and f"sqlite:///{options.database}"
-            url = given or big_database(Path(folder, "reports.db"), 1_000_000, 1_000, network)
-            since = date.today() - timedelta(365)
+            url = given or big_database(Path(folder, "reports.db"))
+            since = date.today() - timedelta(SPARE_DAYS + 365)
             rows.append(timed("report of a year", url, "report", "--since", since))
             rows.append(timed("report of everything", url, "report"))
     print_table(rows)

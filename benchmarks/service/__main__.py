@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.service import bounds, calls, parts
+from benchmarks.service import bounds, calls, fairness, pages, parts, storage
 from benchmarks.service.databases import Databases
 from tests.support.postgres import Cluster
 
@@ -15,6 +15,9 @@ PARTS = {
     "million": parts.million,
     "training": parts.training,
     "calls": calls.calls,
+    "fairness": fairness.fairness,
+    "storage": storage.storage,
+    "pages": pages.pages,
     "programs": bounds.programs,
     "paused": bounds.paused,
 }

@@ -16,7 +16,7 @@ from app.core.training.startup import open_database
 from app.demo.checklists import as_submitted
 from app.inference.species import methods
 from benchmarks.simulated.district import district
-from benchmarks.support import fill, network
+from benchmarks.support import fill
 from tests.support.api import ok
 from tests.support.load import Load
 from tests.support.postgres import Cluster, new_database
@@ -31,7 +31,7 @@ CALLS = 100  # of each kind, that wait at once
 def programs(databases):
     """Each program has a trained model of its own to load, and together they overflow the cache."""
     url = databases.empty()
-    fill(url, 30 * SITES, SITES, network)
+    fill(url, 30 * SITES, SITES)
     birds = district(1_000)
     checklist = as_submitted(birds[np.arange(1)])[0] | {"id": None}
     _add_programs(url, methods.fit("adaptive", birds, np.zeros(birds.observer.max() + 1)))

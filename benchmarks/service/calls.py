@@ -3,14 +3,14 @@
 import statistics
 import time
 
-from benchmarks.service.parts import MILLION, measure
+from benchmarks.service.parts import MILLION, SMALL, measure
 from tests.support.processes import Server
 
 REPEATS = 5
 # `{n}` differs on each repeat.
 CALLS = [
-    ("POST", "/score", {"observer": "o{n}", "value": 12}),
-    ("POST", "/score?dry_run=true", {"observer": "o{n}", "value": 12}),
+    ("POST", "/score", {"observer": "o{n}", "site": "s{n}", "value": 12}),
+    ("POST", "/score?dry_run=true", {"observer": "o{n}", "site": "s{n}", "value": 12}),
     ("POST", "/score", {"observer": "o{n}", "value": 12, "event": "e"}),
     ("GET", "/events/e", None),
     ("GET", "/observations/r000000{n}", None),
@@ -23,8 +23,12 @@ CALLS = [
     ("POST", "/queue/claim", {"reviewer": "{n}"}),
     ("POST", "/observations/r000000{n}/review", {"verdict": "correct"}),
     ("DELETE", "/observations/r000000{n}/review", None),
-    ("PUT", "/observations/r000000{n}", {"value": 7}),
+    ("PUT", "/observations/r000900{n}", {"value": 7}),
+    ("POST", "/observations/r000950{n}/confirm", {}),
     ("DELETE", "/observations/r000001{n}", None),
+    ("POST", "/observations/r000001{n}/restore", None),
+    ("GET", "/sites", None),
+    ("PUT", "/sites/s{n}", {"name": "Mill {n}"}),
     ("GET", "/observers/o{n}", None),
     ("GET", "/observers", None),
     ("DELETE", "/observers/o10{n}", None),
@@ -36,7 +40,7 @@ COMMANDS = [("programs", "list"), ("keys", "create", "reviewer")]
 
 
 def calls(databases):
-    columns = [_times(databases.filled(count)) for count in (MILLION // 100, MILLION)]
+    columns = [_times(databases.filled(*size)) for size in (SMALL, MILLION)]
     print("| call | 10,000 stored | a million stored |")
     for name in columns[0]:
         print(f"| `{name}` | " + " | ".join(f"{column[name] * 1000:,.0f} ms" for column in columns) + " |")

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from app.core.training.startup import open_database
 from app.storage.database import insert_many
 from app.storage.tables import every_table
-from benchmarks.support import big_database, everyone_daily, everyone_placed
+from benchmarks.support import big_database
 from tests.support.postgres import new_database
 
 
@@ -22,15 +22,13 @@ class Databases:
             return self.stack.enter_context(new_database(self.cluster.url))
         return f"sqlite:///{next(self._paths)}"
 
-    def filled(self, count, placed=False):
-        """Trained, with 10,000 observers, and either a tenth of the observations verified or all placed."""
-        simulate = everyone_placed if placed else everyone_daily
+    def filled(self, count, sites):
+        """With a network's history, and trained."""
         if not self.cluster:
-            return big_database(next(self._paths), count, simulate=simulate)
-        if (count, placed) not in self._templates:
-            source = big_database(next(self._paths), count, simulate=simulate)
-            self._templates[count, placed] = _copy(source, self.empty())
-        return self.stack.enter_context(new_database(self.cluster.url, self._templates[count, placed]))
+            return big_database(next(self._paths), count, sites)
+        if (count, sites) not in self._templates:
+            self._templates[count, sites] = _copy(big_database(next(self._paths), count, sites), self.empty())
+        return self.stack.enter_context(new_database(self.cluster.url, self._templates[count, sites]))
 
 
 def _copy(source_url, target_url):

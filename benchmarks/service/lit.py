@@ -9,7 +9,7 @@ import lightgbm
 import litserve
 import numpy as np
 
-from benchmarks.support import simulated_rain
+from benchmarks.simulated.network import Network
 
 
 def features(observer, value):
@@ -18,7 +18,8 @@ def features(observer, value):
 
 class Trees(litserve.LitAPI):
     def setup(self, device):
-        observer, value, truth = simulated_rain(20_000, 1_000)
+        made = Network(20_000, 1_000)
+        observer, value, truth = (one[:20_000] for one in (made.site, made.value, made.truth))
         settings = {"objective": "binary", "num_leaves": 8, "learning_rate": 0.02, "verbose": -1}
         self.trees = lightgbm.train(
             settings, lightgbm.Dataset(features(observer, value), value != truth), 300

@@ -1,119 +1,126 @@
 """Rates and latencies under load, training, and starting."""
 
-import json
 import os
 import statistics
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+
+import orjson
 
 from app.core.models import versions
 from app.core.training.startup import open_database
 from benchmarks import SHARED
-from benchmarks.service.load import OBSERVERS, peer, wrk
-from benchmarks.support import simulated_rain
+from benchmarks.service.load import Feed, peer, rescored
 from tests.support.api import ok
 from tests.support.processes import COMMAND, Server, environment, eventually, run_command
 
 ROUNDS = 3
-SECONDS = 4
-MILLION = 1_000_000
+SECONDS = 10
+# Stored readings, and the sites that they come from.
+WIDE, SMALL, TENTH, MILLION = (100_000, 10_000), (10_000, 1_000), (100_000, 1_000), (1_000_000, 1_000)
+
+
+@contextmanager
+def serving(databases, size):
+    """A server with its worker, on a filled database, and the readings that come next."""
+    url = databases.filled(*size)
+    with Server(url) as server:
+        eventually(lambda: "worker started" in server.output())
+        yield server, Feed(url, *size)
 
 
 def in_turns(loads, connections=64, seconds=SECONDS):
     """Each load's medians over rounds that alternate, so that a slow moment falls on all alike."""
     for load in loads.values():
-        wrk(connections=connections, seconds=1, **load)
-    runs = [
-        {name: wrk(connections=connections, seconds=seconds, **load) for name, load in loads.items()}
-        for _ in range(ROUNDS)
-    ]
+        load(connections, 1)
+    runs = [{name: load(connections, seconds) for name, load in loads.items()} for _ in range(ROUNDS)]
     return {
-        name: {
-            figure: statistics.median(run[name][figure] for run in runs)
-            for figure in ("rate", "median", "p99")
-        }
+        name: {figure: statistics.median(run[name][figure] for run in runs) for figure in runs[0][name]}
         for name in loads
     }
 
 
 def peers(databases):
-    """Ours has a trained default model, and has met its 10,000 observers."""
+    """The real case: each reading has a site, a place and a history, and the worker rescores meanwhile."""
     with ExitStack() as stack:
-        ours = stack.enter_context(Server(databases.filled(OBSERVERS)))
+        ours, feed = stack.enter_context(serving(databases, WIDE))
+        plain = stack.enter_context(peer("peers", "plain", databases.empty()))
         loads = {
-            "fieldcheck": {"url": ours.url},
-            "plain handler": {"url": stack.enter_context(peer("peers", "plain", databases.empty()))},
-            "empty FastAPI": {"url": stack.enter_context(peer("peers", "empty"))},
+            "fieldcheck": partial(feed.wrk, ours.url),
+            "plain handler": partial(feed.wrk, plain, ours=False),
         }
         busy, single = in_turns(loads), in_turns(loads, connections=1, seconds=2)
-        batch = batch_rate(ours)
-        # Last, as rescoring the neighbours goes on after the load has ended.
-        loads = {"fieldcheck, with a site and a place": {"url": ours.url, "placed": True}}
-        busy, single = busy | in_turns(loads), single | in_turns(loads, connections=1, seconds=2)
-    for size in (1, 64):
-        with peer("lit", size) as url:  # alone, as it uses a core even when idle
-            loads = {f"LitServe with LightGBM, batches of {size}": {"url": url}}
-            busy, single = busy | in_turns(loads), single | in_turns(loads, connections=1, seconds=1)
+        batch, batch_sustained = batch_rate(ours, feed)
+    for name, *which in (
+        ("empty FastAPI", "peers", "empty"),
+        ("LitServe", "lit", 1),
+        ("LitServe, in batches", "lit", 64),
+    ):
+        with peer(*which) as url:  # alone, as LitServe uses a core even when idle
+            loads = {name: partial(feed.wrk, url, ours=False)}
+            busy, single = (
+                busy | in_turns(loads, seconds=3),
+                single | in_turns(loads, connections=1, seconds=1),
+            )
 
+    rate, lag, sustained = (busy["fieldcheck"][figure] for figure in ("rate", "lag", "sustained"))
     print("| server | requests a second | fieldcheck's ratio | 99th percentile | one connection, median |")
     for name, figures in busy.items():
-        ratio = busy["fieldcheck"]["rate"] / figures["rate"]
         print(
-            f"| {name} | {figures['rate']:,.0f} | {ratio:.2f} | {figures['p99']:.0f} ms "
+            f"| {name} | {figures['rate']:,.0f} | {rate / figures['rate']:.2f} | {figures['p99']:.0f} ms "
             f"| {single[name]['median']:.2f} ms |"
         )
-    print(f"/score/batch: {batch:,.0f} rows a second, {batch / busy['fieldcheck']['rate']:.1f} times /score")
+    print(f"Rescoring ends {lag:.1f} s after {SECONDS} s of load: {sustained:,.0f} a second with that wait")
+    print(
+        f"/score/batch: {batch:,.0f} rows a second, {batch / rate:.1f} times /score; {batch_sustained:,.0f} with the wait"
+    )
 
 
-def batch_rate(server, rows=10_000):
+def batch_rate(server, feed, rows=10_000):
+    """Rows a second, without and with the wait for their rescoring."""
     rates = []
-    for seed in range(5):
-        observer, value, _ = simulated_rain(rows, OBSERVERS, seed)
-        readings = [
-            {"observer": f"o{who}", "value": what} for who, what in zip(observer, value.tolist(), strict=True)
-        ]
-        body = json.dumps({"observations": readings})
-        began = time.perf_counter()
+    for _ in range(ROUNDS):
+        body, began = orjson.dumps({"observations": feed.take(rows)}), time.perf_counter()
         response = server.client.post(
             "/score/batch", content=body, headers={"Content-Type": "application/json"}
         )
-        rates.append(rows / (time.perf_counter() - began))
+        seconds = time.perf_counter() - began
+        rates.append((rows / seconds, rows / (seconds + rescored(feed.database))))
         assert all("id" in result for result in ok(response)["results"])
-    return statistics.median(rates)
+    return map(statistics.median, zip(*rates, strict=True))
 
 
 def million(databases):
-    with Server(databases.filled(OBSERVERS)) as small, Server(databases.filled(MILLION)) as large:
-        rates = {
-            name: figures["rate"]
-            for name, figures in in_turns({"small": {"url": small.url}, "large": {"url": large.url}}).items()
-        }
+    with serving(databases, SMALL) as (small, few), serving(databases, MILLION) as (large, feed):
+        rates = in_turns(
+            {"small": partial(few.wrk, small.url), "large": partial(feed.wrk, large.url)}, seconds=3
+        )
+        rate = rates["large"]["rate"]
         print(
-            f"/score: {rates['large']:,.0f} a second, "
-            f"{rates['large'] / rates['small']:.0%} of a small database's"
+            f"/score: {rate:,.0f} a second, {rate / rates['small']['rate']:.0%} of the rate with 10,000 stored"
         )
         path = f"/trainings/{ok(large.client.post('/retrain'))['id']}"
         eventually(lambda: ok(large.client.get(path))["started_at"])
-        # Each of the 64 connections pauses so long that together they send half the full rate.
-        pause, runs = round(64 / (rates["large"] / 2) * 1000 * 0.8), []
-        while not ok(large.client.get(path))["finished_at"] and len(runs) < 60:
-            runs.append(wrk(large.url, 64, 5, pause=pause))
+        # Each of the 64 connections pauses so long that together they send a quarter of the full rate.
+        pause, runs = round(64 / (rate / 4) * 1000), []
+        while not ok(large.client.get(path))["finished_at"] and len(runs) < 40:
+            runs.append(feed.wrk(large.url, 64, 5, pause))
         rate, tails = statistics.median(run["rate"] for run in runs), [run["p99"] for run in runs]
         print(
-            f"With a training running for {5 * len(runs)} s, at {rate:,.0f} a second: "
-            "the 99th percentile of each "
-            f"5 s has a median of {statistics.median(tails):.0f} ms, and is at worst {max(tails):.0f} ms"
+            f"During {5 * len(runs)} s of a training ({ok(large.client.get(path))['status']}), at {rate:,.0f} a second: "
+            f"the 99th percentile of each 5 s has a median of {statistics.median(tails):.0f} ms, "
+            f"and is at worst {max(tails):.0f} ms"
         )
 
 
 def training(databases):
-    for count, placed in ((MILLION // 10, False), (MILLION, False), (MILLION, True)):
-        url = databases.filled(count, placed)
+    for count, sites in (TENTH, WIDE, MILLION):
+        url = databases.filled(count, sites)
         forget_training(url)
-        what = f"{count:,} observations{', with sites, places and no verdicts' * placed}"
-        print(f"{what}: %.1f s, %.0f MB" % measure(url, "train"), flush=True)
+        print(f"{count:,} readings from {sites:,} sites: %.1f s, %.0f MB" % measure(url, "train"), flush=True)
     nepal = SHARED / "readings" / "nepal-rainfall"
     for method in ("adaptive", "eisma2023") if nepal.is_dir() else ():
         url = databases.empty()
@@ -144,7 +151,7 @@ def measure(url, *arguments):
 
 def start(databases):
     print(f"fieldcheck --help: {statistics.median(measure('', '--help')[0] for _ in range(5)):.2f} s")
-    for name, url in (("a new", databases.empty()), ("an existing", databases.filled(OBSERVERS))):
+    for name, url in (("a new", databases.empty()), ("an existing", databases.filled(*SMALL))):
         began = time.perf_counter()
         with Server(url) as server:
             ok(server.client.post("/score", json={"observer": "o1", "value": 3}))

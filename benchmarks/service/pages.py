@@ -1,25 +1,31 @@
-"""How long the pages take with a million stored observations: `python -m benchmarks.pages`."""
+"""How long the pages take with a million stored observations."""
 
-import argparse
 import html
 import re
 import statistics
-import tempfile
 import time
-from pathlib import Path
+from datetime import date, timedelta
 
 import httpx
 
 from app.cli.common import print_table
-from benchmarks.support import big_database, network
-from tests.support.processes import ADMIN_KEY, Server
+from benchmarks.service.parts import MILLION, TENTH, serving
+from benchmarks.simulated.network import SPARE_DAYS
+from tests.support.processes import ADMIN_KEY
 
 ITEMS = 200
 REPEATS = 5
 PAGES = [
     *("observations", "observations?show=all", "observations?show=audit", "observations?show=cannot_tell"),
     *("observations?observer=o7", "observations?error_type=unit", "observations?show=all&until=2001-01-01"),
-    *("sites", "site?id=s0", "site?id=s7", "day", "overview?since=1000-01-01", "observations?site=S7"),
+    *(
+        "sites",
+        "site?id=s0",
+        "site?id=s7",
+        "day",
+        f"overview?since={date.today() - timedelta(SPARE_DAYS + 90)}",
+        "observations?site=S7",
+    ),
     *("observers", "observers?search=o99", "observer?id=o7", "model", "model/quality", "overview"),
     *("training", "training/compare?version=1", "import", "export", "forms", "webhooks", "keys", "settings"),
 ]
@@ -66,32 +72,15 @@ def review(browser, proof):
     ]
 
 
-def pages(browser):
-    for page in PAGES:
-        yield figures(page, [timed(browser.get, page)[1] for _ in range(REPEATS)])
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=1_000_000, help="how many observations are stored")
-    parser.add_argument("--database", type=Path, help="one that is filled already; it gets the verdicts")
-    options = parser.parse_args()
-    count = options.count
-    with tempfile.TemporaryDirectory() as folder:
-        url = (
-            f"sqlite:///{options.database}"
-            if options.database
-            else big_database(Path(folder, "pages.db"), count, max(count // 1000, 10), network)
-        )
+def pages(databases):
+    """From a newly started server, with its worker."""
+    for size in (TENTH, MILLION):
         with (
-            Server(url, "--no-worker") as server,
+            serving(databases, size) as (server, _),
             httpx.Client(base_url=f"{server.url}/ui/", timeout=60) as browser,
         ):
             proof = r'name="proof" value="(\w+)"'
             browser.post("sign-in", data={"key": ADMIN_KEY, "proof": first(proof, browser.get("sign-in"))})
-            rows = [*review(browser, first(proof, browser.get("keys"))), *pages(browser)]
-    print_table(rows, f"{count:,} simulated readings on SQLite, from a newly started server")
-
-
-if __name__ == "__main__":
-    main()
+            rows = review(browser, first(proof, browser.get("keys")))
+            rows += [figures(page, [timed(browser.get, page)[1] for _ in range(REPEATS)]) for page in PAGES]
+        print_table(rows, f"{size[0]:,} simulated readings")
