@@ -56,7 +56,8 @@ def fairness(databases):
         median, high, worst = 1000 * np.percentile(waits.result(), [50, 99, 100])
         print(f"The busy program's batches take {np.round(taken, 1)} s, and are rescored {lag:.1f} s later")
         print(
-            f"The other's {len(waits.result())} calls: median {median:.0f} ms, 99th percentile {high:.0f} ms, worst {worst:.0f} ms"
+            f"The other's {len(waits.result())} calls: median {median:.0f} ms, "
+            f"99th percentile {high:.0f} ms, worst {worst:.0f} ms"
         )
         print(f"Its rescoring follows within {max(behind.result()):.1f} s")
         late = [(timed("/score", json=body), rescored(feed.database)) for body in event[EVENT_ROWS:]]

@@ -75,7 +75,8 @@ def peers(databases):
         )
     print(f"Rescoring ends {lag:.1f} s after {SECONDS} s of load: {sustained:,.0f} a second with that wait")
     print(
-        f"/score/batch: {batch:,.0f} rows a second, {batch / rate:.1f} times /score; {batch_sustained:,.0f} with the wait"
+        f"/score/batch: {batch:,.0f} rows a second, {batch / rate:.1f} times /score; "
+        f"{batch_sustained:,.0f} with the wait"
     )
 
 
@@ -99,9 +100,7 @@ def million(databases):
             {"small": partial(few.wrk, small.url), "large": partial(feed.wrk, large.url)}, seconds=3
         )
         rate = rates["large"]["rate"]
-        print(
-            f"/score: {rate:,.0f} a second, {rate / rates['small']['rate']:.0%} of the rate with 10,000 stored"
-        )
+        print(f"/score: {rate:,.0f} a second, {rate / rates['small']['rate']:.0%} of that with 10,000")
         path = f"/trainings/{ok(large.client.post('/retrain'))['id']}"
         eventually(lambda: ok(large.client.get(path))["started_at"])
         # Each of the 64 connections pauses so long that together they send a quarter of the full rate.
@@ -110,7 +109,8 @@ def million(databases):
             runs.append(feed.wrk(large.url, 64, 5, pause))
         rate, tails = statistics.median(run["rate"] for run in runs), [run["p99"] for run in runs]
         print(
-            f"During {5 * len(runs)} s of a training ({ok(large.client.get(path))['status']}), at {rate:,.0f} a second: "
+            f"During {5 * len(runs)} s of a training ({ok(large.client.get(path))['status']}), "
+            f"at {rate:,.0f} a second: "
             f"the 99th percentile of each 5 s has a median of {statistics.median(tails):.0f} ms, "
             f"and is at worst {max(tails):.0f} ms"
         )

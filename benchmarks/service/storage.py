@@ -17,7 +17,7 @@ SIZE = {
 
 
 def storage(databases):
-    """Readings with sites and places arrive a hundred at a time, and each hundred is followed by rescoring."""
+    """Readings with sites and places arrive a hundred at a time, and are rescored after each hundred."""
     database, made = open_database(databases.empty()), Network(COUNT, SITES)
 
     def size():
@@ -37,6 +37,4 @@ def storage(databases):
                 connection.exec_driver_sql("VACUUM ANALYZE")
     print(f"{(size() - before) / COUNT:,.0f} bytes each, over {COUNT:,}")
     run_now(database, 1)
-    print(
-        f"{(size() - before) / COUNT:,.0f} after a training, with its model and its rescoring of the latest 20,000"
-    )
+    print(f"{(size() - before) / COUNT:,.0f} after a training, with its model and its rescoring")

@@ -3,9 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.inference.readings.data import Reach
-from app.kinds.readings import columns
+from app.core.programs import caches
+from app.inference.readings import methods
+from app.inference.readings.data import Quantity, Reach, Readings
+from app.kinds.readings import columns, periods
 from app.kinds.readings.period import Period, in_space
+from benchmarks.simulated.network import Network
 from tests.support.api import ok, review, score, score_all
 from tests.support.processes import eventually
 
@@ -108,6 +111,56 @@ def test_a_period_finds_what_a_search_of_every_sites_latest_reading_finds(seed, 
     nearest = [latest[row] for row in np.argsort(distance)[:5] if distance[row] <= 20]
     found = period.nearest(places[-1:], reach)[1]
     assert set(nearest) <= set(period.matrix[found[found >= 0], columns.KEY])
+
+
+@given(st.integers(0, 10_000))
+def test_a_period_finds_the_sites_that_would_choose_a_place_as_sites_come_and_move(seed):
+    draw, reach = np.random.default_rng(seed), Reach(30, 3600, 3)
+    asking, among = (Period(np.empty((0, len(columns.NAMES)))) for _ in range(2))
+    for turn in range(4):
+        for period in (asking, among):
+            matrix = np.full((30, len(columns.NAMES)), float(turn))
+            matrix[:, columns.SITE] = draw.choice(2000, 30, replace=False)
+            matrix[:, columns.PLACE] = draw.uniform([60, 10], [61, 12], (30, 2))
+            period.add(matrix)
+        distance = np.linalg.norm(in_space(asking.matrix)[:, None] - in_space(among.matrix), axis=2)
+        furthest = np.minimum(np.sort(distance)[:, reach.count], reach.kilometres)
+        new = draw.integers(len(among), size=2)
+        near = distance[:, new].min(1) / furthest
+        found = set(asking.choosing(in_space(among.matrix[new]), among, 1, reach))
+        assert (
+            set(asking.matrix[near <= 1, columns.SITE])
+            <= found
+            <= set(asking.matrix[near < 1.01, columns.SITE])
+        )
+
+
+@given(st.integers(0, 10_000), st.booleans())
+def test_a_reading_changes_no_score_of_its_site_beyond_those_it_is_said_to_sway(seed, accumulates):
+    draw, model = (
+        np.random.default_rng(seed),
+        methods.starter("adaptive", Quantity("mm", 0, 200, accumulates=accumulates)),
+    )
+    size, at = 20, draw.integers(20)
+    value = np.repeat(draw.choice([0, 5, 12], size), draw.choice([1, 1, 8], size))[:size]
+    time = 86_400 * draw.choice([1, 1, 1, 3], size).cumsum()
+    readings, changed = (
+        Readings.of(np.zeros(size), value, time=time, key=np.arange(size)),
+        np.arange(size) == at,
+    )
+    profiles = model.profiles(readings[:0], [{}])
+    before, after = (model.score(one, profiles).error_probability for one in (readings[~changed], readings))
+    moved = np.abs(after[~changed] - before) > 1e-9
+    assert model.swayed(readings, changed)[~changed][moved].all()
+
+
+def test_the_periods_that_are_kept_count_towards_one_bound_for_all_programs(client):
+    caches.clear()
+    for number in range(2):
+        ok(client.put(f"/programs/p{number}", json={"unit": "mm", "minimum": 0, "maximum": 200}))
+        for _ in range(2):
+            score_all(client, Network(200, 200, 1.7e9).bodies(0, 200), program=f"p{number}")
+    assert periods._every.currsize > 400 and periods._every.maxsize == periods.KEPT_IN_ALL
 
 
 @pytest.mark.parametrize("code", [999, -15, 1500])
