@@ -13,6 +13,7 @@ from app.api import docs, errors, metrics
 from app.api.batcher import Batcher
 from app.api.callers import Authenticator
 from app.api.gate import GatedApp
+from app.api.rates import Rate
 from app.api.routes import (
     changes,
     checklists,
@@ -32,7 +33,7 @@ from app.api.routes import (
     training,
     webhooks,
 )
-from app.common import logs, memory
+from app.common import limits, logs, memory
 from app.common.settings import Settings, read_settings
 from app.core.access import service as access
 from app.core.observations import refreshing
@@ -68,10 +69,11 @@ def create_app(given: Settings | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         logs.configure()
-        settings = app.state.settings = given or read_settings()
+        settings = given or read_settings()
         database = app.state.database = open_database(settings.database_url)
         _announce(database, settings)
         app.state.authenticator = Authenticator(database, settings.requests_per_minute)
+        app.state.failed_sign_ins = Rate(limits.FAILED_SIGN_INS)
         app.state.batcher = Batcher(database)
         stop = threading.Event()
         refresher = threading.Thread(target=refreshing.keep_up, args=(database, stop), daemon=True)

@@ -82,9 +82,17 @@ def database(database_url):
     database.engine.dispose()
 
 
+@pytest.fixture(scope="session")
+def application():
+    """With the settings that it reads at each start. Building its routes takes longer than most tests do."""
+    settings = Settings(admin_key=ADMIN_KEY)
+    return create_app(settings), settings
+
+
 @pytest.fixture
-def client(database_url):
-    """The application in this process, called with the admin's key."""
-    app = create_app(Settings(database_url=database_url, admin_key=ADMIN_KEY))
+def client(application, database_url):
+    """The application in this process, started afresh and called with the admin's key."""
+    app, settings = application
+    settings.database_url = database_url
     with TestClient(app, headers={"Authorization": f"Bearer {ADMIN_KEY}"}) as client:
         yield client

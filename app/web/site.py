@@ -8,8 +8,6 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
 from app.api.errors import refusal_for
-from app.api.rates import Rate
-from app.common import limits
 from app.common.problems import NotFound, Refusal, Unauthorized
 from app.web import (
     days,
@@ -54,7 +52,6 @@ ADMIN_PAGES = (
 def install(app: FastAPI) -> None:
     site = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     site.state = app.state
-    site.state.failed_sign_ins = Rate(limits.FAILED_SIGN_INS)
     for module in (*PAGES, *ADMIN_PAGES):
         site.include_router(module.router)
     site.mount("/static", GZipMiddleware(StaticFiles(packages=[("app.web", "static")])))
