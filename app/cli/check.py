@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli import files, programs
+from app.cli import file_options, programs
 from app.cli.common import progress_bar, say, scratch_database, write_out
 from app.cli.imports import say_refusals
 from app.cli.reports import Places
@@ -19,7 +19,7 @@ Unused = Annotated[bool, typer.Option(hidden=True)]
 
 
 def check(
-    file: Annotated[Path, files.FILE],
+    file: Annotated[Path, file_options.FILE],
     report: Annotated[
         Path | None, typer.Option(metavar="OUT.html", dir_okay=False, help="Also write a report, with plots.")
     ] = None,
@@ -44,19 +44,19 @@ def check(
     review_share: programs.ReviewShare = None,
     audit_share: programs.AuditShare = None,
     minimum_probability: programs.MinimumProbability = None,
-    observers: files.Observers = None,
-    sites: files.Sites = None,
+    observers: file_options.Observers = None,
+    sites: file_options.Sites = None,
     taxonomy: Annotated[Path | None, typer.Option(help="A file that makes species' names meet.")] = None,
-    column: files.Columns = None,
-    covariates: files.Covariates = "",
-    observer: files.Observer = None,
-    dates: files.Dates = None,
-    decimal: files.Decimal = None,
-    sheet: files.Sheet = None,
-    header_row: files.HeaderRow = None,
-    encoding: files.Encoding = None,
-    refused: files.Refused = None,
-    estimates_above: files.Above = None,
+    column: file_options.Columns = None,
+    covariates: file_options.Covariates = "",
+    observer: file_options.Observer = None,
+    dates: file_options.Dates = None,
+    decimal: file_options.Decimal = None,
+    sheet: file_options.Sheet = None,
+    header_row: file_options.HeaderRow = None,
+    encoding: file_options.Encoding = None,
+    refused: file_options.Refused = None,
+    estimates_above: file_options.Above = None,
     train: Annotated[bool, typer.Option(help="Learn from the file.")] = True,
     queue: Unused = False,
     default: Unused = False,
@@ -71,12 +71,12 @@ def check(
     from app.exchange.exports import service as exports
     from app.exchange.exports.schemas import Wanted
 
-    files.require_new(refused)
+    file_options.require_new(refused)
     inputs = [one for one in (file, observers, sites, taxonomy) if one and one.exists()]
     if report and (not report.parent.is_dir() or (report.exists() and any(map(report.samefile, inputs)))):
         raise Refusal(f"--report needs a file of its own in a folder that exists, which {report} is not.")
     wanted = validated(Wanted, estimates_above=estimates_above)
-    with files.on_disk(file) as path, scratch_database() as database:
+    with file_options.on_disk(file) as path, scratch_database() as database:
         job, notes = _import(database, path, given)
         with database.read() as connection:
             program = service.get(connection, job.program.id)  # with its new model
@@ -105,7 +105,7 @@ def _import(database: "Database", path: Path, given: dict[str, Any]) -> tuple["I
     from app.exchange.imports.run import Import
     from app.files.asking import for_command
 
-    options = files.options_of(given)
+    options = file_options.options_of(given)
     unit = options.units.pop("", None)
     settings = programs.settings_of(given | {"unit": unit, "default": None})
     assumed = assuming.assume(database, "check", path, settings, options)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli import files
+from app.cli import file_options
 from app.cli.common import (
     AsJson,
     ProgramName,
@@ -48,21 +48,21 @@ _REPLAYED = {
 
 def evaluate(
     context: typer.Context,
-    file: Annotated[Path | None, files.FILE] = None,
-    observers: files.Observers = None,
+    file: Annotated[Path | None, file_options.FILE] = None,
+    observers: file_options.Observers = None,
     review_share: Annotated[
         float | None, typer.Option(help="The share to review, such as 0.1. Left out, the program's.")
     ] = None,
     quantity: Annotated[str | None, typer.Option(help="Which to compare on, if there are several.")] = None,
-    column: files.Columns = None,
-    covariates: files.Covariates = "",
-    observer: files.Observer = None,
-    unit: files.Unit = None,
-    dates: files.Dates = None,
-    decimal: files.Decimal = None,
-    sheet: files.Sheet = None,
-    header_row: files.HeaderRow = None,
-    encoding: files.Encoding = None,
+    column: file_options.Columns = None,
+    covariates: file_options.Covariates = "",
+    observer: file_options.Observer = None,
+    unit: file_options.Unit = None,
+    dates: file_options.Dates = None,
+    decimal: file_options.Decimal = None,
+    sheet: file_options.Sheet = None,
+    header_row: file_options.HeaderRow = None,
+    encoding: file_options.Encoding = None,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -77,7 +77,7 @@ def evaluate(
     database, program = open_program(program_name)
     with ExitStack() as stack:
         if file:
-            options = files.options_of(context.params)
+            options = file_options.options_of(context.params)
             database, program = stack.enter_context(_imported(database, program, file, observers, options))
         if review_share is not None:
             program = replace(program, review_share=review_share)
@@ -99,7 +99,7 @@ def _imported(
     from app.exchange.imports import service as imports
     from app.exchange.imports.run import Import
 
-    with files.on_disk(file) as path, scratch_database() as scratch:
+    with file_options.on_disk(file) as path, scratch_database() as scratch:
         layout = imports.layout_of(database, program, path, options)
         with scratch.write() as connection:
             copy = setup.put(connection, "evaluation", programs.settings(program), time.time())

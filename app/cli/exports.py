@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from app.cli.common import ProgramName, open_program, write_out
-from app.cli.files import Above
+from app.cli.file_options import Above
 
 Several = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these. Repeat it for several.")]
 

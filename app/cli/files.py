@@ -1,13 +1,11 @@
 """`fieldcheck import`, `score` and `taxonomy`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
+from app.cli import file_options
 from app.cli.common import (
     AsJson,
     ProgramName,
@@ -18,61 +16,28 @@ from app.cli.common import (
     write_out,
 )
 from app.cli.imports import print_observers, print_report, print_sites
-from app.common import scratch
-
-if TYPE_CHECKING:
-    from app.files.options import Options
-
-FILE = typer.Argument(help="CSV, TSV, Excel or a zip; - for standard input.")
-Observers = Annotated[Path | None, typer.Option(help="A file of observers and their characteristics.")]
-Sites = Annotated[Path | None, typer.Option(help="A file of sites, with their names and places.")]
-Refused = Annotated[Path | None, typer.Option(help="Write the refused rows to this new file.")]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column",
-        "--map",
-        metavar="FIELD=NAME",
-        help="The column that holds a field or a quantity. Repeat it.",
-    ),
-]
-Covariates = Annotated[str, typer.Option(metavar="A,B", help="A checklist file's columns of covariates.")]
-Observer = Annotated[str | None, typer.Option(help="Whose the rows are that name nobody.")]
-Unit = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[QUANTITY=]UNIT", help="The values' unit, if the file does not say. Repeat it."),
-]
-Dates = Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 03/04/2026.")]
-Decimal = Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")]
-Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook, or file of a zip.")]
-HeaderRow = Annotated[int | None, typer.Option(help="The number of the row that names the columns.")]
-Encoding = Annotated[str | None, typer.Option(help="Such as cp1250, if the file is not UTF-8.")]
-Above = Annotated[
-    float | None,
-    typer.Option(metavar="P", help="Let best_value take a named correction of at least this probability."),
-]
 
 
 def import_file(
     context: typer.Context,
-    file: Annotated[Path | None, FILE] = None,
-    observers: Observers = None,
-    sites: Sites = None,
+    file: Annotated[Path | None, file_options.FILE] = None,
+    observers: file_options.Observers = None,
+    sites: file_options.Sites = None,
     train: Annotated[
         bool, typer.Option(help="Train afterwards. Leave it to the last of several files.")
     ] = True,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen; store nothing.")] = False,
     queue: Annotated[bool, typer.Option("--queue", help="Send the doubtful rows to the reviewers.")] = False,
-    refused: Refused = None,
-    column: Columns = None,
-    covariates: Covariates = "",
-    observer: Observer = None,
-    unit: Unit = None,
-    dates: Dates = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    header_row: HeaderRow = None,
-    encoding: Encoding = None,
+    refused: file_options.Refused = None,
+    column: file_options.Columns = None,
+    covariates: file_options.Covariates = "",
+    observer: file_options.Observer = None,
+    unit: file_options.Unit = None,
+    dates: file_options.Dates = None,
+    decimal: file_options.Decimal = None,
+    sheet: file_options.Sheet = None,
+    header_row: file_options.HeaderRow = None,
+    encoding: file_options.Encoding = None,
     program_name: ProgramName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -84,12 +49,12 @@ def import_file(
 
     if not (file or observers or sites):
         raise Refusal("Name a file of observations, or one for --observers or --sites.")
-    require_new(refused)
-    options = options_of(context.params)
+    file_options.require_new(refused)
+    options = file_options.options_of(context.params)
     database, program = open_program(program_name)
     people = observers and observer_files.read(database, program, observers, options.columns.get("observer"))
     places, report = sites and site_files.read(program, sites, options.columns.get("site")), None
-    with on_disk(file) as path, progress_bar() as progress:
+    with file_options.on_disk(file) as path, progress_bar() as progress:
         job = path and Import(
             database, program, path, options, queue=queue, dry_run=dry_run, train=train, progress=progress
         )
@@ -119,18 +84,18 @@ def import_file(
 
 def score(
     context: typer.Context,
-    file: Annotated[Path, FILE],
-    observers: Observers = None,
-    column: Columns = None,
-    covariates: Covariates = "",
-    observer: Observer = None,
-    unit: Unit = None,
-    dates: Dates = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    header_row: HeaderRow = None,
-    encoding: Encoding = None,
-    estimates_above: Above = None,
+    file: Annotated[Path, file_options.FILE],
+    observers: file_options.Observers = None,
+    column: file_options.Columns = None,
+    covariates: file_options.Covariates = "",
+    observer: file_options.Observer = None,
+    unit: file_options.Unit = None,
+    dates: file_options.Dates = None,
+    decimal: file_options.Decimal = None,
+    sheet: file_options.Sheet = None,
+    header_row: file_options.HeaderRow = None,
+    encoding: file_options.Encoding = None,
+    estimates_above: file_options.Above = None,
     program_name: ProgramName = None,
 ) -> None:
     """Print a file's rows with their scores, as CSV. Stores nothing."""
@@ -138,10 +103,10 @@ def score(
     from app.exchange.imports import observers as observer_files
     from app.exchange.imports.scoring import Scoring
 
-    options = options_of(context.params)
+    options = file_options.options_of(context.params)
     database, program = open_program(program_name)
     people = observers and observer_files.read(database, program, observers, options.columns.get("observer"))
-    with on_disk(file) as path:
+    with file_options.on_disk(file) as path:
         with progress_bar() as progress:
             described = people.described if people else None
             scoring = Scoring(database, program, path, options, described, progress, estimates_above)
@@ -152,40 +117,16 @@ def score(
         raise Refusal("No row could be scored.")
 
 
-def taxonomy(file: Annotated[Path, FILE], program_name: ProgramName = None, as_json: AsJson = False) -> None:
+def taxonomy(
+    file: Annotated[Path, file_options.FILE], program_name: ProgramName = None, as_json: AsJson = False
+) -> None:
     """Load a checklist program's taxonomy, so that common names, codes and subspecies meet."""
     from app.exchange.imports import taxa
 
-    with on_disk(file) as path:
+    with file_options.on_disk(file) as path:
         result = taxa.load(*open_program(program_name), path)
     if as_json:
         return print_json(result)
     print(f"{result['taxa']:,} taxa loaded, and {result['renamed']:,} stored records renamed.")
     if result["unmatched"]:
         print(f"Stored names that it lacks: {', '.join(result['unmatched'])}.")
-
-
-def require_new(refused: Path | None) -> None:
-    from app.common.problems import Refusal
-
-    if refused and (refused.exists() or not refused.parent.is_dir()):
-        raise Refusal(f"--refused needs a new file in a folder that exists, which {refused} is not.")
-
-
-def options_of(given: dict[str, Any]) -> "Options":
-    from app.files.options import Options
-
-    return Options.of(**{name: given[name] for name in ("column", "covariates", "unit", *Options.PLAIN)})
-
-
-@contextmanager
-def on_disk(file: Any) -> Iterator[Any]:
-    """A file is read more than once, so a pipe is saved first."""
-    if file is None or not (str(file) == "-" or file.is_fifo() or file.is_char_device()):
-        yield file
-        return
-    with (
-        sys.stdin.buffer if str(file) == "-" else file.open("rb") as source,
-        scratch.copy_of(source, "standard input") as path,
-    ):
-        yield path

@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from app.common.problems import Refusal
 from app.files import archives, sources
 from app.files.asking import fix
-from app.files.values import Mark, decimal_mark, is_missing, quoted, read_id, read_number, unguard_cell
+from app.files.values import quoted, unguard_cell
 
 HEADER_WITHIN = 50  # rows
 _MOST_EXTRA = 20  # cells past the header that are kept, to be given back
@@ -146,44 +146,6 @@ class Table:
                 chunk, characters = Chunk(), 0
         if chunk.rows:
             yield chunk
-
-    def read(self, names: Iterable[str]) -> "Columns":
-        """Whole columns in memory, for a job that needs every row to be right."""
-        places = {name: self.index(name) for name in names}
-        columns = Columns([], {name: [] for name in places}, self.is_workbook)
-        for chunk in self.chunks():
-            for place, cause in chunk.faults.items():
-                raise Refusal(f"Row {chunk.numbers[place]}: {cause}.")
-            columns.rows += chunk.numbers
-            for name, index in places.items():
-                columns.cells[name] += chunk.column(index)
-        return columns
-
-
-@dataclass
-class Columns:
-    rows: list[int]  # each row's number in the file
-    cells: dict[str, list[str]]
-    is_workbook: bool
-
-    def ids(self, name: str) -> list[str]:
-        read = {text: read_id(text) for text in set(self.cells[name])}
-        return [read[text] for text in self.cells[name]]
-
-    def numbers(self, name: str) -> list[float]:
-        mark: Mark | None = None if self.is_workbook else decimal_mark(self.cells[name])
-        return self.read(name, lambda text: read_number(text, mark))
-
-    def read(self, name: str, read: Callable[[str], float]) -> list[float]:
-        """NaN where missing. Refuses a cell that cannot be read, naming its row."""
-        known: dict[str, float] = {}
-        for row, text in zip(self.rows, self.cells[name], strict=True):
-            if text not in known:
-                try:
-                    known[text] = float("nan") if is_missing(text) else read(text)
-                except ValueError as error:
-                    raise Refusal(f"Row {row}, column {quoted(name)}: {error}.") from error
-        return [known[text] for text in self.cells[name]]
 
 
 def _find_header(source: archives.Source, expected: Collection[str]) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.common.problems import Refusal
 from app.core.models import trainings, versions
-from app.core.reports import overview, periods
+from app.core.reports import figures, overview, periods
 from app.core.reports.periods import Period
 from app.exchange.forms import service as forms
 from app.exchange.forms.servers import SERVERS
@@ -62,19 +62,19 @@ def _of_period(connection: Connection, visit: Visit) -> Row:
     except Refusal as refusal:
         shown["refusal"] = refusal
     quantity = visit.chosen if visit.request.query_params.get("quantity") else None
-    figures = periods.figures(connection, program, period, quantity)
-    if figures["observations"]:
+    found = figures.of(connection, program, period, quantity)
+    if found["observations"]:
         # A mistyped year must not squeeze the rest into one bar.
         last = bulk.until if bulk.until < whole.until else max(bulk.until, today)
         since, until = max(period.since, bulk.since), min(period.until, last)
         drawn = Period(since, until) if since <= until else period
         shown["plot"] = charts.over_time(
-            program, *periods.over_time(connection, program, drawn, quantity), figures
+            program, *figures.over_time(connection, program, drawn, quantity), found
         )
     return shown | {
         "period": period,
         "choices": choices | {"Everything": whole},
         "quantity": quantity,
-        "figures": figures,
-        "quantities": {} if quantity else periods.by_quantity(connection, program, period),
+        "figures": found,
+        "quantities": {} if quantity else figures.by_quantity(connection, program, period),
     }

@@ -2,6 +2,7 @@ import pytest
 
 from app.common.problems import Refusal, TooLarge
 from app.files import sources
+from app.files.columns import Columns
 from app.files.table import Table
 from tests.support.files import workbook
 
@@ -13,7 +14,9 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "file"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        columns = Table(path, ["observer", "value"], **options).read(["observer", "value", "true_value"])
+        columns = Columns.of(
+            Table(path, ["observer", "value"], **options), ["observer", "value", "true_value"]
+        )
         return columns.ids("observer"), columns.numbers("value"), columns.numbers("true_value")
 
     return read

@@ -3,8 +3,8 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.api.callers import Db, Reviewer
-from app.api.routes.files import Above
 from app.api.routing import download, new_router
+from app.api.uploads import Above
 from app.common.problems import validated
 from app.exchange.exports import service
 from app.exchange.exports.schemas import Format, Wanted

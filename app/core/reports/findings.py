@@ -11,7 +11,7 @@ from app.core.kind.protocol import kind_of
 from app.core.kind.reporting import Place
 from app.core.observations import store
 from app.core.observations.service import views
-from app.core.reports import coverage, monthly, people, periods
+from app.core.reports import coverage, figures, monthly, people, periods
 from app.core.reports.periods import Period
 from app.inference.wording import PROBABLY
 from app.storage.database import Row
@@ -31,7 +31,7 @@ Doubt = tuple[Observation, Row]  # with its view
 class Findings:
     period: Period  # less any few days that lie far off, unless they were asked for
     strays: int  # on those days
-    figures: Row  # see `periods.figures`
+    figures: Row  # see `figures.of`
     reasons: dict[str, int]  # flags by their reason
     places: list[Place]
     coverage: coverage.Coverage
@@ -51,7 +51,7 @@ def of(connection: Connection, program: Program, since: date | None, until: date
     if not (whole and usual) or asked.until < whole.since or asked.since > whole.until:
         return None
     counted = Period(max(asked.since, whole.since), min(asked.until, whole.until))
-    if not (figures := periods.figures(connection, program, counted))["observations"]:
+    if not (counts := figures.of(connection, program, counted))["observations"]:
         return None
     period = _shown(since, until, usual, counted, date.today())
     both = Period(min(period.since, counted.since), max(period.until, counted.until))  # a list may be empty
@@ -67,7 +67,7 @@ def of(connection: Connection, program: Program, since: date | None, until: date
     return Findings(
         period,
         sum(int(log.size[(log.time < start) | (log.time >= end)].sum()) for log in logs),
-        figures,
+        counts,
         dict(connection.execute(reasons.order_by(sa.func.count().desc(), _c.flag_reason)).all()),
         places,
         coverage.of(logs, places, period, program.zone),

@@ -8,7 +8,8 @@ import numpy as np
 
 from app.common.problems import Refusal, TooLarge
 from app.exchange.analyses.visits import Labels, Needs, Visits
-from app.files.table import Columns, Table
+from app.files.columns import Columns
+from app.files.table import Table
 from app.files.times import DayOrder, read_time
 from app.files.values import is_blank, quoted, read_flag, read_number
 from app.inference.common import Bools, Floats, Ints
@@ -34,7 +35,9 @@ def read_visits(path: Path, needs: Needs) -> Visits:
     places = present(*PLACE) if needs.places else []
     people = ["observer", *present("expertise")] if needs.observers else []
     times = present("observed_at", "date")[:1] if needs.times else []
-    columns = table.read([*keys, *results, *covariates, *places, *people, *times, *present("complete")])
+    columns = Columns.of(
+        table, [*keys, *results, *covariates, *places, *people, *times, *present("complete")]
+    )
     if not columns.rows:
         raise Refusal("The file has a header but no rows.")
 
@@ -73,7 +76,7 @@ def read_visits(path: Path, needs: Needs) -> Visits:
 
 def read_sites(path: Path, covariates: Sequence[str]) -> tuple[list[str], Floats]:
     """Sites to predict at: their names, and (sites, covariates)."""
-    columns = Table(path, ["site", *covariates]).read(["site", *covariates])
+    columns = Columns.of(Table(path, ["site", *covariates]), ["site", *covariates])
     if not columns.rows:
         raise Refusal("The file of new sites has a header but no rows.")
     site = Labels.of(_ids(columns, "site"))

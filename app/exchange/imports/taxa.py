@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from app.common.problems import Refusal, TooLarge
 from app.exchange.imports.described import small_table
+from app.files.columns import Columns
 from app.files.table import key
 from app.files.values import is_blank, read_text
 from app.kinds.checklists import taxonomy
@@ -37,7 +38,7 @@ def _read(path: Path) -> list[Taxon]:
     names = {"scientific_name": "scientific_name"} | {
         field: name for field, names in _COLUMNS.items() for name in names[::-1] if key(name) in table.keys
     }
-    columns = table.read(names.values())
+    columns = Columns.of(table, names.values())
     taxa = []
     for at, number in enumerate(columns.rows):
         cells = {field: columns.cells[name][at] for field, name in names.items()}

@@ -10,7 +10,7 @@ _COLUMNS = ("observations", "flagged", "checked", "wrong")
 
 
 def over_time(program: Program, unit: str, steps: list[Row], whole: Row) -> Plot:
-    """From `periods.over_time`. `whole` has the figures of the period that the steps lie in."""
+    """From `figures.over_time`. `whole` has the figures of the period that the steps lie in."""
     box, spans = Box("series"), [step["period"].seconds(program.zone) for step in steps]
     length = max(end - start for start, end in spans)
     x = Scale(min(spans[0][0], spans[-1][1] - 7 * length), spans[-1][1])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from app.core.programs import service as programs
-from app.core.reports import overview, periods
+from app.core.reports import figures, overview, periods
 from app.inference.audits import wilson
 from tests.support.api import ok, review, score_all
 from tests.support.pages import Person, flag_everything, words
@@ -35,7 +35,7 @@ def test_the_error_rate_counts_only_what_people_found_at_random(client, database
     review(client, "r4", "rejected")
     with database.read() as connection:
         program, now = programs.find(connection), time.time()
-        found = periods.figures(connection, program, periods.whole(connection, program))
+        found = figures.of(connection, program, periods.whole(connection, program))
         counted = "observations", "imported", "observers", "checked", "wrong", "cannot_tell", "audits_waiting"
         assert [found[name] for name in counted] == [8, 1, 2, 5, 3, 1, 2]
         assert found["rate"] == (0.5, *wilson(0.5, 4), 4, 2, 8, True) and not found["rate"].known
