@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from functools import cache
 
 import sqlalchemy as sa
@@ -14,7 +15,9 @@ from app.api.callers import Admin, Db
 from app.api.routing import new_router
 from app.core.programs import service as programs
 from app.core.reports import overview
-from app.storage.tables.observations import QUEUED, in_program, observations
+from app.storage.database import Row, fetch
+from app.storage.prepared import Prepared
+from app.storage.tables.observations import KEY_BITS, QUEUED, observations
 from app.storage.tables.programs import Program
 from app.storage.tables.training import UNFINISHED, models, trainings
 
@@ -38,6 +41,28 @@ _LATENCY = Histogram(
     ["method", "route", "status"],
     buckets=[0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30],
     registry=None,
+)
+
+_c, _id = observations.c, sa.bindparam("id", type_=sa.Integer)
+# Prepared, since they are run for each of what may be a thousand programs.
+_BETWEEN = _c.key.between(sa.bindparam("first"), sa.bindparam("last"))
+_LATEST = Prepared(
+    sa.select(*_c["quantity", "flagged", "history"]).where(_BETWEEN).order_by(_c.key.desc()).limit(LATEST)
+)
+_QUEUE = Prepared(
+    sa.select(_c.quantity, sa.func.count().label("length"))
+    .where(_c.program_id == _id, QUEUED)
+    .group_by(_c.quantity)
+)
+_MODEL = sa.select(models.c.created_at).filter_by(program_id=_id, version=sa.bindparam("version"))
+_ASKED = sa.select(sa.func.min(trainings.c.created_at)).where(trainings.c.program_id == _id, UNFINISHED)
+_ENDED = sa.select(trainings.c.status).where(trainings.c.program_id == _id, ~UNFINISHED)
+_TRAINING = Prepared(
+    sa.select(
+        _MODEL.label("made"),
+        _ASKED.label("asked"),
+        _ENDED.order_by(trainings.c.id.desc()).limit(1).label("ended"),
+    )
 )
 
 router = new_router("Operation")
@@ -71,39 +96,29 @@ class _Programs:
             for name, meaning in meanings.items()
         }
         for program in programs.every(self._connection):
-            for name, value in _figures(self._connection, program, time.time()).items():
-                gauges[name].add_metric([program.name], value)
-            for quantity in program.quantities:
-                for name, value in _flags(
-                    self._connection, program, observations.c.quantity == quantity
-                ).items():
-                    gauges[f"quantity_{name}"].add_metric([program.name, quantity], value)
+            for name, quantity, value in _figures(self._connection, program, time.time()):
+                gauges[name].add_metric([program.name, *quantity], value)
         return list(gauges.values())
 
 
-def _flags(connection: Connection, program: Program, which: sa.ColumnElement[bool]) -> dict[str, float]:
-    c = observations.c
-    latest = sa.select(c.flagged, which & ~c.history).where(in_program(program.id)).order_by(c.key.desc())
-    flags = [flagged for flagged, counts in connection.execute(latest.limit(LATEST)) if counts]
-    queue = sa.select(sa.func.count()).where(c.program_id == program.id, QUEUED, which)
-    return {
-        "flag_rate": sum(flags) / len(flags) if flags else 0,
-        "queue_length": connection.execute(queue).scalar_one(),
-    }
+def _figures(connection: Connection, program: Program, now: float) -> Iterator[tuple[str, list[str], float]]:
+    """Each gauge's name, its quantity if it is for one, and its value."""
+    keys = {"first": program.id << KEY_BITS, "last": ((program.id + 1) << KEY_BITS) - 1}
+    latest = [row for row in fetch(connection, _LATEST, **keys) if not row["history"]]
+    queue = {row["quantity"]: row["length"] for row in fetch(connection, _QUEUE, id=program.id)}
+    oldest = overview.oldest_waiting(connection, program) if queue else None
+    [training] = fetch(connection, _TRAINING, id=program.id, version=program.active_version)
+    yield "flag_rate", [], _flagged(latest)
+    yield "queue_length", [], sum(queue.values())
+    yield "queue_age_seconds", [], now - (oldest or now)
+    yield "model_version", [], program.active_version
+    yield "model_age_seconds", [], now - (training["made"] or now)
+    yield "training_age_seconds", [], now - (training["asked"] or now)
+    yield "training_failed", [], training["ended"] == "failed"
+    for name in program.quantities:
+        yield "quantity_flag_rate", [name], _flagged([row for row in latest if row["quantity"] == name])
+        yield "quantity_queue_length", [name], queue.get(name, 0)
 
 
-def _figures(connection: Connection, program: Program, now: float) -> dict[str, float]:
-    def age(query: sa.Select) -> float:
-        return now - (connection.scalar(query) or now)
-
-    model = (models.c.program_id == program.id) & (models.c.version == program.active_version)
-    its = trainings.c.program_id == program.id
-    finished = sa.select(trainings.c.status).where(its, ~UNFINISHED).order_by(trainings.c.id.desc())
-    return {
-        **_flags(connection, program, sa.true()),
-        "queue_age_seconds": now - (overview.oldest_waiting(connection, program) or now),
-        "model_version": program.active_version,
-        "model_age_seconds": age(sa.select(models.c.created_at).where(model)),
-        "training_age_seconds": age(sa.select(sa.func.min(trainings.c.created_at)).where(its, UNFINISHED)),
-        "training_failed": connection.scalar(finished.limit(1)) == "failed",
-    }
+def _flagged(rows: list[Row]) -> float:
+    return sum(row["flagged"] for row in rows) / max(len(rows), 1)

@@ -50,6 +50,8 @@ def test_each_program_has_its_flag_rate_queue_and_model(client, database):
     assert rain["flag_rate"] == len(listed(client, flagged=True)) / 200
     assert rain["queue_length"] == len(queue(client))
     assert [rain[f"{what}_age_seconds"] // 86_400 for what in ("queue", "model", "training")] == [2, 5, 1]
+    of_rain = measured(client, program="rainfall", quantity="value")
+    assert of_rain == {f"quantity_{name}": rain[name] for name in ("flag_rate", "queue_length")}
     assert (rain["model_version"], rain["training_failed"]) == (1, 0)
     quiet = measured(client, program=name)
     assert [quiet[figure] for figure in ("flag_rate", "queue_length", "queue_age_seconds")] == [0, 0, 0]
