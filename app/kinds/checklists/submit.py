@@ -80,9 +80,10 @@ def submit(
                 raise Conflict(f"id: checklist {held.id!r} is already stored with other content", field="id")
             repeated[place] = held
             return Outcome("duplicate")
-        roster.meet(checklist.observer, checklist.characteristics, app)
         if not dry_run:
             claim_ids(used, records[place].values())
+        roster.meet(checklist.observer, checklist.characteristics, app)  # last of all that can refuse it
+        if not dry_run:
             taken[ids[place]] = row
         row.id, row.received_at, row.app_id, row.counted = ids[place], now, app.id if app else None, False
         row.import_id = history.import_id if history else None

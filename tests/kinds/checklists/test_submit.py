@@ -167,3 +167,12 @@ def test_a_taxonomy_makes_names_codes_and_subspecies_meet_in_stored_records_too(
     answer = ok(send(birds, "gretit1", "Great Tit (British)", "Rüppell’s warbler", id="c2"))
     assert [one["name"] for one in answer["species"]] == ["Parus major", "Parus major", "Curruca ruppeli"]
     assert "gretit1" in birds.put("/taxonomy", json={"taxa": TAXA[1:]}).json()["detail"]
+
+
+def test_a_refused_list_of_a_batch_leaves_no_observer_behind(birds):
+    lists = [
+        {"observer": name, "species": [{"name": "Parus major", "id": "r1"}]} for name in ("mina", "noor")
+    ]
+    results = ok(birds.post("/checklists/batch", json={"checklists": lists}))["results"]
+    assert results[1]["problem"]["status"] == 409
+    assert [one["id"] for one in ok(birds.get("/observers"))["items"]] == ["mina"]
