@@ -72,6 +72,7 @@ def _add_programs(url, of_birds):
         with database.write() as connection:
             program = setup.put(connection, f"p{number}", settings, now)
             versions.activate(connection, program, versions.add(connection, program, model, now, (0, 0)), now)
+            service.update(connection, program, sweep_before=None)  # it has nothing to score again
     database.engine.dispose()
 
 
