@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Any
+from weakref import WeakValueDictionary
 
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
@@ -18,7 +19,13 @@ class Room:
     def __init__(self) -> None:
         self.taken = 0  # bytes of large bodies
         self.turns = asyncio.Semaphore(limits.LARGE_BODIES_AT_WORK)
+        self._shares: WeakValueDictionary[Any, asyncio.Semaphore] = WeakValueDictionary()
         self.awaited: dict[Body, Any] = {}  # with the task that waits for each
+
+    def share(self, scope: Scope) -> asyncio.Semaphore:
+        """One program's calls take at most half of the turns. An admin's name theirs in the query."""
+        whose = (scope["key"].program_id or scope["query_string"]) if "key" in scope else object()
+        return self._shares.setdefault(whose, asyncio.Semaphore(limits.LARGE_BODIES_AT_WORK // 2))
 
     async def watch(self) -> None:
         """End the wait for bodies that stall. A timer for each request would cost more than all the gate."""
@@ -34,7 +41,8 @@ class Body:
     """One request's body. It refuses with HTTPException: FastAPI would turn any other into a 400."""
 
     _size = _taken = 0
-    _whole = _has_turn = False
+    _whole = False
+    _turns: tuple[asyncio.Semaphore, ...] = ()
 
     def __init__(self, scope: Scope, receive: Receive, room: Room) -> None:
         self._scope, self._receive, self._room = scope, receive, room
@@ -68,8 +76,8 @@ class Body:
 
     def release(self) -> None:
         self._room.taken -= self._taken
-        if self._has_turn:
-            self._room.turns.release()
+        for turn in self._turns:
+            turn.release()
 
     async def _find_room(self) -> None:
         """Only a whole body takes a turn, so a slow sender keeps nobody waiting."""
@@ -84,7 +92,9 @@ class Body:
         if self._whole:
             try:
                 async with asyncio.timeout(TURN_SECONDS):
-                    self._has_turn = await self._room.turns.acquire()
+                    for turn in (self._room.share(self._scope), self._room.turns):
+                        await turn.acquire()
+                        self._turns += (turn,)
             except TimeoutError:
                 raise _busy() from None
 

@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 from app.api import bodies
 from app.api.bodies import Body, Room
 from app.common import limits
+from app.core.access.service import Key
 
 LARGE = b" " * (limits.LARGE_BODY_BYTES + 1)
 
@@ -54,6 +55,21 @@ def test_large_bodies_take_turns_and_small_ones_need_none(monkeypatch):
         for body in (*at_work, late, later):
             body.release()
         assert room.taken == 0
+
+    asyncio.run(run())
+
+
+def test_one_programs_large_bodies_leave_turns_for_the_others(monkeypatch):
+    monkeypatch.setattr(bodies, "TURN_SECONDS", 0.01)
+
+    async def run():
+        room = Room()
+        *busy, over, other = (
+            Body({"key": Key(1, "submitter", "", id, None)}, sending(LARGE), room) for id in (1, 1, 1, 2)
+        )
+        for body in busy:
+            await body.receive()
+        assert await status_of(over) == 503 and (await other.receive())["body"] == LARGE
 
     asyncio.run(run())
 
