@@ -78,7 +78,7 @@ def create_app(given: Settings | None = None) -> FastAPI:
         stop = threading.Event()
         refresher = threading.Thread(target=refreshing.keep_up, args=(database, stop), daemon=True)
         refresher.start()
-        memory.tune_collector()
+        memory.tune_interpreter()
         yield
         stop.set()
         await app.state.batcher.close()

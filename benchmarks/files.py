@@ -92,7 +92,8 @@ def run(rows, placed, serve, cluster):
                 print(f"median {median:.0f} ms, 99% within {high:.0f} ms, worst {worst:.0f} ms")
         measure(url, f"train on {what}", "train")
         measure(url, f"export {what}", "export")
-        measure(url, f"workbook {what}", "export", "--format", "xlsx")
+        if not serve:  # the larger would take ten times as long
+            measure(url, f"workbook {what}", "export", "--format", "xlsx")
 
 
 if __name__ == "__main__":

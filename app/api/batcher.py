@@ -1,7 +1,7 @@
 """Scoring and committing together the readings that arrive together.
 
-It never waits for requests to fill a batch: it takes whatever arrived during the last commit. Each
-program has its own lane, so one that waits for its lock holds up no other.
+A lone request never waits for others. Each program has its own lane, so one that waits for its lock holds
+up no other.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from app.storage.database import Database
 Sent = tuple[Reading, App | None]
 
 
+GATHERING_MILLISECONDS = 4  # about half of a batch's fixed cost
 THREADS = 8  # on PostgreSQL. SQLite has one writer, and there the lanes take turns.
 
 
@@ -50,11 +51,13 @@ class Batcher:
     async def _drain(self, program_id: int, waiting: list[tuple[Sent, asyncio.Future[Outcome]]]) -> None:
         loop = asyncio.get_running_loop()
         try:
-            while await self._any(waiting):
+            expected = 0
+            while await self._any(waiting, expected):
                 async with self._free:
                     readings, futures = zip(*waiting, strict=True)
                     waiting.clear()
                     results = await loop.run_in_executor(self._threads, self._store, program_id, readings)
+                expected = len(futures) + len(waiting)
                 for future, result in zip(futures, results, strict=True):
                     if future.cancelled():
                         continue
@@ -66,14 +69,12 @@ class Batcher:
             del self._waiting[program_id]
 
     @staticmethod
-    async def _any(waiting: Sized) -> bool:
-        """First let the loop take in the requests that have reached it: a batch has a high fixed cost."""
-        for _ in range(3):
-            before = len(waiting)
-            for _ in range(3):  # a request needs a turn each to be read, to be parsed and to get here
-                await asyncio.sleep(0)
-            if len(waiting) == before:
+    async def _any(waiting: Sized, expected: int) -> bool:
+        """A batch has a high fixed cost. So under load, callers that were just answered may join the next."""
+        for _ in range(GATHERING_MILLISECONDS if expected > 2 else 0):
+            if len(waiting) >= expected:
                 break
+            await asyncio.sleep(0.001)
         return len(waiting) > 0
 
     def _store(self, program_id: int, readings: tuple[Sent, ...]) -> list[Outcome | Exception]:

@@ -40,7 +40,7 @@ def open_database(as_admin: bool = True) -> "Database":
     from app.core.training import startup
 
     logs.configure()
-    memory.tune_collector()
+    memory.tune_interpreter()
     database = startup.open_database(read_settings().database_url)
     actions.actor.set(actions.Actor(None) if as_admin else None)
     return database
@@ -63,7 +63,7 @@ def scratch_database() -> Iterator["Database"]:
     from app.core.training import startup
 
     logs.configure()
-    memory.tune_collector()
+    memory.tune_interpreter()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the folder still goes
     with scratch.path("scratch.db") as path:
         database = startup.open_database(f"sqlite:///{path}")

@@ -1,7 +1,8 @@
-"""Keeping a process's memory in bounds."""
+"""Keeping a process's memory in bounds, and setting its interpreter for our work."""
 
 import gc
 import pickle
+import sys
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
@@ -11,10 +12,12 @@ from app.common import limits
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def tune_collector() -> None:
-    """A batch makes many small objects and no cycles. Searching them for cycles took a third of its time."""
+def tune_interpreter() -> None:
+    # A batch makes many small objects and no cycles. Searching them for cycles took a third of its time.
     gc.freeze()
     gc.set_threshold(100_000)
+    # A score lets go of the interpreter a hundred times. Beside a large batch, it waits this long each time.
+    sys.setswitchinterval(0.0002)
 
 
 def size_of(value: Any) -> int:

@@ -91,7 +91,7 @@ class Database:
             connection.exec_driver_sql(
                 "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
-            yield connection
+            yield connection.execution_options(snapshot=True)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -105,6 +105,10 @@ class Database:
         """Call between the transactions of a long job: SQLite has no queue for its write lock."""
         if self.path:
             time.sleep(0.004)
+
+
+def is_snapshot(connection: Connection) -> bool:
+    return "snapshot" in connection.get_execution_options()
 
 
 @contextmanager

@@ -29,7 +29,10 @@ def serving(databases, size):
     url = databases.filled(*size)
     with Server(url) as server:
         eventually(lambda: "worker started" in server.output())
-        yield server, Feed(url, *size)
+        feed = Feed(url, *size)
+        ok(server.client.post("/score/batch", json={"observations": feed.take(size[1])}))  # fills the caches
+        rescored(feed.database)
+        yield server, feed
 
 
 def in_turns(loads, connections=64, seconds=SECONDS):

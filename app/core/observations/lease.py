@@ -53,7 +53,7 @@ class Lease:
     def locked(self) -> Iterator[tuple[Connection, Program]]:
         """A transaction under the program's lock. If observations are arriving, they then get as long."""
         with self._database.write() as connection:
-            began, program = time.monotonic(), programs.lock(connection, self._id)
+            program, began = programs.lock(connection, self._id), time.monotonic()
             if program.rescorer != self._name:
                 raise Taken
             self._renew(connection, program)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 import sqlalchemy as sa
 import structlog
@@ -37,6 +37,7 @@ OBSERVERS_AT_ONCE = 20
 # Readings of many different days can cost a hundred times what those of one day do. So a step scores as
 # many as the last one's pace allows in this time, within these limits. Then the next program has its turn.
 STEP_SECONDS, FEWEST_IN_A_STEP, MOST_IN_A_STEP = 0.5, 100, 4_000
+STEPS_AT_ONCE = 4
 STORED_AT_ONCE = 400  # keeps the program's lock brief
 MOST_FAILURES = 10  # observations that cannot be scored, before the fault is taken to be the program's
 IDLE_SECONDS = {Rank.WORKER: 0.2, Rank.API: 0.5}
@@ -75,9 +76,12 @@ def catch_up(database: Database, program_id: int) -> None:
 
 
 def keep_up(database: Database, stop: threading.Event, rank: Rank = Rank.API) -> None:
-    """A background thread. The programs that have anything due take turns, a step each."""
+    """In the background, the programs that have anything due take turns, a step each.
+
+    Several steps run at once, as one may have to wait for its program's lock.
+    """
     name, looked = Lease.new_name(rank), 0.0
-    running: dict[int, Steps] = {}
+    running: dict[Future[bool], tuple[int, Steps]] = {}
     resting: dict[int, float] = {}  # until when
     followed: dict[int, int] = defaultdict(int)  # the last observer, so that busy ones keep no others waiting
 
@@ -89,29 +93,40 @@ def keep_up(database: Database, stop: threading.Event, rank: Rank = Rank.API) ->
             if rank == Rank.API:  # the worker keeps it, or each API process would try to step in
                 lease.release()
 
-    while not stop.wait(0 if running else IDLE_SECONDS[rank]):
-        if (now := time.monotonic()) >= looked + IDLE_SECONDS[rank]:
-            looked = now
-            try:
-                with database.read() as connection:
-                    caches.follow(connection)
-                    due = [id for id in connection.scalars(_DUE) if resting.get(id, 0) <= now]
-                running = {id: round_of(id) for id in due if id not in running} | running
-            except Exception:
-                log.exception("could not look for scores to bring up to date")
-                stop.wait(FAILED_SECONDS)
-        for id, steps in list(running.items()):
-            try:
+    def step(id: int, steps: Steps) -> bool:
+        """Whether there is another."""
+        try:
+            if not stop.is_set():
                 next(steps)
-            except (StopIteration, Taken, NotFound):
-                del running[id]
-            except Exception:  # one program's fault must not hold up the others
-                log.exception("scores could not be brought up to date", program=id)
-                del running[id]
-                resting[id] = time.monotonic() + FAILED_SECONDS
-    for steps in running.values():
-        with suppress(Unavailable, NotFound):
+                return True
             steps.close()
+        except (StopIteration, Taken, NotFound):
+            pass
+        except Exception:
+            log.exception("scores could not be brought up to date", program=id)
+            resting[id] = time.monotonic() + FAILED_SECONDS
+        return False
+
+    with ThreadPoolExecutor(STEPS_AT_ONCE, "rescorer") as pool:
+        while running or not stop.wait(IDLE_SECONDS[rank]):
+            done = wait(running, IDLE_SECONDS[rank], FIRST_COMPLETED).done
+            turns = [turn for future in done if (turn := running.pop(future)) and future.result()]
+            if not stop.is_set() and (now := time.monotonic()) >= looked + IDLE_SECONDS[rank]:
+                looked, busy = now, {id for id, _ in (*turns, *running.values())}
+                due = [id for id in _due(database, stop) if id not in busy and resting.get(id, 0) <= now]
+                turns = [*((id, round_of(id)) for id in due), *turns]
+            running |= {pool.submit(step, *turn): turn for turn in turns}
+
+
+def _due(database: Database, stop: threading.Event) -> Sequence[int]:
+    try:
+        with database.read() as connection:
+            caches.follow(connection)
+            return connection.scalars(_DUE).all()
+    except Exception:
+        log.exception("could not look for scores to bring up to date")
+        stop.wait(FAILED_SECONDS)
+        return []
 
 
 class _Run:

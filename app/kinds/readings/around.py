@@ -142,8 +142,9 @@ def _expected(
     connection: Connection, program: Program, model: ReadingModel, own: list[Point], beside: list[Facts]
 ) -> dict[int, tuple[float, float]]:
     """Every turn is set against this reading's neighbours, so that no other site need be fetched."""
-    shown = matrix_of(context.stored(connection, program, [point.key for point in own]), program)
-    more = series.around(connection, program, shown[[0, -1]], model.own)
+    rows = context.stored(connection, program, [point.key for point in own])
+    shown = matrix_of(rows, program)
+    more = series.around(connection, program, rows[0].quantity, model, shown[[0, -1]])
     matrix = np.concatenate([shown, more, matrix_of(beside, program)])
     matrix = matrix[np.sort(np.unique(matrix[:, KEY], return_index=True)[1])]
     bands = model.expected(readings_of(matrix, numbered(matrix, ())), len(own), LIKELY)

@@ -110,10 +110,10 @@ def score(
     for name, group in by_quantity(rows).items():
         model, matrix = models.of[name], with_looks(matrix_of([*group, *mates_of[name]], program), looks)
         if not alone:
-            scored_ones = matrix[: len(group)]
-            if model.own:
-                matrix = without_repeats(matrix, series.around(connection, program, scored_ones, model.own))
-            matrix = without_repeats(matrix, neighbours.near(connection, program, name, model, scored_ones))
+            for others in (series.around, neighbours.near):
+                matrix = without_repeats(
+                    matrix, others(connection, program, name, model, matrix[: len(group)])
+                )
         readings = readings_of(matrix, numbered(matrix, (observer.key for observer in people)))
         said = visited.said(group, doubt if rules else None) if visited else None
         parts[name] = model.score(readings, known[:, models.columns[name]], len(group), said)
@@ -147,7 +147,7 @@ def affected(connection: Connection, program: Program, keys: Sequence[int]) -> s
         model, matrix = models.of[name], matrix_of(group, program)
         found |= neighbours.affected(connection, program, name, model, matrix)
         if model.own:
-            found |= series.affected(connection, program, model, matrix)
+            found |= series.affected(connection, program, name, model, matrix)
     if counts_days(program):  # an observer's next reading covers the days since this one
         found |= {row["key"] for row in fetch(connection, _NEXT, among=keys)}
     if visits.has_rules(program):  # which of two readings is blamed depends on how doubtful each is

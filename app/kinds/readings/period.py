@@ -1,5 +1,7 @@
 """Each site's last reading in one period of time, and which of them lie near a place."""
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -31,6 +33,7 @@ class Period:
     def __init__(self, matrix: Floats) -> None:
         self._matrix, self._points = np.empty((0, len(NAMES))), np.empty((0, 3))
         self._sites, self._rows = np.empty(0), np.empty(0, np.int64)  # by rising site
+        self._keys = np.inf, -np.inf  # none of its keys lies beyond these
         self._forget_places()
         self.add(matrix)
 
@@ -59,12 +62,22 @@ class Period:
                 np.pad(one, ((0, room), (0, 0)), constant_values=np.nan)
                 for one in (self._matrix, self._points)
             )
-        later = ~(self._matrix[rows, TIME] > matrix[:, TIME])
+        time, key = self._matrix[rows, TIME], self._matrix[rows, KEY]
+        later = ~((time > matrix[:, TIME]) | ((time == matrix[:, TIME]) & (key > matrix[:, KEY])))
+        self._keys = min(self._keys[0], matrix[:, KEY].min()), max(self._keys[1], matrix[:, KEY].max())
         rows, matrix = rows[later], matrix[later]
         old, now = self._matrix[rows[rows < size], PLACE], matrix[rows < size, PLACE]
         if not ((np.abs(old - now) < WANDERING) | (np.isnan(old) & np.isnan(now))).all():
             self._forget_places()
         self._matrix[rows], self._points[rows] = matrix, in_space(matrix)
+
+    def loses(self, keys: list[int], standing: Floats) -> bool:
+        """Whether one of these changed readings, by rising key, has left its site and time here."""
+        if bisect_left(keys, self._keys[0]) == bisect_right(keys, self._keys[1]):
+            return False
+        held = self.matrix[np.isin(self.matrix[:, KEY], keys)]
+        before, now = ({*map(tuple, one[:, [KEY, SITE, TIME]].tolist())} for one in (held, standing))
+        return not before <= now
 
     def of(self, sites: Floats) -> Floats:
         rows = self._rows_of(sites)

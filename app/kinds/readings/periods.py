@@ -1,4 +1,4 @@
-"""The periods of time that a process keeps in memory.
+"""What a process keeps in memory of a quantity's readings: periods of time, and the tails of series.
 
 Searching the table for each reading's neighbours would cost more than all the rest of a score. So each
 process keeps the periods that it has needed, and before each use reads what has changed since.
@@ -18,8 +18,10 @@ from sqlalchemy import Connection
 from app.core.programs import caches
 from app.core.programs.service import has_written
 from app.inference.common import Floats, Ints
-from app.kinds.readings.columns import KEY, NAMES, STORED, TIME, matrix_of, read, read_context
+from app.kinds.readings.columns import NAMES, STORED, TIME, matrix_of, read, read_context
 from app.kinds.readings.period import Period
+from app.kinds.readings.tails import Tails
+from app.storage.database import is_snapshot
 from app.storage.prepared import Prepared
 from app.storage.tables.observations import KEY_BITS, observations
 from app.storage.tables.programs import Program
@@ -49,15 +51,15 @@ class Periods:
     def __init__(self, program_id: int, quantity: str, seconds: float) -> None:
         self._ours = {"program_id": program_id, "quantity": quantity}
         self.lock, self.seconds, self._seen = threading.Lock(), seconds, 0
-        self._kept, self._is_borrowed = self._empty(), False
+        self._kept, self.tails, self._is_borrowed = self._empty(), Tails(), False
 
     def size(self) -> int:
-        return int(self._kept.currsize) + 10
+        return int(self._kept.currsize) + len(self.tails) + 10
 
     def borrowed(self) -> "Periods":
         """A view for as long as the lock is held, whose changes stay its own."""
         view = copy(self)
-        view._kept, view._is_borrowed = self._empty(), True
+        view._kept, view.tails, view._is_borrowed = self._empty(), Tails(), True
         view._kept.update(self._kept)
         return view
 
@@ -82,24 +84,28 @@ class Periods:
 
     def catch_up(self, connection: Connection, program: Program) -> None:
         seen, self._seen = self._seen, max(self._seen, program.sequence)
-        if not self._kept or program.sequence <= seen:
+        if not (self._kept or self.tails) or program.sequence <= seen:
             return
-        # Should reading fail, the periods are gone with the changes that they missed.
-        kept, self._kept = self._kept, self._empty()
+        # Should reading fail, all is gone with the changes that it missed.
+        (kept, tails), self._kept, self.tails = (self._kept, self.tails), self._empty(), Tails()
         if program.sequence - seen > CHANGES_TO_FOLLOW:
             return
         rows = read(connection, program, _CHANGED, **self._ours, seen=seen, sequence=program.sequence)
+        matrix = matrix_of([row for row in rows if not row.withdrawn], program)
         # A key ends in the sequence at which its row arrived. One touched since may have moved or gone.
-        if old := [row.key for row in rows if row.touched != row.key % (1 << KEY_BITS)]:
-            for number in [n for n, period in kept.items() if np.isin(period.matrix[:, KEY], old).any()]:
+        if old := [row for row in rows if row.touched != row.key % (1 << KEY_BITS)]:
+            keys = sorted(row.key for row in old)
+            tails.forget(keys, [row.series for row in old])
+            for number in [n for n, period in kept.items() if period.loses(keys, matrix)]:
                 del kept[number]
-        for number, part in self._by_period(matrix_of([row for row in rows if not row.withdrawn], program)):
+        tails.add(matrix)
+        for number, part in self._by_period(matrix) if kept else ():
             if self._is_borrowed:
                 kept.pop(number, None)
             elif number in kept:
                 kept[number].add(part)
                 kept[number] = kept[number]  # its size has changed
-        self._kept = kept
+        self._kept, self.tails = kept, tails
 
     def _by_period(self, matrix: Floats) -> Iterator[tuple[int, Floats]]:
         matrix = matrix[~np.isnan(matrix[:, TIME])]
@@ -120,8 +126,9 @@ def up_to_date(connection: Connection, program: Program, quantity: str, seconds:
     )
     periods = _shared(*key)
     with periods.lock:
-        # A transaction's own writes may yet be rolled back, so they must not get into what others use.
-        view = periods.borrowed() if has_written(connection) else periods
+        # A transaction's own writes may yet be rolled back, and a snapshot may be out of date.
+        # Neither must get into what others use.
+        view = periods.borrowed() if has_written(connection) or is_snapshot(connection) else periods
         view.catch_up(connection, program)
         yield view
         with _lock:

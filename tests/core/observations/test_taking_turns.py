@@ -18,6 +18,8 @@ from app.storage.tables.observations import KEY_BITS, observations
 from tests.support.api import ok, review, score, score_all
 from tests.support.processes import eventually
 
+WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted"
+
 
 def program_of(database, id=1):
     with database.read() as connection:
@@ -71,9 +73,22 @@ def keep_up_until(database, check):
 def test_a_small_program_waits_for_one_step_of_a_large_one(database, two_programs, monkeypatch):
     turns = []
     monkeypatch.setattr(refreshing, "STEP_SECONDS", 0)
+    monkeypatch.setattr(refreshing, "STEPS_AT_ONCE", 1)
     watched(monkeypatch, lambda program, keys: turns.append((program.id, len(keys))))
     keep_up_until(database, lambda: not left(database))
     assert (2, 5) in turns[:2] and turns[-2] == (1, refreshing.FEWEST_IN_A_STEP)
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_program_whose_lock_is_held_holds_up_no_others_rescoring(database, two_programs):
+    with database.write() as connection:
+        programs.lock(connection, 1)
+
+        def is_done():
+            waits = connection.exec_driver_sql(WAITING).first()
+            return waits and len(left(database)) == 1_200 and not connection.rollback()
+
+        keep_up_until(database, is_done)
 
 
 def test_one_programs_fault_does_not_keep_the_next_from_being_rescored(database, two_programs, monkeypatch):
@@ -158,7 +173,7 @@ def test_a_program_that_waits_for_its_lock_holds_up_no_others_scores(client, dat
     with ThreadPoolExecutor() as pool, database.write() as connection:
         programs.lock(connection, 1)
         waiting = pool.submit(score, client)
-        eventually(lambda: connection.exec_driver_sql("SELECT 1 FROM pg_locks WHERE NOT granted").first())
+        eventually(lambda: connection.exec_driver_sql(WAITING).first())
         ok(client.post("/score", json={"observer": "asha", "value": 3}, params={"program": "other"}))
         assert not waiting.done()
         connection.rollback()

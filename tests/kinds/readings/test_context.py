@@ -4,10 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.core.programs import caches
+from app.core.programs import service as programs
 from app.inference.readings import methods
 from app.inference.readings.data import Quantity, Reach, Readings
 from app.kinds.readings import columns, periods
 from app.kinds.readings.period import Period, in_space
+from app.kinds.readings.schemas import Reading
+from app.kinds.readings.submit import submit
+from app.kinds.readings.tails import LENGTH, Tails
 from benchmarks.simulated.network import Network
 from tests.support.api import ok, review, score, score_all
 from tests.support.processes import eventually
@@ -152,6 +156,41 @@ def test_a_reading_changes_no_score_of_its_site_beyond_those_it_is_said_to_sway(
     before, after = (model.score(one, profiles).error_probability for one in (readings[~changed], readings))
     moved = np.abs(after[~changed] - before) > 1e-9
     assert model.swayed(readings, changed)[~changed][moved].all()
+
+
+@given(st.integers(0, 10_000))
+def test_tails_give_the_readings_beside_each_or_say_that_they_cannot(seed):
+    draw, tails = np.random.default_rng(seed), Tails()
+    matrix = np.zeros((60, len(columns.NAMES)))
+    key, site, time = np.arange(60), draw.choice(3, 60, p=[0.6, 0.3, 0.1]), draw.integers(40, size=60)
+    matrix[:, columns.KEY], matrix[:, columns.SITE], matrix[:, columns.TIME] = key, site, time
+    tails.load(tails.lacking(np.arange(3.0)), matrix[:30])
+    for part in (matrix[25:40], matrix[40:]):  # a change may be seen again after a load
+        tails.add(part)
+    order = np.lexsort((key, time, site))
+    for place, row in enumerate(order):
+        found, served = tails.around(matrix[[row]], 3, 0.001)
+        beside = {one for one in order[max(place - 3, 0) : place + 4] if site[one] == site[row]}
+        assert beside <= set(found[:, columns.KEY]) if served[0] else (site == site[row]).sum() >= LENGTH
+    tails.forget([int(order[-1])], [])
+    assert tails.lacking(np.arange(3.0)) == [site[order[-1]]]
+
+
+def test_what_a_snapshot_reads_does_not_get_into_the_scores_of_others(client, database):
+    def chance():
+        return score_all(client, [body | {"value": 1.5}], dry_run=True)[0]["error_probability"]
+
+    *others, body = Network(9, 9, 1.7e9).bodies(0, 9)
+    score_all(client, [body | {"observed_at": "2020-01-01T00:00:00Z"}])
+    with database.snapshot() as connection:
+        program = programs.get(connection, 1)
+        score_all(client, [one | {"value": 15} for one in others])
+        caches.clear()
+        score(client, site="far", observed_at="2021-01-01T00:00:00Z", latitude=0, longitude=0)
+        submit(connection, program.id, [Reading(**body)], 2e9, dry_run=True)
+    after = chance()
+    caches.clear()
+    assert after == chance()
 
 
 def test_the_periods_that_are_kept_count_towards_one_bound_for_all_programs(client):
