@@ -173,12 +173,12 @@ class _Run:
             return program.sequence
         self._lease.take(program)
         # A row that has only just arrived in a file has touched its whole program instead.
-        # And a sweep that has yet to start covers history, and all that a change is context for.
+        # And a sweep that has yet to start covers arrivals, history, and all that a change is context for.
         swept = program.sweep_before == BEYOND_KEYS
         keys = [
             key
             for key, at, import_id, history in touched
-            if not ((import_id and at == key % (1 << KEY_BITS)) or (history and swept))
+            if not (((import_id or swept) and at == key % (1 << KEY_BITS)) or (history and swept))
         ]
         with self._database.read() as connection:
             affected = kind_of(program).affected(connection, program, keys) if keys and not swept else set()
