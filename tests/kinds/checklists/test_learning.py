@@ -134,7 +134,7 @@ def test_lists_score_alike_in_a_batch_and_alone_and_leave_the_profile_that_a_reb
         assert np.frombuffer(people[0].profile)[EVIDENCE] == pytest.approx(rebuilt[0, EVIDENCE])
         for record in (one["species"][0] for one in together if one["species"]):
             alone = context.rescore(connection, program, [store.find(connection, program, record["id"]).key])
-            assert alone.error_probability[0] == pytest.approx(record["error_probability"])
+            assert alone[0][0]["error_probability"] == pytest.approx(record["error_probability"])
 
 
 def test_the_models_page_shows_the_calibration_once_there_is_one(birds, request):
