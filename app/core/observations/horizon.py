@@ -36,6 +36,10 @@ class Horizon(NamedTuple):
         is_within = row.was_flagged or row.key >= (self.every if row.import_id else self.live)
         return row.model_version != program.active_version or (row.history if row.verdict else not is_within)
 
+    def holds(self) -> sa.ColumnElement[bool]:
+        is_live = _c.import_id.is_(None) & (_c.key >= self.live)
+        return _c.was_flagged | is_live | (_c.key >= self.every)
+
     def below(self, connection: Connection, program: Program, before: int, most: int) -> list[int]:
         """The next keys of unreviewed observations within it, newest first."""
         unreviewed = sa.select(_c.key).where(_c.verdict.is_(None)).order_by(_c.key.desc()).limit(most)

@@ -5,13 +5,15 @@ last. Each write therefore checks that its maker has held the lease throughout.
 """
 
 import secrets
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 
 from sqlalchemy import Connection
 
+from app.common.problems import Refusal
 from app.core.programs import service as programs
 from app.storage.database import Database
 from app.storage.tables.programs import Program
@@ -62,6 +64,22 @@ class Lease:
             time.sleep(time.monotonic() - began)
         self._arrivals = program.arrivals
         self._database.give_way()
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Renews it during work that writes nothing, and may take long."""
+
+        def renew() -> None:
+            while not done.wait(SECONDS / 3):
+                with suppress(Taken, Refusal), self.locked():
+                    pass
+
+        done = threading.Event()
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def release(self) -> None:
         if self._arrivals is not None:

@@ -83,6 +83,7 @@ def keep_up(database: Database, stop: threading.Event, rank: Rank = Rank.API) ->
     name, looked = Lease.new_name(rank), 0.0
     running: dict[Future[bool], tuple[int, Steps]] = {}
     resting: dict[int, float] = {}  # until when
+    noticed: Collection[int] = ()
     followed: dict[int, int] = defaultdict(int)  # the last observer, so that busy ones keep no others waiting
 
     def round_of(id: int) -> Steps:
@@ -114,6 +115,8 @@ def keep_up(database: Database, stop: threading.Event, rank: Rank = Rank.API) ->
             if not stop.is_set() and (now := time.monotonic()) >= looked + IDLE_SECONDS[rank]:
                 looked, busy = now, {id for id, _ in (*turns, *running.values())}
                 due = [id for id in _due(database, stop) if id not in busy and resting.get(id, 0) <= now]
+                if rank == Rank.API:  # a worker has until the next look to take them
+                    due, noticed = [id for id in due if id in noticed], {*due, *busy}
                 turns = [*((id, round_of(id)) for id in due), *turns]
             running |= {pool.submit(step, *turn): turn for turn in turns}
 
@@ -134,7 +137,7 @@ class _Run:
 
     def __init__(self, database: Database, program_id: int, lease: Lease) -> None:
         self._database, self._id, self._lease = database, program_id, lease
-        self._size, self._failures = 5 * FEWEST_IN_A_STEP, 0
+        self._size, self._failures = 2 * FEWEST_IN_A_STEP, 0
         self._horizon: Horizon | None = None
 
     def everything(self, until: int) -> Steps:
@@ -150,11 +153,10 @@ class _Run:
 
     def some(self, after: int) -> Generator[None, None, int]:
         """A share of each kind of work. Takes and gives the key of the last observer followed."""
+        self._lease.take(_program(self._database, self._id))
         yield from self._follow_observations()
         self._start_sweep()
-        for _ in range(5):
-            if not (after := (yield from self._follow_observers(after))):
-                break
+        after = yield from self._follow_observers(after)
         for _ in range(5):
             if not (yield from self._sweep()):
                 break
@@ -180,7 +182,7 @@ class _Run:
             for key, at, import_id, history in touched
             if not (((import_id or swept) and at == key % (1 << KEY_BITS)) or (history and swept))
         ]
-        with self._database.read() as connection:
+        with self._lease.kept(), self._database.read() as connection:
             affected = kind_of(program).affected(connection, program, keys) if keys and not swept else set()
         yield from self._rescore(affected.union(keys))
         reached = touched[-1].touched if len(touched) == CHANGES_AT_ONCE else program.sequence
@@ -199,7 +201,8 @@ class _Run:
         self._lease.take(program)
         profiles.refresh(self._database, self._id, [one.key for one in people])
         with self._database.read() as connection:
-            keys = _weighed_by(connection, people)
+            self._horizon = self._horizon or Horizon.of(connection, program)
+            keys = _weighed_by(connection, people, self._horizon)
         yield from self._rescore(keys)
         with self._lease.locked() as (connection, _):
             profiles.no_longer_due(connection, people)
@@ -254,10 +257,11 @@ class _Run:
         with self._database.read() as connection:
             seen, found = programs.get(connection, self._id), _OPEN.run(connection, {"among": keys})[1]
         touched = {key: at for key, _, _, at, *_ in found}
-        profiles.refresh(self._database, self._id, {observer for _, _, observer, *_ in found})
-        scores = dict(self._scores(seen, list(touched)))
+        with self._lease.kept():
+            profiles.refresh(self._database, self._id, {observer for _, _, observer, *_ in found})
+            scores = dict(self._scores(seen, list(touched)))
         fitting = int(len(keys) * STEP_SECONDS / (time.monotonic() - began))
-        self._size = min(max(fitting, FEWEST_IN_A_STEP), MOST_IN_A_STEP)
+        self._size = min(max(fitting, FEWEST_IN_A_STEP), 4 * self._size, MOST_IN_A_STEP)
         for start in range(0, len(keys), STORED_AT_ONCE):
             with self._lease.locked() as (connection, program):
                 if program.active_version != seen.active_version:
@@ -296,11 +300,11 @@ def _program(database: Database, program_id: int) -> Program:
         return programs.get(connection, program_id)
 
 
-def _weighed_by(connection: Connection, people: Sequence[Observer]) -> set[int]:
+def _weighed_by(connection: Connection, people: Sequence[Observer], horizon: Horizon) -> set[int]:
     """The observations whose scores use these profiles: theirs, and the others of their events."""
     keys, events = set[int](), set[str]()
     for observer in people:
-        theirs = sa.select(_c.key, _c.event).where(_c.observer_key == observer.key)
+        theirs = sa.select(_c.key, _c.event).where(_c.observer_key == observer.key, horizon.holds())
         newest = theirs.order_by(_c.observed_at.desc(), _c.key.desc()).limit(OBSERVER_HORIZON)
         latest = connection.execute(newest).all()
         keys.update(row.key for row in latest)

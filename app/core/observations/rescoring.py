@@ -1,5 +1,6 @@
 """Touching and rescoring observations. `refreshing` brings all that a touch affects up to date."""
 
+import time
 from collections.abc import Collection, Container, Sequence
 from operator import attrgetter
 
@@ -14,7 +15,9 @@ from app.storage.database import Row, to_json, update_many
 from app.storage.tables.observations import Observation, observations
 from app.storage.tables.programs import Program
 
-AT_ONCE = 1_000  # of a larger change, the rest is rescored in the background
+# A change holds the program's lock, and each day that it spans has its own neighbours to read. So its rows
+# are rescored in growing parts for about this much CPU time, and any others in the background.
+FIRST_PART, AT_ONCE_SECONDS = 20, 0.5
 
 SUBMITTED = (
     *("value", "qualifier", "observed_at", "latitude", "longitude", "photo_url"),
@@ -53,7 +56,9 @@ def touch(connection: Connection, program: Program, rows: Sequence[Observation],
     pairs = list(zip(rows, before, strict=True))
     # Later, nothing could tell whose context a row was before it moved.
     moved = [row.key for row, old in pairs if _place(row) != _place(old)]
-    left = kind_of(program).affected(connection, program, moved) if moved else set()
+    left = kind_of(program).affected(connection, program, moved) if 0 < len(moved) <= FIRST_PART else set()
+    if len(moved) > FIRST_PART:
+        programs.touch(connection, program)
     for row, old in pairs:
         for name in _DERIVED:
             setattr(row, name, getattr(old, name))
@@ -67,9 +72,13 @@ def touch(connection: Connection, program: Program, rows: Sequence[Observation],
     profiles.touch(connection, {row.observer_key for pair in pairs for row in pair})
 
     program = programs.get(connection, program.id)
-    rescore(
-        connection, program, rows[:AT_ONCE], now, shifted=[row for row, old in pairs if _is_shifted(row, old)]
-    )
+    shifted, began = [row for row, old in pairs if _is_shifted(row, old)], time.thread_time()
+    due = [row for row in rows if not (row.verdict or row.withdrawn)]
+    rescore(connection, program, due[:FIRST_PART], now, shifted)
+    done = FIRST_PART
+    while done < len(due) and time.thread_time() - began < AT_ONCE_SECONDS:
+        rescore(connection, program, due[done : 3 * done], now)
+        done *= 3
 
 
 def move(

@@ -66,24 +66,24 @@ def affected(
     if reach is None or not len(matrix):
         return set()
     (before, after), keys = model.periods, set[int]()
-    with up_to_date(connection, program, quantity, reach.seconds) as periods:
-        numbers, asked = periods.numbers(matrix), []
-        for number in np.unique(numbers).tolist():
-            rows = matrix[numbers == number]
+    numbers = (matrix[:, TIME] // reach.seconds).astype(np.int64)
+    for number in np.unique(numbers).tolist():
+        rows = matrix[numbers == number]
+        sites = [model.links(rows[:, SITE].astype(np.int64), inward=True).astype(float)]
+        # Taken for each period in turn, so that new readings can be scored in between.
+        with up_to_date(connection, program, quantity, reach.seconds) as periods:
             held = periods.get(connection, program, range(number - after - 1, number + before + 2))
-            sites = [model.links(rows[:, SITE].astype(np.int64), inward=True).astype(float)]
             sites += [period.matrix[:, SITE] for period in held.values() if len(period) <= FEW]
             for n, period in held.items():
                 # On other days, a site's reading counts only for those that have it as a neighbour that day.
-                places = places_of(rows if n == number else period.of(rows[:, SITE]))
-                beside = (m for m in (n - 1, n, n + 1) if m in held and len(held[m]) > FEW)
+                beside = [m for m in (n - 1, n, n + 1) if m in held and len(held[m]) > FEW]
+                places = places_of(rows if n == number else period.of(rows[:, SITE])) if beside else rows[:0]
                 sites += [held[m].choosing(places, period, n - m, reach) for m in beside]
-            asked.append(
-                (_joined(sites), (number - after) * reach.seconds, (number + before + 1) * reach.seconds)
-            )
-    for chosen, start, end in asked:
-        span = {"among": chosen.astype(np.int64).tolist(), "start": start, "end": end}
-        keys.update(key for (key,) in _AT_SITES.run(connection, span)[1])
+            chosen = _joined(sites).astype(np.int64).tolist()
+        start, end = (number - after) * reach.seconds, (number + before + 1) * reach.seconds
+        keys.update(
+            key for (key,) in _AT_SITES.run(connection, {"among": chosen, "start": start, "end": end})[1]
+        )
     return keys
 
 

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.common import logs
-from app.core.observations import lease, refreshing
+from app.core.observations import lease, refreshing, rescoring
 from app.core.observations.lease import Lease, Rank, Taken
 from app.core.programs import service as programs
 from app.core.training import setup
@@ -15,6 +15,7 @@ from app.kinds.readings import kind
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
 from app.storage.tables.observations import KEY_BITS, observations
+from benchmarks.simulated.network import Network
 from tests.support.api import ok, review, score, score_all
 from tests.support.processes import eventually
 
@@ -123,6 +124,28 @@ def test_a_lease_goes_to_a_higher_rank_or_when_its_holder_falls_silent(database,
     take(Rank.API).release()
     with pytest.raises(Taken), worker.locked():
         pass
+
+
+def test_a_lease_is_kept_through_a_step_that_outlasts_it(database, monkeypatch):
+    monkeypatch.setattr(lease, "SECONDS", 0.03)
+    (held := Lease(database, 1, Rank.WORKER, Lease.new_name(Rank.WORKER))).take(program_of(database))
+    first = program_of(database).rescorer_until
+    with held.kept():
+        eventually(lambda: program_of(database).rescorer_until > first + 0.1)
+
+
+def test_an_erasure_over_many_days_leaves_most_rescoring_to_the_background(client, database, monkeypatch):
+    score_all(client, Network(180, 2).bodies(0, 180))
+    refreshing.catch_up(database, 1)
+    counts = []
+    monkeypatch.setattr(rescoring, "AT_ONCE_SECONDS", 0)
+    monkeypatch.setattr(refreshing._Run, "some", lambda _, after: iter(()))
+    monkeypatch.setattr(kind, "affected", None)
+    watched(monkeypatch, lambda program, keys: counts.append(len(keys)))
+    ok(client.delete("/observers/o1"))
+    assert set(counts) == {rescoring.FIRST_PART} and sum(counts) < 90
+    refreshing.catch_up(database, 1)
+    assert sum(counts) > 180
 
 
 def test_scores_from_before_anothers_rescoring_are_not_stored_over_it(database, monkeypatch):
