@@ -87,7 +87,8 @@ def test_a_deletion_cut_short_is_hidden_and_finished_and_other_processes_forget(
     ok(client.put("/programs/river", json=RIVER))
     ok(client.post("/score?program=river", json={"observer": "asha", "value": 5}))
     with database.read() as connection:
-        river = caches.follow(connection)[-1]
+        caches.follow(connection)
+        river = programs.find(connection, "river")
         versions.active(connection, river)
     catch_up(database, river.id)
     with monkeypatch.context() as patch:

@@ -39,7 +39,7 @@ OBSERVERS_AT_ONCE = 20
 STEP_SECONDS, FEWEST_IN_A_STEP, MOST_IN_A_STEP = 0.5, 100, 4_000
 STEPS_AT_ONCE = 4
 STORED_AT_ONCE = 400  # keeps the program's lock brief
-MOST_FAILURES = 10  # observations that cannot be scored, before the fault is taken to be the program's
+MOST_FAILURES = 10  # in a row that cannot be scored, before the fault is taken to be the program's
 IDLE_SECONDS = {Rank.WORKER: 0.2, Rank.API: 0.5}
 FAILED_SECONDS = 5
 
@@ -167,7 +167,7 @@ class _Run:
         with self._database.read() as connection:
             program = programs.get(connection, self._id)
             recent = _c.touched.between(program.rescored_sequence + 1, program.sequence)
-            query = sa.select(*_c["key", "touched", "import_id", "history"]).filter_by(program_id=self._id)
+            query = sa.select(*_c["key", "touched", "import_id"]).filter_by(program_id=self._id)
             touched = connection.execute(
                 query.where(recent).order_by(_c.touched).limit(CHANGES_AT_ONCE)
             ).all()
@@ -175,16 +175,14 @@ class _Run:
             return program.sequence
         self._lease.take(program)
         # A row that has only just arrived in a file has touched its whole program instead.
-        # And a sweep that has yet to start covers arrivals, history, and all that a change is context for.
+        # And a sweep that has yet to start covers all arrivals, and all that a change is context for.
         swept = program.sweep_before == BEYOND_KEYS
         keys = [
-            key
-            for key, at, import_id, history in touched
-            if not (((import_id or swept) and at == key % (1 << KEY_BITS)) or (history and swept))
+            key for key, at, import_id in touched if at != key % (1 << KEY_BITS) or not (import_id or swept)
         ]
         with self._lease.kept(), self._database.read() as connection:
             affected = kind_of(program).affected(connection, program, keys) if keys and not swept else set()
-        yield from self._rescore(affected.union(keys))
+        yield from self._rescore(keys, affected)
         reached = touched[-1].touched if len(touched) == CHANGES_AT_ONCE else program.sequence
         with self._lease.locked() as (connection, program):
             programs.update(connection, program, rescored_sequence=max(reached, program.rescored_sequence))
@@ -203,7 +201,7 @@ class _Run:
         with self._database.read() as connection:
             self._horizon = self._horizon or Horizon.of(connection, program)
             keys = _weighed_by(connection, people, self._horizon)
-        yield from self._rescore(keys)
+        yield from self._rescore((), keys)
         with self._lease.locked() as (connection, _):
             profiles.no_longer_due(connection, people)
         return people[-1].key
@@ -227,20 +225,21 @@ class _Run:
         with self._database.read() as connection:
             self._horizon = self._horizon or Horizon.of(connection, program)
             keys = self._horizon.below(connection, program, before, self._size)
-        yield from self._rescore(keys, sweeping=True)
+        yield from self._rescore(keys)
         with self._lease.locked() as (connection, program):
             if program.sweep_before == before:
                 programs.update(connection, program, sweep_before=keys[-1] if keys else None)
         return bool(keys)
 
-    def _rescore(self, keys: Collection[int], sweeping: bool = False) -> Steps:
-        """History that another version scored is left to the sweep, or else scored afresh by its readers."""
+    def _rescore(self, keys: Collection[int], affected: Collection[int] = ()) -> Steps:
+        """Of the merely affected, history that another version scored is left to the sweep or its readers."""
         with self._database.read() as connection:
-            program, events = programs.get(connection, self._id), defaultdict(list)
-            for key, event, _, _, version, history in _OPEN.run(connection, {"among": list(keys)})[1]:
-                if not program.keeps_scores_of(version) and (
-                    sweeping or not history or version == program.active_version
-                ):
+            program, events, own = programs.get(connection, self._id), defaultdict(list), set(keys)
+            for key, event, _, _, version, history in _OPEN.run(
+                connection, {"among": [*own.union(affected)]}
+            )[1]:
+                is_left = history and version != program.active_version and key not in own
+                if not (is_left or program.keeps_scores_of(version)):
                     events[event or key].append(key)
         part: list[int] = []
         for place, mates in enumerate(
@@ -292,6 +291,7 @@ class _Run:
                     standing = [row.key for row in store.load(connection, half)]
                 yield from self._scores(program, standing)
         else:
+            self._failures = 0 if keys else self._failures
             yield from zip(keys, scores, strict=True)
 
 

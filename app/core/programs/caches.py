@@ -3,10 +3,10 @@
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
-from app.core.programs import service
-from app.storage.tables.programs import Program
+from app.storage.tables.programs import programs
 
 Cached = TypeVar("Cached")
 
@@ -25,11 +25,9 @@ def clear() -> None:
         function.cache_clear()
 
 
-def follow(connection: Connection) -> list[Program]:
-    """Every program. If another process has deleted one since the last call, the caches are emptied."""
-    programs = service.every(connection)
-    standing = {program.id for program in programs}
+def follow(connection: Connection) -> None:
+    """If another process has deleted a program since the last call, the caches are emptied."""
+    standing = set(connection.scalars(sa.select(programs.c.id).where(~programs.c.deleted)))
     if _known.get(connection.engine, set()) - standing:
         clear()
     _known[connection.engine] = standing
-    return programs

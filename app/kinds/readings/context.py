@@ -161,7 +161,8 @@ def _of_changed_events(connection: Connection, program: Program, rows: Sequence[
     """One more reading hardly moves a large event, so arrivals count each time it has grown by a step."""
     asked = {"program_id": program.id, "among": [*{row.event for row in rows} - {None}]}
     mates = _IN_EVENTS.run(connection, asked)[1] if asked["among"] else []
-    sizes = Counter((event, quantity) for _, event, quantity in mates)
+    last = max((row.key for row in rows), default=0)  # later arrivals are followed in their turn
+    sizes = Counter((event, quantity) for key, event, quantity in mates if key <= last)
     arrived = Counter((row.event, row.quantity) for row in rows)
     # A key ends in the sequence at which its row arrived.
     due = {(row.event, row.quantity) for row in rows if row.touched != row.key % (1 << KEY_BITS)}

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.inference.common import Floats
 from app.inference.readings.data import ReadingModel
 from app.kinds.readings.columns import PLACE, SITE, TIME
-from app.kinds.readings.period import places_of
+from app.kinds.readings.period import Period, places_of
 from app.kinds.readings.periods import up_to_date
 from app.storage.database import among
 from app.storage.prepared import Prepared
@@ -73,6 +73,7 @@ def affected(
         # Taken for each period in turn, so that new readings can be scored in between.
         with up_to_date(connection, program, quantity, reach.seconds) as periods:
             held = periods.get(connection, program, range(number - after - 1, number + before + 2))
+            held.setdefault(number, Period(matrix[:0]))  # its last reading may have been withdrawn
             sites += [period.matrix[:, SITE] for period in held.values() if len(period) <= FEW]
             for n, period in held.items():
                 # On other days, a site's reading counts only for those that have it as a neighbour that day.

@@ -132,7 +132,8 @@ def up_to_date(connection: Connection, program: Program, quantity: str, seconds:
         view.catch_up(connection, program)
         yield view
         with _lock:
-            _every[key] = periods  # its size has changed
+            if _every.get(key) is periods:
+                _every[key] = periods  # its size has changed
 
 
 _every: LRUCache[Any, Periods] = LRUCache(KEPT_IN_ALL, Periods.size)

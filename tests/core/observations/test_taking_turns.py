@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.common import logs
-from app.core.observations import lease, refreshing, rescoring
+from app.core.observations import horizon, lease, refreshing, rescoring
 from app.core.observations.lease import Lease, Rank, Taken
 from app.core.programs import service as programs
 from app.core.training import setup
@@ -16,7 +16,8 @@ from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
 from app.storage.tables.observations import KEY_BITS, observations
 from benchmarks.simulated.network import Network
-from tests.support.api import ok, review, score, score_all
+from tests.support.api import listed, ok, review, score, score_all
+from tests.support.files import imported
 from tests.support.processes import eventually
 
 WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted"
@@ -99,12 +100,12 @@ def test_one_programs_fault_does_not_keep_the_next_from_being_rescored(database,
 
 
 def test_an_observation_that_cannot_be_scored_holds_up_no_other(database, monkeypatch):
-    send(database, 20)
+    send(database, 30)
     outdate(database)
-    bad = left(database)[7]
-    watched(monkeypatch, lambda program, keys: 1 / (bad not in keys) and None)
+    bad = sorted(left(database))[::2]
+    watched(monkeypatch, lambda program, keys: 1 / set(bad).isdisjoint(keys) and None)
     refreshing.catch_up(database, 1)
-    assert left(database) == [bad] and program_of(database).sweep_before is None
+    assert sorted(left(database)) == bad and program_of(database).sweep_before is None
 
 
 def test_a_lease_goes_to_a_higher_rank_or_when_its_holder_falls_silent(database, monkeypatch):
@@ -146,6 +147,26 @@ def test_an_erasure_over_many_days_leaves_most_rescoring_to_the_background(clien
     assert set(counts) == {rescoring.FIRST_PART} and sum(counts) < 90
     refreshing.catch_up(database, 1)
     assert sum(counts) > 180
+
+
+def test_edited_history_is_rescored_though_the_edit_had_no_time_for_it(client, database, monkeypatch):
+    def file(value):
+        return "id,observer,value\n" + "\n".join(f"f{n},o{n},{value}" for n in range(30))
+
+    monkeypatch.setattr(rescoring, "AT_ONCE_SECONDS", 0)
+    monkeypatch.setattr(horizon, "PROGRAM_HORIZON", 1)
+    imported(client, file(12), train=False)
+    assert imported(client, file(900), train=False)["updated"] == 30
+    refreshing.catch_up(database, 1)
+    assert {item["score"]["error_probability"] for item in listed(client)} == {1}
+
+
+def test_a_step_in_an_events_size_is_not_missed_for_later_arrivals(database):
+    send(database, 620, event="e")
+    with database.read() as connection:
+        program = programs.get(connection, 1)
+        counts = [len(kind.affected(connection, program, [1 << KEY_BITS | size])) for size in (596, 597, 598)]
+    assert counts == [1, 620, 1]  # 1.05 to the 131st is 596.7
 
 
 def test_scores_from_before_anothers_rescoring_are_not_stored_over_it(database, monkeypatch):

@@ -164,6 +164,23 @@ def test_among_many_sites_a_late_reading_reaches_every_score_that_it_bears_on(cl
 
 
 @only_sqlite
+def test_withdrawing_a_periods_only_reading_reaches_the_scores_beside_it(client):
+    place = {"latitude": 27, "longitude": 85}
+    rows = [
+        {"observer": f"o{n}", "site": f"s{n}", "value": 3, "observed_at": "2026-05-10T11:00:00Z"}
+        | place
+        | {"latitude": 27 + n / 10}
+        for n in range(neighbours.FEW + 5)
+    ]
+    score_all(client, rows)
+    before = exported(client, "error_probability")
+    score(client, 30, id="lone", site="other", observed_at="2026-05-10T12:30:00Z", **place)
+    assert exported(client, "error_probability")[:-1] != before
+    ok(client.delete("/observations/lone"))
+    assert exported(client, "error_probability") == before
+
+
+@only_sqlite
 def test_an_erasure_leaves_no_site_or_model_that_names_or_locates_the_person(client, database):
     imported(client, rain_file(6, 20, named=False))
     score(client, 3, "keeper0", site="keeper0-garden", latitude=27.1234, longitude=85.1)
