@@ -10,7 +10,9 @@ PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version
 demo: .venv/installed
 	$(BIN)/fieldcheck serve --demo
 
+# Tests start hundreds of processes, which must not each compile the code.
 test: .venv/installed-for-tests
+	$(BIN)/python -m compileall -q app migrations benchmarks
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -ra
 
 lint: .venv/installed-for-tests

@@ -17,7 +17,7 @@ def tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(100_000)
     # A score lets go of the interpreter a hundred times. Beside a large batch, it waits this long each time.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.0001)
 
 
 def size_of(value: Any) -> int:

@@ -344,7 +344,12 @@ class Checklists(Machine):
 
 
 @pytest.mark.parametrize(
-    ("kind", "run"), [(Readings, 0), (Readings, 1), (Visits, 0), (Checklists, 0), (Checklists, 1)]
+    ("database_url", "kind", "run"),
+    [
+        *((name, kind, 0) for name in ("sqlite", "postgres") for kind in (Readings, Visits, Checklists)),
+        *(("sqlite", kind, 1) for kind in (Readings, Checklists)),
+    ],
+    indirect=["database_url"],
 )
 def test_what_is_stored_follows_every_action_and_its_reverse(client, database, kind, run):
     machine = kind(client, database, seed=run + 10 * (database.path is None))
