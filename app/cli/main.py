@@ -20,6 +20,7 @@ from app.cli import (
     training,
 )
 from app.cli.common import say
+from app.common import memory
 
 cli = typer.Typer(
     help="Checks citizen-science observations as they arrive.",
@@ -49,6 +50,7 @@ cli.add_typer(keys.commands, name="keys")
 def main() -> None:
     # Our arrays are small: more threads would only take cores from the server.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    memory.tune_interpreter()  # already here, since imports make many objects too
     try:
         cli()
     except Exception as error:
