@@ -37,7 +37,7 @@ OBSERVERS_AT_ONCE = 20
 # Readings of many different days can cost a hundred times what those of one day do. So a step scores as
 # many as the last one's pace allows in this time, within these limits. Then the next program has its turn.
 STEP_SECONDS, FEWEST_IN_A_STEP, MOST_IN_A_STEP = 0.5, 100, 4_000
-STEPS_AT_ONCE = 4
+STEPS_AT_ONCE = {Rank.WORKER: 4, Rank.API: 1}  # each thread keeps memory of its own
 STORED_AT_ONCE = 400  # keeps the program's lock brief
 MOST_FAILURES = 10  # in a row that cannot be scored, before the fault is taken to be the program's
 IDLE_SECONDS = {Rank.WORKER: 0.2, Rank.API: 0.5}
@@ -78,7 +78,7 @@ def catch_up(database: Database, program_id: int) -> None:
 def keep_up(database: Database, stop: threading.Event, rank: Rank = Rank.API) -> None:
     """In the background, the programs that have anything due take turns, a step each.
 
-    Several steps run at once, as one may have to wait for its program's lock.
+    The worker runs several steps at once, as one may have to wait for its program's lock.
     """
     name, looked = Lease.new_name(rank), 0.0
     running: dict[Future[bool], tuple[int, Steps]] = {}
@@ -108,7 +108,7 @@ def keep_up(database: Database, stop: threading.Event, rank: Rank = Rank.API) ->
             resting[id] = time.monotonic() + FAILED_SECONDS
         return False
 
-    with ThreadPoolExecutor(STEPS_AT_ONCE, "rescorer") as pool:
+    with ThreadPoolExecutor(STEPS_AT_ONCE[rank], "rescorer") as pool:
         while running or not stop.wait(IDLE_SECONDS[rank]):
             done = wait(running, IDLE_SECONDS[rank], FIRST_COMPLETED).done
             turns = [turn for future in done if (turn := running.pop(future)) and future.result()]

@@ -75,7 +75,7 @@ def keep_up_until(database, check):
 def test_a_small_program_waits_for_one_step_of_a_large_one(database, two_programs, monkeypatch):
     turns = []
     monkeypatch.setattr(refreshing, "STEP_SECONDS", 0)
-    monkeypatch.setattr(refreshing, "STEPS_AT_ONCE", 1)
+    monkeypatch.setitem(refreshing.STEPS_AT_ONCE, Rank.WORKER, 1)
     watched(monkeypatch, lambda program, keys: turns.append((program.id, len(keys))))
     keep_up_until(database, lambda: not left(database))
     assert (2, 5) in turns[:2] and turns[-2] == (1, refreshing.FEWEST_IN_A_STEP)
