@@ -34,7 +34,7 @@ from app.storage.tables.observations import in_program
 from app.storage.tables.programs import Program
 
 ROWS_AT_ONCE = 2_000
-ROUGH_AT_ONCE = 10_000  # these are scored in far less time
+ROUGH_AT_ONCE = 4_000  # these are scored in less time, but live readings wait for the same lock
 FEWEST_TO_TRAIN = 100  # observations in the program; from fewer, a model knows less than its starter
 LARGE = 100_000  # a small file does not wait for the training of a program with more
 UNTRAINED = "The model is untrained, so what it doubts is a rough guess."
