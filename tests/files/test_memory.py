@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from app.common.problems import TooLarge, Unavailable
+from app.core.observers import erased
 from app.exchange.imports import described
 from app.files import spool, unpack, workbooks
 from app.files.table import Table, key
@@ -168,3 +169,10 @@ def test_files_that_are_held_whole_have_smaller_limits(client, monkeypatch, rout
 def test_an_observers_file_counts_all_refusals_and_keeps_the_first(client):
     report = ok(client.post("/imports/observers", content="observer,age\n" + ",old\n" * 150))
     assert (report["refused"], len(report["refusals"])) == (150, 100)
+
+
+def test_an_import_does_not_keep_names_that_are_too_long_to_store(client, monkeypatch):
+    kept = []
+    monkeypatch.setattr(erased, "gone", lambda connection, program, names: kept.extend(names) or [])
+    assert imported(client, f"observer,value\n{'x' * 5_000},1\nasha,2")["refused"] == 1
+    assert set(kept) == {"asha"}

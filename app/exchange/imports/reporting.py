@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from app.common import limits
 from app.exchange.imports.schemas import REFUSALS_SHOWN, Counts, RefusedRow, Report
 from app.files import kobo_export, units
 from app.files.asking import fix
@@ -36,7 +37,8 @@ class Tally:
     def count(self, entries: Sequence[Entry]) -> None:
         report, layout = self._report, self._reader.layout
         for field, names in self.names.items():
-            names.update(filter(None, (entry.get(field) for entry in entries)))
+            given = filter(None, (entry.get(field) for entry in entries))
+            names.update(one for one in given if len(one) <= limits.ID_LENGTH)  # no longer one is stored
         for entry in entries:
             if "refused" not in entry:
                 self._take_in(entry)
