@@ -92,6 +92,9 @@ def assess(program: Program, rows: Sequence[Observation], scores: Sequence[Score
         ruled = answer.pop("needs_verification", None)
         possible = kind.is_possible(program, row.value, row.quantity)
         row.doubt = _doubt(program, row, ruled) if possible else "out_of_range"
+        if not (row.doubt or is_suspect(row)):
+            # Most rescorings then leave the row alone. On PostgreSQL, a rewrite can grow every index.
+            row.error_probability = max(round(row.error_probability, 2), 0.001)
         row.priority = 0.0 if row.doubt else None
         if row.doubt in budget.SHARING:
             # A draw breaks ties, which are many where most readings are the same.

@@ -66,7 +66,7 @@ class Observation:
     finding: str | None = None
     # From its score.
     model_version: int = 0
-    error_probability: float = 0
+    error_probability: float = 0  # to a whole percent, unless it is doubted
     error_type: str | None = None  # the likeliest other than `none`
     doubt: str | None = None  # why it would be flagged, were there reviewers enough
     priority: float | None = None  # the logarithm of what a review of that doubt is worth

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from app.core.observations import answers, refreshing, rescoring, store
 from app.core.programs import service as programs
 from app.core.training.run import run_now
+from app.inference.wording import PROBABLY
 from app.storage.tables.observations import in_program, observations
 from app.storage.tables.observers import observers
 from tests.support.api import key_for, listed, ok, queue
@@ -71,8 +72,10 @@ class Machine:
             scores = rescoring.score_afresh(connection, program, afresh)
         for row, new, score in zip(rows, afresh, scores, strict=True):
             said = orjson.loads(texts[row.key].latest)
-            assert said["error_probability"] == row.error_probability, after
-            assert row.error_probability == pytest.approx(score["error_probability"], abs=1e-4), after
+            chance = said["error_probability"]
+            assert chance == pytest.approx(score["error_probability"], abs=1e-4), after
+            is_exact = row.doubt or chance > PROBABLY
+            assert row.error_probability == (chance if is_exact else max(round(chance, 2), 0.001)), after
             assert (row.model_version, row.flag_reason, row.flagged) == (
                 new.model_version,
                 new.flag_reason,

@@ -14,7 +14,7 @@ from app.core.training import setup
 from app.kinds.readings import kind
 from app.kinds.readings.schemas import Reading
 from app.kinds.readings.submit import submit
-from app.storage.tables.observations import KEY_BITS, observations
+from app.storage.tables.observations import KEY_BITS, observations, scores
 from benchmarks.simulated.network import Network
 from tests.support.api import listed, ok, review, score, score_all
 from tests.support.files import imported
@@ -172,16 +172,16 @@ def test_a_step_in_an_events_size_is_not_missed_for_later_arrivals(database):
 def test_scores_from_before_anothers_rescoring_are_not_stored_over_it(database, monkeypatch):
     def chances():
         with database.read() as connection:
-            return connection.scalars(sa.select(observations.c.error_probability).order_by("key")).all()
+            return connection.scalars(sa.select(scores.c.answers).order_by("key")).all()
 
     def overtaken(*asked):
-        scores = rescore(*asked)
+        found = rescore(*asked)
         monkeypatch.undo()
         send(database, 5, event="e")
         refreshing.catch_up(database, 1)
         seen.extend(chances())
         stop.set()
-        return scores
+        return found
 
     send(database, 1, event="e")
     rescore, first, seen, stop = kind.rescore, chances(), [], threading.Event()
