@@ -190,3 +190,14 @@ def test_any_readings_give_a_plot_with_finite_places(pairs, totals, latitude):
             math.isfinite(x) and abs(x) < 2e3 for x in map(float, re.findall(r' [xy]="(.+?)%"', plot.svg))
         )
         assert "nan" not in plot.svg
+
+
+def test_a_gauge_read_sooner_than_usual_is_not_said_to_have_missed_its_turn(client, reviewer):
+    rows = [
+        {"id": f"{site}{number}", "observer": site, "site": site, "value": number, "observed_at": day(number)}
+        for site, days in (("a", (0, 2, 4, 6, 7, 11, 13)), ("b", range(14)))
+        for number in days
+    ]
+    score_all(client, rows)
+    text = words(reviewer.get("review", id="a7"))
+    assert "The time before: 6 here, 6 at the" in text and "The time after: no reading here, 9 at the" in text

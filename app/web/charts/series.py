@@ -251,14 +251,16 @@ def _story(seen: Around, neighbours: list[list[Point]], quantity: Quantity) -> s
         said.append(f"The model expected {_band(band)} {unit}.")
     turn, place = "day" if 0.8 < seen.cadence / 86_400 < 1.2 else "time", seen.own.index(this)
     for side, words in ((-1, f"The {turn} before"), (0, f"That {turn}"), (1, f"The {turn} after")):
-        # A gauge's turn is a day, read or not. Anything else is set against its site's next visit.
+        # A gauge has its turn, read or not. Anything else is set against its site's next visit.
         beside = (
             [one for one in seen.own[place::side] if one.observed_at != this.observed_at] if side else [this]
         )
         own, at = (beside[0], beside[0].observed_at) if beside else (None, None)
-        if quantity.accumulates and side:
-            at = this.observed_at + side * seen.cadence
-            own = _then(beside[:1], at, seen.cadence / 2)
+        due = this.observed_at + side * seen.cadence
+        if quantity.accumulates and side and turn == "day":
+            own, at = _then(beside[::side], due, seen.cadence / 2), due
+        elif quantity.accumulates and (at is None or abs(at - this.observed_at) > 1.5 * seen.cadence):
+            own, at = None, due
         theirs = [one.best for points in neighbours if at and (one := _then(points, at, seen.together))]
         here = written(own.best if side else own.value, own.qualifier) if own else "no reading"
         if own or theirs:
