@@ -24,6 +24,11 @@ def places_of(matrix: Floats) -> Floats:
     return in_space(matrix[~np.isnan(matrix[:, PLACE.start])])
 
 
+def stations(matrix: Floats) -> set[tuple[float, ...]]:
+    """Each reading's key, site and time."""
+    return {*map(tuple, matrix[:, [KEY, SITE, TIME]].tolist())}
+
+
 class Period:
     """A site keeps its row of `matrix`, and new sites follow on."""
 
@@ -71,13 +76,11 @@ class Period:
             self._forget_places()
         self._matrix[rows], self._points[rows] = matrix, in_space(matrix)
 
-    def loses(self, keys: list[int], standing: Floats) -> bool:
+    def loses(self, keys: list[int], standing: set[tuple[float, ...]]) -> bool:
         """Whether one of these changed readings, by rising key, has left its site and time here."""
         if bisect_left(keys, self._keys[0]) == bisect_right(keys, self._keys[1]):
             return False
-        held = self.matrix[np.isin(self.matrix[:, KEY], keys)]
-        before, now = ({*map(tuple, one[:, [KEY, SITE, TIME]].tolist())} for one in (held, standing))
-        return not before <= now
+        return not stations(self.matrix[np.isin(self.matrix[:, KEY], keys)]) <= standing
 
     def of(self, sites: Floats) -> Floats:
         rows = self._rows_of(sites)

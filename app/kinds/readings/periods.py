@@ -19,7 +19,7 @@ from app.core.programs import caches
 from app.core.programs.service import has_written
 from app.inference.common import Floats, Ints
 from app.kinds.readings.columns import NAMES, STORED, TIME, matrix_of, read, read_context
-from app.kinds.readings.period import Period
+from app.kinds.readings.period import Period, stations
 from app.kinds.readings.tails import Tails
 from app.storage.database import is_snapshot
 from app.storage.prepared import Prepared
@@ -94,9 +94,9 @@ class Periods:
         matrix = matrix_of([row for row in rows if not row.withdrawn], program)
         # A key ends in the sequence at which its row arrived. One touched since may have moved or gone.
         if old := [row for row in rows if row.touched != row.key % (1 << KEY_BITS)]:
-            keys = sorted(row.key for row in old)
+            keys, standing = sorted(row.key for row in old), stations(matrix)
             tails.forget(keys, [row.series for row in old])
-            for number in [n for n, period in kept.items() if period.loses(keys, matrix)]:
+            for number in [n for n, period in kept.items() if period.loses(keys, standing)]:
                 del kept[number]
         tails.add(matrix)
         for number, part in self._by_period(matrix) if kept else ():
