@@ -197,14 +197,19 @@ def _recall(
     for record in reversed(records):
         one, text = held[record.checklist_key], texts[record.key].first
         first = orjson.loads(text)["name"]  # what it was called before any edit, which is what a retry sends
-        for name in (record.species or "", names.get(first, first)):
+        for name in (record.species or "", names.get(first, first), _spelling(first)):
             one.records[name], one.answers[name] = record, text
     return {place: held[row.key] for place, row in lists.items()}
 
 
+def _spelling(name: str) -> str:
+    """Tells a list's records apart after a taxonomy has made them one species. No name starts so."""
+    return f" {taxonomy.fold(name)}"
+
+
 def _answer(outcome: Outcome, sent: _Sent, checklist: Checklist, names: Mapping[str, str]) -> None:
     for entry in checklist.species:
-        name = names[entry.name]
+        name = spelt if (spelt := _spelling(entry.name)) in sent.records else names[entry.name]
         record = None if entry.count == 0 else sent.records.get(name)
         outcome.observations.append(record)
         outcome.answers.append(

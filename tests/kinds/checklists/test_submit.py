@@ -176,3 +176,18 @@ def test_a_refused_list_of_a_batch_leaves_no_observer_behind(birds):
     results = ok(birds.post("/checklists/batch", json={"checklists": lists}))["results"]
     assert results[1]["problem"]["status"] == 409
     assert [one["id"] for one in ok(birds.get("/observers"))["items"]] == ["mina"]
+
+
+def test_two_records_that_a_taxonomy_makes_one_species_keep_their_answers(birds, trained, train):
+    names = [entry["name"] for entry in trained[0]["species"]]
+    both = trained[0] | {"id": "both", "species": [{"name": name} for name in (*names, "Its other name")]}
+    first = ok(birds.post("/checklists", json=both))
+    taxon = {"scientific_name": names[0], "common_name": "Its other name"}
+    assert ok(birds.put("/taxonomy", json={"taxa": [taxon]}))["renamed"] == 1
+    train()
+    assert ok(birds.post("/checklists", json=both)) == first
+    one, other = (ok(birds.get(path(first["species"][at]["id"]))) for at in (0, -1))
+    assert one["species"] == other["species"] == names[0]
+    merged = ok(birds.post("/checklists?dry_run=true", json=both))["species"][0]["error_probability"]
+    for each in (one, other):
+        assert each["score"]["error_probability"] == pytest.approx(merged, abs=0.02)
