@@ -1,5 +1,7 @@
 """The `fieldcheck` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -51,6 +53,7 @@ def main() -> None:
     # Our arrays are small: more threads would only take cores from the server.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     memory.tune_interpreter()  # already here, since imports make many objects too
+    atexit.register(gc.freeze)  # or leaving would search them all for cycles
     try:
         cli()
     except Exception as error:

@@ -1,7 +1,6 @@
 """How good predictions of errors are. Each reading has a weight, which undoes the reviewers' selection."""
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from app.inference.common import Bools, Floats
 
@@ -21,6 +20,8 @@ def caught(priority: Floats, worth: Floats | Bools, weight: Floats, share: float
 
 def detection(chance: Floats, wrong: Bools, weight: Floats, share: float = 0.1) -> dict[str, float | None]:
     """Figures that need an error are None where there is none."""
+    from sklearn.metrics import average_precision_score  # takes a second, which a training need not spend
+
     precision = float(average_precision_score(wrong, chance, sample_weight=weight)) if wrong.any() else None
     return {
         "average_precision": precision,
