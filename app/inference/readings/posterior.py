@@ -110,12 +110,9 @@ class Posterior:
     def _searched(self, levels: Floats) -> Floats:
         # With few rows, calls cost more than arithmetic: close knots then save steps.
         knots = self._knots(_CLOSE_KNOTS if self.sd.size <= 24 else _KNOTS)
-        reached = self.cdf(knots)
-        before = (reached[:, None, 1:-1] < levels[:, None]).sum(2)
-        before += np.arange(0, knots.size, knots.shape[1])[:, None]
-        after = before + 1
-        low, high, start = knots.take(before), knots.take(after), reached.take(before)
-        place = low + (high - low) * np.minimum((levels - start) / (reached.take(after) - start + 1e-300), 1)
+        low, high = self._brackets(knots, levels)
+        start, end = self.cdf(low), self.cdf(high)
+        place = low + (high - low) * np.minimum((levels - start) / (end - start + 1e-300), 1)
         smooth = high - low > 20 * self.scale.speck  # else the level falls on a point
         centre, sd, height = self.centre[:, None], self._sd[:, None], self._height[:, None]
         goal, slope = levels + np.vecdot(height, self._reached[0][:, None]), height / (sd * _ROOT_2PI)
@@ -131,6 +128,15 @@ class Posterior:
             low, high = np.where(miss < 0, place, low), np.where(miss > 0, place, high)
             place = np.where((step >= low) & (step <= high), step, (low + high) / 2)
         return self.scale.back(self.scale.clip(place))
+
+    def _brackets(self, knots: Floats, levels: Floats) -> tuple[Floats, Floats]:
+        """The knots on either side of each level. By halving, as there are several for each component."""
+        before = np.arange(0, knots.size, knots.shape[1])[:, None]
+        last = before + knots.shape[1] - 2
+        for power in reversed(range(knots.shape[1].bit_length())):
+            probe = np.minimum(before + 2**power, last)
+            before = np.where(self.cdf(knots.take(probe)) < levels, probe, before)
+        return knots.take(before), knots.take(before + 1)
 
     def median(self) -> Floats:
         return self.quantiles(_LEVELS[1:2])[:, 0]
