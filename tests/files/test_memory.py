@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 from app.common.problems import TooLarge, Unavailable
-from app.core.observers import erased
+from app.exchange.forms import erasure
 from app.exchange.imports import described
 from app.files import spool, unpack, workbooks
 from app.files.table import Table, key
@@ -173,6 +173,6 @@ def test_an_observers_file_counts_all_refusals_and_keeps_the_first(client):
 
 def test_an_import_does_not_keep_names_that_are_too_long_to_store(client, monkeypatch):
     kept = []
-    monkeypatch.setattr(erased, "gone", lambda connection, program, names: kept.extend(names) or [])
+    monkeypatch.setattr(erasure, "gone", lambda connection, program, names: kept.extend(names) or [])
     assert imported(client, f"observer,value\n{'x' * 5_000},1\nasha,2")["refused"] == 1
     assert set(kept) == {"asha"}
