@@ -46,13 +46,15 @@ def fit_regression(design: Design, offset: Floats, targets: Floats) -> tuple[Wei
         chance, total = np.exp(log_chances(effects)), np.zeros((len(groups), len(groups)))
         mean = np.zeros((len(size), len(groups)))
         for way in range(1, chance.shape[1]):
-            features, own = [design.plain, design.typed[:, way]], np.arange(width)
-            if way in common:
-                features.append(design.plain)
-                own = np.append(own, width + plain * common.searchsorted(way) + np.arange(plain))
-            root = np.hstack(features) * np.sqrt(size * chance[:, way])[:, None]
-            total[np.ix_(own, own)] += root.T @ root
-            mean[:, own] += root * np.sqrt(chance[:, way, None])
+            root = np.hstack([design.plain, design.typed[:, way]]) * np.sqrt(size * chance[:, way])[:, None]
+            square, weighted = root.T @ root, root * np.sqrt(chance[:, way, None])
+            own = columns = np.arange(width)
+            mean[:, :width] += weighted
+            if way in common:  # its own effects go with the plain features again
+                first = width + plain * common.searchsorted(way)
+                own, columns = np.r_[:width, first : first + plain], np.r_[:width, :plain]
+                mean[:, first : first + plain] = weighted[:, :plain]
+            total[np.ix_(own, own)] += square[np.ix_(columns, columns)]
         return total - mean.T @ mean
 
     def solve(effects: Floats, penalty: Floats, curvature: Floats) -> Floats:
