@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Self, TypeVar
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     BaseModel,
@@ -17,6 +18,8 @@ from pydantic import (
 )
 
 from app.common import limits
+
+zone_names = cache(available_timezones)  # each call would walk the disk
 
 Item = TypeVar("Item")
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Literal
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
+from app.common.fields import zone_names
 from app.common.memory import text_cache
 from app.files.asking import ask
 from app.files.values import quoted
@@ -27,7 +28,6 @@ _SPAN_OR_OFFSET = re.compile(r"(\d\d?:\d\d)-(\d\d?:\d\d)")
 _OFFSET = re.compile(r"(?:UTC|GMT|Z)? ?(?:([-+]?)(\d\d?)(?::?([0-5]\d))?)?", re.IGNORECASE)
 _SERIAL = re.compile(r"[2-7]\d{4}([.,]\d+)?")  # a spreadsheet's count of days: 1954 to 2119
 _SERIAL_ZERO = datetime(1899, 12, 30)
-_zone_names = cache(available_timezones)
 
 
 class ClockError(ValueError):
@@ -108,7 +108,7 @@ def read_zone(text: str, home: tzinfo) -> tzinfo:
     if text and (found := _OFFSET.fullmatch(text)) and int(found[2] or 0) <= 14:
         ahead = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
         return timezone(-ahead if found[1] == "-" else ahead)
-    if "/" in text and text in _zone_names():
+    if "/" in text and text in zone_names():
         return ZoneInfo(text)
     for month in (1, 7):  # other abbreviations are ambiguous: there are three each of CST and IST
         if (then := datetime(date.today().year, month, 15, tzinfo=home)).tzname() == text.upper():

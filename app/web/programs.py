@@ -2,12 +2,10 @@
 
 import time
 from decimal import Decimal
-from functools import cache
-from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Response
 
-from app.common.fields import UNNAMED, number
+from app.common.fields import UNNAMED, number, zone_names
 from app.common.problems import Conflict, Refusal
 from app.core.kind.protocol import kind_named, kind_of
 from app.core.programs import service as programs
@@ -182,10 +180,5 @@ def _form(visit: Visit, new: bool, refusal: Refusal | None = None) -> Response:
         field=_field,
         measures=new or kind_of(visit.program).MEASURES,
         methods=methods,
-        zones=_zones(),
+        zones=sorted(zone_names()),
     )
-
-
-@cache
-def _zones() -> list[str]:
-    return sorted(available_timezones())

@@ -1,11 +1,10 @@
 import re
 from typing import Annotated, Literal, Self
-from zoneinfo import available_timezones
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from app.common import limits
-from app.common.fields import Amount, Id, Input, Number, Output, Text, example
+from app.common.fields import Amount, Id, Input, Number, Output, Text, example, zone_names
 
 KindName = Literal["reading", "checklist"]
 Share = Annotated[Number, Field(ge=0, le=1)]
@@ -54,7 +53,7 @@ class ProgramSettings(QuantitySettings):
     @field_validator("timezone")
     @classmethod
     def known_zone(cls, name: str) -> str:
-        if name != "UTC" and name not in available_timezones():
+        if name != "UTC" and name not in zone_names():
             raise ValueError(f"{name!r} is not a time zone's name, such as Asia/Kathmandu")
         return name
 
