@@ -25,7 +25,7 @@ def programs_folder():
 
 class Cluster:
     def __init__(self, durable=True):
-        self._fsync = "on" if durable else "off"
+        self._options = "" if durable else "-c fsync=off -c full_page_writes=off"
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="fieldcheck-postgres-"))
@@ -42,7 +42,7 @@ class Cluster:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-p {self.port} -k {self.folder} -c max_connections=200 -c fsync={self._fsync}"
+        options = f"-p {self.port} -k {self.folder} -c max_connections=200 {self._options}"
         self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.folder / "log")
 
     def stop(self, mode="immediate"):
