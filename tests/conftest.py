@@ -16,6 +16,13 @@ from tests.support.processes import ADMIN_KEY
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+LONGEST = ("test_schemathesis.py", "test_refreshing.py", "test_docs.py", "test_browser.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no core is idle at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
 
 @pytest.fixture(scope="session")
 def shared():

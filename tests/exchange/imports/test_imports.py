@@ -94,9 +94,8 @@ def test_only_an_admin_imports_and_a_submitter_cannot_export(client):
 
 def test_the_commands_take_the_real_nepal_files(sqlite_url, shared):
     folder = shared / "readings" / "nepal-rainfall"
-    done = run_command(
-        sqlite_url, "import", folder / "observations.csv", "--observers", folder / "observers.csv", "--json"
-    )
+    files = folder / "observations.csv", "--observers", folder / "observers.csv"
+    done = run_command(sqlite_url, "import", *files, "--no-train", "--json")
     report = json.loads(done.stdout)
     assert (report["stored"], report["verdicts"], report["observers"]["observers"]) == (6618, 6618, 152)
     assert run_command(sqlite_url, "export").stdout.count(",corrected,") == 559
