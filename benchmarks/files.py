@@ -2,8 +2,6 @@
 
 import argparse
 import csv
-import os
-import subprocess
 import tempfile
 import threading
 import time
@@ -13,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from app.demo.readings import RAIN_SLIPS, misread
+from benchmarks.cost import measure
 from benchmarks.service.databases import Databases
 from tests.support.postgres import Cluster
-from tests.support.processes import COMMAND, Server, environment
+from tests.support.processes import Server
 
 OBSERVERS = 1_000
 VERIFIED_SHARE = 0.05
@@ -49,19 +48,9 @@ def write_history(path, rows, placed):
         writer.writerows(zip(*columns.values(), strict=True))
 
 
-def measure(url, label, *arguments):
-    """Memory is read from /proc, since a child's own peak would count this process's at the fork."""
-    began, peak = time.monotonic(), 0
-    command = [*COMMAND, *map(str, arguments), "--program", "rainfall"]
-    with subprocess.Popen(command, env=environment(url), stdout=subprocess.DEVNULL) as process:
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
-            peak = int(status.split()[0]) // 1024 if status else peak
-            time.sleep(0.05)
-    if ended[1]:
-        raise SystemExit(f"{label} failed")
-    cpu = ended[2].ru_utime + ended[2].ru_stime
-    print(f"{label:<34} {time.monotonic() - began:6.1f} s  {cpu:6.1f} s of CPU  {peak:4} MB", flush=True)
+def show(url, label, *arguments):
+    seconds, cpu, peak = measure(url, *arguments, "--program", "rainfall")
+    print(f"{label:<34} {seconds:6.1f} s  {cpu:6.1f} s of CPU  {peak:4} MB", flush=True)
 
 
 def keep_scoring(server, stop, waits):
@@ -82,7 +71,7 @@ def run(rows, placed, serve, cluster):
             if serve:
                 caller.start()
             try:
-                measure(url, f"import {what}", "import", path, "--no-train")
+                show(url, f"import {what}", "import", path, "--no-train")
             finally:
                 stop.set()
             if serve:
@@ -90,10 +79,10 @@ def run(rows, placed, serve, cluster):
                 median, high, worst = 1000 * np.nanpercentile(waits, [50, 99, 100])
                 print(f"  /score meanwhile: {len(waits):,} calls, {np.isnan(waits).sum()} failed", end="; ")
                 print(f"median {median:.0f} ms, 99% within {high:.0f} ms, worst {worst:.0f} ms")
-        measure(url, f"train on {what}", "train")
-        measure(url, f"export {what}", "export")
+        show(url, f"train on {what}", "train")
+        show(url, f"export {what}", "export")
         if not serve:  # the larger would take ten times as long
-            measure(url, f"workbook {what}", "export", "--format", "xlsx")
+            show(url, f"workbook {what}", "export", "--format", "xlsx")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 import csv
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +16,7 @@ from app.demo.checklists import Simulated, as_submitted
 from app.inference.common import Bools, Floats
 from app.inference.species.data import Checklists
 from benchmarks.checklists.flags import SEEDS, SETS, figures, load
+from benchmarks.cost import measure
 from benchmarks.simulated.mistakes import swap_relatives
 
 Rows = Iterator[dict[str, Any]]
@@ -120,13 +119,6 @@ def write(lists: Checklists, path: Path) -> None:
 
 def run(folder: str, *arguments: object) -> dict[str, float]:
     """One command, and what it cost. Its output is in the file `printed`."""
-    environment = os.environ | {"FIELDCHECK_DATABASE_URL": f"sqlite:///{folder}/birds.db"}
     with Path(folder, "printed").open("w") as printed:
-        command = [sys.executable, "-m", "app.cli", *map(str, arguments)]
-        process = subprocess.Popen(
-            command, cwd=CHECKOUT, env=environment, stdout=printed, stderr=subprocess.DEVNULL
-        )
-        _, status, used = os.wait4(process.pid, 0)
-        process.returncode = status
-    assert status == 0, command
-    return {"train, CPU s": used.ru_utime + used.ru_stime, "peak GB": used.ru_maxrss / 2**20}
+        cost = measure(f"sqlite:///{folder}/birds.db", *arguments, stdout=printed, cwd=CHECKOUT)
+    return {"train, CPU s": cost.cpu_seconds, "peak GB": cost.megabytes / 1024}

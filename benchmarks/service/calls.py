@@ -3,7 +3,8 @@
 import statistics
 import time
 
-from benchmarks.service.parts import MILLION, SMALL, measure
+from benchmarks.cost import measure
+from benchmarks.service.parts import MILLION, SMALL
 from tests.support.processes import Server
 
 REPEATS = 5

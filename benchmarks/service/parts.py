@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -13,9 +12,10 @@ import orjson
 from app.core.models import versions
 from app.core.training.startup import open_database
 from benchmarks import SHARED
+from benchmarks.cost import measure
 from benchmarks.service.load import Feed, peer, rescored
 from tests.support.api import ok
-from tests.support.processes import COMMAND, Server, environment, eventually, run_command
+from tests.support.processes import Server, eventually, run_command
 
 ROUNDS = 3
 SECONDS = 10
@@ -123,7 +123,7 @@ def training(databases):
     for count, sites in (TENTH, WIDE, MILLION):
         url = databases.filled(count, sites)
         forget_training(url)
-        print(f"{count:,} readings from {sites:,} sites: %.1f s, %.0f MB" % measure(url, "train"), flush=True)
+        _train(url, f"{count:,} readings from {sites:,} sites")
     nepal = SHARED / "readings" / "nepal-rainfall"
     for method in ("adaptive", "eisma2023") if nepal.is_dir() else ():
         url = databases.empty()
@@ -131,7 +131,12 @@ def training(databases):
         run_command(
             url, "import", nepal / "observations.csv", "--observers", nepal / "observers.csv", check=True
         )
-        print(f"Nepal, {method}: %.1f s, %.0f MB" % measure(url, "train"), flush=True)
+        _train(url, f"Nepal, {method}")
+
+
+def _train(url, name):
+    cost = measure(url, "train")
+    print(f"{name}: {cost.seconds:.1f} s, {cost.megabytes} MB", flush=True)
 
 
 def forget_training(url):
@@ -139,17 +144,6 @@ def forget_training(url):
     with open_database(url).write() as connection:
         versions.choose(connection, 1, 1, time.time())
         versions.lift_hold(connection, 1)
-
-
-def measure(url, *arguments):
-    """A command's seconds and peak megabytes."""
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(
-        subprocess.Popen([*COMMAND, *arguments], env=environment(url), **quiet).pid, 0
-    )
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
 def start(databases):
