@@ -100,9 +100,10 @@ class Periods:
                 del kept[number]
         tails.add(matrix)
         for number, part in self._by_period(matrix) if kept else ():
-            if self._is_borrowed:
+            # One that was empty is read when it is next needed, which most of a backlog's never are.
+            if self._is_borrowed or not kept.get(number):
                 kept.pop(number, None)
-            elif number in kept:
+            else:
                 kept[number].add(part)
                 kept[number] = kept[number]  # its size has changed
         self._kept, self.tails = kept, tails
